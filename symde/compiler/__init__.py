@@ -1,0 +1,1 @@
+"""A `Problem` to a `Program` of generated torch functions."""

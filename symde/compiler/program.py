@@ -1,0 +1,85 @@
+"""The one intermediate form: terms, each a pointwise kernel of probes that holds on a place."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+# kernel(coordinates, probes) -> outputs. There is one coordinate per axis and one value per
+# probe; all are real, and broadcast against each other. Each output is a tensor on their device
+# that broadcasts against them too.
+Kernel = Callable[[Sequence[Tensor], Sequence[Tensor]], tuple[Tensor, ...]]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A variable's range. `edges` are inner points where the text breaks or changes quickly."""
+
+    name: str
+    low: float
+    high: float
+    periodic: bool = False
+    edges: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Field:
+    """One real output of the network: an unknown, or the real or imaginary part of one.
+
+    `orders` holds, per axis, the highest derivative that the equations take of it.
+    """
+
+    unknown: str
+    axes: tuple[int, ...]
+    orders: tuple[int, ...]
+    guess: Kernel | None = None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A derivative of a field, with one order per axis.
+
+    It is read at the term's own point, except along the axes for which `at` gives a number.
+    """
+
+    field: int
+    orders: tuple[int, ...]
+    at: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Place:
+    """The interior, a face or a point: each axis is free (None) or fixed at a number.
+
+    `mask` is a kernel without probes whose one output is true on the part that is meant.
+    """
+
+    fixed: tuple[float | None, ...]
+    mask: Kernel | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    """Real residuals that must vanish at every point of a place.
+
+    `labels` quotes the user's statement for each residual. The term is `linear` if all its
+    residuals are affine in the probes.
+    """
+
+    kernel: Kernel
+    probes: tuple[Probe, ...]
+    place: Place
+    labels: tuple[str, ...]
+    linear: bool
+    is_condition: bool
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that the trainer knows of a problem. `time` is the index of the time axis."""
+
+    axes: tuple[Axis, ...]
+    time: int | None
+    fields: tuple[Field, ...]
+    terms: tuple[Term, ...]
+    source: str

@@ -1,0 +1,1 @@
+"""Text to SymPy statements that remember their place in the text."""

@@ -1,0 +1,82 @@
+"""The expression nodes that symde adds to SymPy."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import sympy
+from sympy.core.symbol import Str
+
+
+class Applied(sympy.Expr):
+    """A named function, differentiated `orders` times by its arguments, at a point.
+
+    Unlike SymPy's `Derivative`, this survives substitution: `u_x(x, t)` with `x = 0` is
+    `u_x(0, t)`, and differentiating `u(t/2)` applies the chain rule.
+    """
+
+    is_commutative = True
+    is_number = False
+
+    @classmethod
+    def of(cls, name: str, point: Sequence[Any], orders: Sequence[int] | None = None) -> Self:
+        return cls(Str(name), sympy.Tuple(*(orders or [0] * len(point))), sympy.Tuple(*point))
+
+    @property
+    def name(self) -> str:
+        return self.args[0].name
+
+    @property
+    def orders(self) -> tuple[int, ...]:
+        return tuple(int(order) for order in self.args[1])
+
+    @property
+    def point(self) -> tuple[sympy.Expr, ...]:
+        return tuple(self.args[2])
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        total = sympy.S.Zero
+        for index, argument in enumerate(self.point):
+            if argument.has(symbol):
+                orders = [order + (i == index) for i, order in enumerate(self.orders)]
+                slope = 1 if argument == symbol else argument.diff(symbol)
+                total += slope * self.of(self.name, self.point, orders)
+        return total
+
+    def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> Self:
+        return self.of(self.name, [part._subs(old, new) for part in self.point], self.orders)
+
+    def _eval_evalf(self, precision: int) -> Self:
+        return self
+
+
+class Value(Applied):
+    """An unknown, or a derivative of one, at a point. The arguments are `Unknown.variables`."""
+
+
+class RealValue(Value):
+    is_real = True
+
+
+class Given(Applied):
+    """A callable or a table from `given=`, or a derivative of one, at a point."""
+
+    is_real = True
+
+
+class RealPower(sympy.Function):
+    """`RealPower(b, p/q)` with q odd: the real q-th root of b, to the power p."""
+
+    @classmethod
+    def eval(cls, base: sympy.Expr, exponent: sympy.Rational) -> sympy.Expr | None:
+        if exponent.is_Integer or base.is_nonnegative:
+            return base**exponent
+        if base.is_negative:
+            return (-1) ** exponent.p * (-base) ** exponent
+        return None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        base, exponent = self.args
+        return exponent * RealPower(base, exponent - 1)
+
+    def _eval_is_real(self) -> bool | None:
+        return self.args[0].is_real or None

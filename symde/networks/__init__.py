@@ -1,0 +1,1 @@
+"""What can be trained: modules that also give their derivatives."""

@@ -1,0 +1,1 @@
+"""Statements to a `Problem`: names, domain, conditions, and whether it is well posed."""

@@ -1,0 +1,87 @@
+"""A problem as it was understood: the value that the front end hands to the compiler."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sympy
+
+from symde.errors import Span
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An independent variable, as a real symbol, and its range."""
+
+    symbol: sympy.Symbol
+    low: sympy.Expr
+    high: sympy.Expr
+    periodic: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.symbol.name
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A function to find. Its variables stand in the order of the problem's."""
+
+    name: str
+    variables: tuple[sympy.Symbol, ...]
+    guess: sympy.Expr | None = None
+    is_complex: bool = False
+
+
+@dataclass(frozen=True)
+class Relation:
+    """An equation or a condition, with every definition substituted.
+
+    It holds for all values of the variables in `over` at which `where` is true. The other
+    variables do not occur in it: `u_n = y on x = 0` is `-u_x(0, y) = y` over `(y,)`.
+    Derivatives of compound expressions stay unevaluated in the two sides, because a flux
+    such as `k*u_x` is what stays continuous across a jump.
+    """
+
+    left: sympy.Expr
+    right: sympy.Expr
+    over: tuple[sympy.Symbol, ...]
+    span: Span
+    where: sympy.logic.boolalg.Boolean = sympy.true
+
+    @cached_property
+    def residual(self) -> sympy.Expr:
+        """Left minus right, with the derivatives carried out."""
+        return carry_out(self.left - self.right)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Samples of a function of one argument, with `xs` increasing."""
+
+    xs: tuple[float, ...]
+    ys: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Variables, unknowns, equations and conditions."""
+
+    text: str
+    variables: tuple[Variable, ...]
+    time: sympy.Symbol | None
+    unknowns: tuple[Unknown, ...]
+    equations: tuple[Relation, ...]
+    conditions: tuple[Relation, ...]
+    functions: Mapping[str, Callable[..., Any] | Table]
+    # Reads more text, such as "k*u_x", with the problem's names; derivatives are carried out.
+    expression: Callable[[str], sympy.Expr]
+
+
+def carry_out(expression: sympy.Expr) -> sympy.Expr:
+    """Evaluate the unevaluated derivatives, innermost first."""
+    return expression.replace(
+        lambda node: isinstance(node, sympy.Derivative),
+        lambda node: node.expr.diff(*node.variable_count),
+    )

@@ -1,0 +1,1 @@
+"""The one trainer: place points, step, refine, estimate the error."""

@@ -1,0 +1,21 @@
+"""What the trainer hands back."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained network, which maps points (point, axis) to values (point, field).
+
+    `error` is the estimated relative L2 error of the worst unknown, and `history` the loss
+    after each step. `bounds` is the box that the network covers: the whole domain, unless the
+    trainer stopped on the way. `shortfall` says why the target was missed, if it was.
+    """
+
+    network: nn.Module
+    error: float
+    history: tuple[float, ...]
+    bounds: tuple[tuple[float, float], ...]
+    shortfall: str | None = None
