@@ -1,0 +1,69 @@
+"""Numerical derivatives of a function of which only values can be had.
+
+Each point gets a Chebyshev fit on a window that shrinks until the fit is exact to rounding, so
+the function's scale need not be known. Beside a kink or the end of its domain, the window lies
+to one side.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# A higher degree allows wider windows, which amplify rounding less, and costs more calls.
+DEGREE = 16
+SHRINK = 3.0
+LEVELS = 30
+GOAL = 1e-11
+EPS = float(np.finfo(float).eps)
+
+
+def differentiate(
+    function: Callable[..., Array], orders: Sequence[int], *arguments: Array
+) -> Array:
+    """A partial derivative at flat arrays. The function gives NaN where it is not defined."""
+    if not any(orders):
+        return function(*arguments)
+    index = next(i for i, order in enumerate(orders) if order)
+    others = [0 if i == index else order for i, order in enumerate(orders)]
+
+    def along(rows: NDArray[np.intp], nodes: Array) -> Array:
+        spread = [np.repeat(argument[rows], nodes.shape[1]) for argument in arguments]
+        spread[index] = nodes.ravel()
+        return differentiate(function, others, *spread).reshape(nodes.shape)
+
+    x = arguments[index]
+    best, error = np.full(x.shape, np.nan), np.full(x.shape, np.inf)
+    with np.errstate(all="ignore"):
+        for side in (0, -1, 1):
+            offsets, weights, tail_weights = _stencil(orders[index], side)
+            rows = np.flatnonzero(np.isfinite(x) & ~(error <= GOAL * np.abs(best)))
+            for level in range(LEVELS):
+                if not rows.size:
+                    break
+                size = np.abs(x[rows])
+                radius = np.maximum(size, 1.0) / SHRINK**level
+                values = along(rows, x[rows, None] + radius[:, None] * offsets)
+                changes = values - values[:, :1]
+                # Rounding enters through the values and through the nodes.
+                noise = EPS * (np.abs(values).max(1) + np.ptp(values, axis=1) * size / radius)
+                tail = np.abs(changes @ tail_weights).max(1)
+                scale = radius ** -float(orders[index])
+                bound = np.maximum(tail, noise) * np.abs(weights).sum() * scale
+                better = bound < error[rows]
+                best[rows[better]] = ((changes @ weights) * scale)[better]
+                error[rows[better]] = bound[better]
+                rows = rows[~(np.isfinite(bound) & (tail <= 4 * noise))]
+    return best
+
+
+@cache
+def _stencil(order: int, side: int) -> tuple[Array, Array, Array]:
+    """Offsets of the nodes, and weights for the derivative and for the last coefficients."""
+    nodes = chebyshev.chebpts2(DEGREE + 1)
+    fit = np.linalg.inv(chebyshev.chebvander(nodes, DEGREE))
+    return nodes - side, chebyshev.chebval(side, chebyshev.chebder(fit, order)), fit[-2:].T

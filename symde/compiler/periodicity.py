@@ -1,0 +1,34 @@
+"""Periodicity as terms, for networks that are not periodic by construction."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from symde.compiler.program import Place, Probe, Program, Term
+
+
+def periodic_terms(program: Program) -> tuple[Term, ...]:
+    """Per periodic axis: each field, and its derivatives below its order, agree at the ends."""
+    count = len(program.axes)
+    terms = []
+    for index, axis in enumerate(program.axes):
+        if not axis.periodic:
+            continue
+        ends = [
+            tuple(end if i == index else None for i in range(count))
+            for end in (axis.low, axis.high)
+        ]
+        probes = tuple(
+            Probe(number, tuple(order * (i == index) for i in range(count)), end)
+            for number, field in enumerate(program.fields)
+            if index in field.axes
+            for order in range(max(field.orders[index], 1))
+            for end in ends
+        )
+        labels = (f"periodic {axis.name}",) * (len(probes) // 2)
+        terms.append(Term(_gaps, probes, Place(ends[0]), labels, linear=True, is_condition=True))
+    return tuple(terms)
+
+
+def _gaps(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return tuple(low - high for low, high in zip(probes[::2], probes[1::2], strict=True))
