@@ -1,0 +1,122 @@
+"""The patch network: a box cut into slabs, each slab a grid of small sine networks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from symde.networks.features import Array, chebyshev_rows, expansion
+
+Grid = tuple[Array, ...]
+
+# Points of one patch are evaluated in tiles of at most this many, by one batched product.
+LARGEST_TILE = 256
+
+
+class PatchNetwork(nn.Module):
+    """Maps points (point, axis) to values (point, field).
+
+    `grids` holds each slab's patch edges per axis; the slabs follow each other along
+    `slab_axis`. `weights` is the output layer, of shape (patch, field, *features per axis), with
+    the patches of each slab in row-major order.
+    """
+
+    centres: Tensor
+    radii: Tensor
+    slab_cuts: Tensor
+
+    def __init__(self, grids: Sequence[Grid], slab_axis: int, weights: Tensor) -> None:
+        super().__init__()
+        self.grids, self.slab_axis = list(grids), slab_axis
+        self.weights = nn.Parameter(weights)
+        lows, highs = self.corners()
+        self._keep("centres", (lows + highs) / 2)
+        self._keep("radii", (highs - lows) / 2)
+        self._keep("slab_cuts", np.array([grid[slab_axis][0] for grid in grids[1:]]))
+        counts = np.array([[len(edges) - 1 for edges in grid] for grid in grids])
+        sizes = counts.prod(axis=1)
+        for axis in range(counts.shape[1]):
+            # Per slab and per stretch between any slab's edges: its share of the patch number.
+            inner = [grid[axis][1:-1] for grid in grids]
+            cuts = np.unique(np.concatenate(inner))
+            starts = np.concatenate([[-np.inf], cuts])
+            shares = np.array([np.searchsorted(edges, starts, side="right") for edges in inner])
+            shares *= counts[:, axis + 1 :].prod(axis=1)[:, None]
+            if axis == 0:
+                shares += (sizes.cumsum() - sizes)[:, None]
+            self._keep(f"cuts{axis}", cuts)
+            self._keep(f"shares{axis}", shares)
+
+    def _keep(self, name: str, values: np.ndarray) -> None:
+        tensor = torch.as_tensor(values, device=self.weights.device)
+        self.register_buffer(name, tensor, persistent=False)
+
+    def corners(self) -> tuple[Array, Array]:
+        """The lowest and the highest corner of each patch. Shapes: (patch, axis)."""
+
+        def gather(ends: slice) -> Array:
+            grids = ([edges[ends] for edges in grid] for grid in self.grids)
+            meshes = (np.stack(np.meshgrid(*grid, indexing="ij"), axis=-1) for grid in grids)
+            return np.concatenate([mesh.reshape(-1, mesh.shape[-1]) for mesh in meshes])
+
+        return gather(slice(None, -1)), gather(slice(1, None))
+
+    def locate(self, points: Tensor) -> Tensor:
+        """The patch of each point; a point outside the box gets the nearest."""
+        columns = points.detach().T.contiguous()
+        slab = torch.bucketize(columns[self.slab_axis], self.slab_cuts, right=True)
+        patch = torch.zeros_like(slab)
+        for axis, column in enumerate(columns):
+            stretch = torch.bucketize(column, self.get_buffer(f"cuts{axis}"), right=True)
+            patch += self.get_buffer(f"shares{axis}")[slab, stretch]
+        return patch
+
+    def forward(self, points: Tensor) -> Tensor:
+        return self._evaluate(points, [(slice(None), (0,) * points.shape[1])])[0]
+
+    def derivatives(
+        self, points: Tensor, requests: Sequence[tuple[int, Sequence[int]]]
+    ) -> list[Tensor]:
+        """For each (field, orders), that derivative at the points, in closed form."""
+        wanted = [(slice(field, field + 1), orders) for field, orders in requests]
+        return [values[:, 0] for values in self._evaluate(points, wanted)]
+
+    def _evaluate(
+        self, points: Tensor, requests: Sequence[tuple[slice, Sequence[int]]]
+    ) -> list[Tensor]:
+        points = points.to(self.weights.dtype)
+        slots, owners, tile = _tile(self.locate(points), len(self.weights))
+        widths = self.weights.shape[2:]
+        centres, radii = self.centres[owners], self.radii[owners]
+        tiled = centres.repeat_interleave(tile, dim=0).index_copy(0, slots, points)
+        positions = (tiled.view(-1, tile, len(widths)) - centres[:, None]) / radii[:, None]
+        rows = [chebyshev_rows(w, positions[..., a]).flatten(1) for a, w in enumerate(widths)]
+        answers = []
+        for fields, orders in requests:
+            values = self.weights[:, fields][owners]
+            count = values.shape[1]
+            for axis in reversed(range(len(widths))):
+                series = torch.as_tensor(expansion(widths[axis], orders[axis]), device=slots.device)
+                features = (series.T.to(points.dtype) @ rows[axis]).unflatten(1, (-1, tile))
+                features = features.transpose(0, 1)  # (tile, feature, point)
+                if orders[axis]:
+                    features = features / radii[:, axis, None, None] ** orders[axis]
+                if axis == len(widths) - 1:
+                    values = values.flatten(1, -2) @ features
+                else:
+                    values = (values.unflatten(1, (-1, widths[axis])) * features[:, None]).sum(2)
+            answers.append(values.transpose(1, 2).reshape(-1, count)[slots])
+        return answers
+
+
+def _tile(patch: Tensor, patches: int) -> tuple[Tensor, Tensor, int]:
+    """Deal points into tiles of one patch each: their slots, the tiles' patches, the tile size."""
+    counts = torch.bincount(patch, minlength=patches)
+    tile = max(1, min(LARGEST_TILE, len(patch) // (4 * max(1, int(counts.count_nonzero())))))
+    tiles = (counts + tile - 1) // tile
+    ordered, order = patch.to(torch.int32).sort()
+    gaps = (tiles.cumsum(0) - tiles) * tile - (counts.cumsum(0) - counts)
+    slots = torch.empty_like(patch)
+    slots[order] = torch.arange(len(patch), device=patch.device) + gaps[ordered]
+    return slots, torch.repeat_interleave(tiles), tile

@@ -1,0 +1,167 @@
+"""The weights of all patches of a mesh as one vector, in which neighbours share their seams."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.program import Program
+from symde.networks.features import Array
+from symde.training.mesh import Mesh
+from symde.training.shapes import ABSENT, shapes
+
+# The axis along which a slab continues another, and the direction (1 or -1) in which it does.
+Heading = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Numbering:
+    """Which entry of the vector each shape of each patch takes its weight from.
+
+    `index` has shape (patch, field, *widths). The vector has one spare entry at its end,
+    always zero, for shapes that a field does not use. `lines` holds the numbering along each
+    axis alone, of shape (field, interval, shape). `pinned` marks the shapes of a patch whose
+    weights are handed over from the slab before.
+    """
+
+    index: np.ndarray
+    lines: tuple[np.ndarray, ...]
+    size: int
+    pinned: np.ndarray
+
+
+@lru_cache(maxsize=16)
+def number(
+    counts: tuple[int, ...],
+    widths: tuple[int, ...],
+    orders: tuple[tuple[int, ...], ...],
+    periodic: tuple[bool, ...],
+    heading: Heading | None,
+) -> Numbering:
+    """Number the weights. `orders` has one row per axis, with each field's order."""
+    dimension, fields = len(counts), len(orders[0])
+    lines = tuple(
+        np.stack([_number_line(counts[a], widths[a], order, periodic[a]) for order in orders[a]])
+        for a in range(dimension)
+    )
+    index = np.zeros((fields,) + (1,) * 2 * dimension, dtype=np.int64)
+    unused, sizes = index < 0, np.ones_like(index)
+    for axis, line in enumerate(lines):
+        line = spread(line, axis, dimension)
+        length = line.max(axis=tuple(range(1, line.ndim)), keepdims=True) + 1
+        index, unused, sizes = index * length + line, unused | (line < 0), sizes * length
+    size = int(sizes.sum())
+    index = np.where(unused, size, index + sizes.cumsum(axis=0) - sizes)
+    index = np.moveaxis(index.reshape(fields, -1, *widths), 0, 1)
+    pinned = np.zeros((fields, *widths), dtype=bool)
+    if heading:
+        axis, direction = heading
+        for field, order in enumerate(orders[axis]):
+            np.moveaxis(pinned[field], axis, 0)[::direction][: max(order, 0)] = True
+    return Numbering(np.ascontiguousarray(index), lines, size, pinned)
+
+
+def _number_line(count: int, width: int, order: int, periodic: bool) -> np.ndarray:
+    if order == ABSENT:
+        return np.tile(np.where(np.arange(width) == 0, 0, -1), (count, 1))
+    line = np.arange(count)[:, None] * (width - order) + np.arange(width)
+    return line % (count * (width - order)) if periodic else line
+
+
+def spread(line: np.ndarray, axis: int, dimension: int) -> np.ndarray:
+    """Reshape (field, interval, shape) to broadcast against (field, *counts, *widths)."""
+    shape = [len(line)] + [1] * 2 * dimension
+    shape[1 + axis], shape[1 + dimension + axis] = line.shape[1:]
+    return line.reshape(shape)
+
+
+def along(matrices: Tensor, values: Tensor, axis: int) -> Tensor:
+    """Apply each field's matrix (field, new, old) along an axis of (patch, field, *widths)."""
+    moved = values.movedim(2 + axis, -1)
+    product = moved.reshape(*values.shape[:2], -1, moved.shape[-1]) @ matrices.mT
+    return product.view(*moved.shape[:-1], -1).movedim(-1, 2 + axis)
+
+
+@lru_cache(maxsize=256)
+def _shapes(width: int, orders: tuple[int, ...], device: torch.device) -> Tensor:
+    return torch.as_tensor(np.stack([shapes(width, order) for order in orders]), device=device)
+
+
+class Space:
+    """The functions that a mesh can hold, with as much continuity as the equations ask for."""
+
+    def __init__(
+        self, program: Program, mesh: Mesh, device: torch.device, heading: Heading | None = None
+    ) -> None:
+        self.program, self.mesh, self.device, self.heading = program, mesh, device, heading
+        self.orders = tuple(
+            tuple(field.orders[a] if a in field.axes else ABSENT for field in program.fields)
+            for a in range(len(program.axes))
+        )
+        self.periodic = tuple(axis.periodic for axis in program.axes)
+        self.numbering = number(mesh.counts, mesh.widths, self.orders, self.periodic, heading)
+        self.index = self.tensor(self.numbering.index)
+
+    def on(self, mesh: Mesh) -> "Space":
+        return Space(self.program, mesh, self.device, self.heading)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+    def zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(shape, dtype=torch.float64, device=self.device)
+
+    def blank(self) -> Tensor:
+        """The vector of the zero function."""
+        return self.zeros(self.numbering.size + 1)
+
+    @cached_property
+    def stretches(self) -> tuple[Array, ...]:
+        """Per axis, a shape's weight over its entry of the vector. Shapes: (field, interval, shape).
+
+        A shared derivative is stored in the units of the shorter of the two neighbours.
+        """
+        stretches = []
+        for axis, radii in enumerate(self.mesh.radii):
+            stretch = np.ones(self.numbering.lines[axis].shape)
+            if len(radii) > 1:
+                ends = radii[[-1, 0]] if self.periodic[axis] else radii[[0, -1]]
+                around = np.concatenate([ends[:1], radii, ends[1:]])
+                left, right = (radii / np.minimum(radii, n) for n in (around[:-2], around[2:]))
+                for field, order in enumerate(self.orders[axis]):
+                    for j in range(1, order):
+                        stretch[field, :, j], stretch[field, :, j - order] = left**j, right**j
+            stretches.append(stretch)
+        return tuple(stretches)
+
+    @cached_property
+    def stretch(self) -> Tensor:
+        """The product of `stretches`. Shape: (patch, field, *widths)."""
+        product = np.ones(())
+        for axis, stretch in enumerate(self.stretches):
+            product = product * spread(stretch, axis, len(self.stretches))
+        return self.tensor(product.reshape(len(product), -1, *self.mesh.widths).swapaxes(0, 1))
+
+    def unpack(self, vector: Tensor) -> Tensor:
+        """The weights of each patch's shapes. Shape: (patch, field, *widths)."""
+        return vector.take(self.index) * self.stretch
+
+    def pack(self, weights: Tensor) -> Tensor:
+        """The inverse of `unpack`, for weights that agree on the seams."""
+        vector = self.blank().put_(self.index, weights / self.stretch)
+        vector[-1] = 0
+        return vector
+
+    def coefficients(self, vector: Tensor) -> Tensor:
+        """The network's output layer: the features' weights. Shape: (patch, field, *widths)."""
+        values = self.unpack(vector)
+        for axis, width in enumerate(self.mesh.widths):
+            values = along(_shapes(width, self.orders[axis], self.device), values, axis)
+        return values
+
+    def sizes(self, vector: Tensor) -> Array:
+        """A cheap measure of each field's magnitude."""
+        weights = vector.take(self.index).abs()
+        return weights.amax(dim=(0, *range(2, weights.ndim))).cpu().numpy()
