@@ -1,0 +1,147 @@
+"""Substitute formulas into a problem, and see whether it holds."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from symde.language.nodes import Value
+from symde.problem.model import Problem, Relation
+from symde.results.exact.numeric import MP, UNDEFINED, precise, values
+
+Formulas = Mapping[str, sympy.Expr]
+
+POINTS = 12
+SERIES_POINTS = 200
+# Of the size of a statement's terms. It allows for data typed with the digits of a float.
+TOLERANCE = 1e-11
+# A Fourier series meets its data only in the limit: the miss must be this small, and must fall
+# to this part of what it is with an eighth of the terms.
+SERIES_TOLERANCE = 0.1
+SERIES_DECAY = 0.7
+NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
+
+
+def at(
+    expression: sympy.Expr, symbols: Sequence[sympy.Symbol], point: Sequence[sympy.Expr]
+) -> sympy.Expr:
+    """The value at a point, or the limit there where the formula reads 0/0."""
+    moves = {old: new for old, new in zip(symbols, point, strict=True) if old != new}
+    value = expression.subs(moves, simultaneous=len(moves) > 1)
+    if value.has(sympy.nan) and len(moves) == 1:
+        return sympy.limit(expression, *moves.popitem())
+    return value
+
+
+def substitute(expression: sympy.Expr, problem: Problem, formulas: Formulas) -> sympy.Expr:
+    """The expression with formulas in place of the unknowns."""
+    variables = {unknown.name: unknown.variables for unknown in problem.unknowns}
+    return expression.xreplace(
+        {
+            node: at(
+                _derivative(formulas, node, variables[node.name]), variables[node.name], node.point
+            )
+            for node in expression.atoms(Value)
+        }
+    )
+
+
+def _derivative(formulas: Formulas, node: Value, symbols: Sequence[sympy.Symbol]) -> sympy.Expr:
+    formula = formulas[node.name]
+    for symbol, order in zip(symbols, node.orders, strict=True):
+        for _ in range(order):
+            formula = formula.diff(symbol)
+    return formula
+
+
+def periodicity(problem: Problem) -> list[sympy.Expr]:
+    """Residuals that tie the two ends of each periodic variable."""
+    nodes = {node for equation in problem.equations for node in equation.residual.atoms(Value)}
+    residuals = []
+    for variable in problem.variables:
+        for unknown in problem.unknowns:
+            if not variable.periodic or variable.symbol not in unknown.variables:
+                continue
+            axis = unknown.variables.index(variable.symbol)
+            highest = max((n.orders[axis] for n in nodes if n.name == unknown.name), default=0)
+            for order in range(highest):
+                value = Value.of(unknown.name, unknown.variables).diff(variable.symbol, order)
+                low, high = (value.subs(variable.symbol, e) for e in (variable.low, variable.high))
+                residuals.append(high - low)
+    return residuals
+
+
+def violation(problem: Problem, formulas: Formulas) -> str | None:
+    """The first statement that the formulas do not satisfy, or None if they satisfy all."""
+    relations: list[Relation] = [*problem.conditions, *problem.equations]
+    statements = [(str(one.span), one.residual, one.where) for one in relations]
+    statements += [("periodicity", residual, sympy.true) for residual in periodicity(problem)]
+    for label, residual, where in statements:
+        if not _holds(problem, formulas, residual, where):
+            return label
+    return None
+
+
+def scattered(problem: Problem, count: int) -> NDArray:
+    """Points (point, variable) that fill the box, one in each slice of each range."""
+    generator = np.random.default_rng(0)
+    columns = []
+    for variable in problem.variables:
+        share = (generator.permutation(count) + generator.uniform(0.1, 0.9, count)) / count
+        columns.append(float(variable.low) + share * float(variable.high - variable.low))
+    return np.stack(columns, axis=1)
+
+
+def _holds(problem: Problem, formulas: Formulas, residual: sympy.Expr, where: sympy.Basic) -> bool:
+    symbols = [variable.symbol for variable in problem.variables]
+    is_series = any(formula.has(sympy.Sum) for formula in formulas.values())
+    points = scattered(problem, SERIES_POINTS if is_series or where != sympy.true else POINTS)
+    if where != sympy.true:
+        inside = precise(symbols, where)
+        points = points[[bool(inside(*point)) for point in points.tolist()]]
+    nodes = list(residual.atoms(Value))
+    filled = [substitute(node, problem, formulas) for node in nodes]
+    if any(value.has(*NOT_FINITE) for value in filled):
+        return False
+    if is_series:
+        return _converges(residual, dict(zip(nodes, filled, strict=True)), symbols, points)
+    # A statement such as u(0) = 0 has no size of its own: it gets that of u over the domain.
+    variables = {unknown.name: unknown.variables for unknown in problem.unknowns}
+    typical = [_derivative(formulas, node, variables[node.name]) for node in nodes]
+    slots = [sympy.Dummy() for _ in nodes]
+    kernel = precise([*symbols, *slots], residual.xreplace(dict(zip(nodes, slots, strict=True))))
+    read = precise(symbols, [*filled, *typical])
+    try:
+        rows = [[MP.mpf(part) for part in point] for point in points.tolist()]
+        table = [read(*row) for row in rows]
+        sizes = [min(abs(line[len(nodes) + i]) for line in table) for i in range(len(nodes))]
+        for row, line in zip(rows, table, strict=True):
+            probes = list(line[: len(nodes)])
+            miss, allowed = kernel(*row, *probes), MP.zero
+            for i, probe in enumerate(probes):
+                nudged = probe + TOLERANCE * (abs(probe) + sizes[i])
+                allowed += abs(kernel(*row, *probes[:i], nudged, *probes[i + 1 :]) - miss)
+            if not abs(miss) <= allowed:
+                return False
+    except UNDEFINED:
+        return not len(points)
+    return True
+
+
+def _converges(
+    residual: sympy.Expr,
+    filled: Mapping[Value, sympy.Expr],
+    symbols: Sequence[sympy.Symbol],
+    points: NDArray,
+) -> bool:
+    terms = [term.xreplace(filled) for term in sympy.Add.make_args(residual)]
+    fine, coarse = (
+        np.array([values(term, symbols, points, share) for term in terms]) for share in (1, 1 / 8)
+    )
+    miss, size = np.linalg.norm(fine.sum(axis=0)), np.linalg.norm(fine)
+    if miss <= TOLERANCE * size:
+        return True
+    # One term alone, as in u(x, 0) = 0, has nothing to be small against.
+    is_small = len(terms) == 1 or miss <= SERIES_TOLERANCE * size
+    return bool(is_small and miss <= SERIES_DECAY * np.linalg.norm(coarse.sum(axis=0)))

@@ -1,0 +1,66 @@
+"""Run through the methods until one gives a solution that passes the check."""
+
+import itertools
+from collections.abc import Callable
+
+import sympy
+
+from symde.language.nodes import Given
+from symde.problem.model import Problem
+from symde.results.exact import characteristics, ode, separation
+from symde.results.exact.budget import Budget
+from symde.results.exact.check import Formulas, violation
+from symde.results.exact.constants import free_constants
+
+METHODS = (ode.candidates, characteristics.candidates, separation.candidates)
+CHECK_SHARE = 0.3
+TIDY_SHARE = 0.05
+
+
+def uses_given(problem: Problem) -> bool:
+    """Whether the problem holds a callable or a table, into which SymPy cannot see."""
+    return any(one.residual.has(Given) for one in (*problem.equations, *problem.conditions))
+
+
+def find_exact(
+    problem: Problem, budget: Budget, distance: Callable[[Formulas], float], near: float
+) -> Formulas | None:
+    """The first checked solution whose distance is `near` or less, else the nearest one.
+
+    The distance only chooses between solutions, of which a nonlinear problem can have several.
+    """
+    if uses_given(problem):
+        return None
+
+    def checked(formulas: Formulas) -> float | None:
+        if free_constants(problem, *formulas.values()) or violation(problem, formulas):
+            return None
+        return distance(formulas)
+
+    solutions: list[tuple[float, Formulas]] = []
+    for formulas in itertools.chain.from_iterable(method(problem, budget) for method in METHODS):
+        gap = budget.attempt(checked, formulas, share=CHECK_SHARE)
+        if gap is not None and gap < float("inf"):
+            solutions.append((gap, formulas))
+            if gap <= near:
+                break
+    if not solutions:
+        return None
+    gap, formulas = min(solutions, key=lambda solution: solution[0])
+    tidy = budget.attempt(_tidy, formulas, share=TIDY_SHARE)
+    if tidy is None or tidy == formulas:
+        return formulas
+    # SymPy's rewriting is not always right across branch cuts.
+    tidy_gap = budget.attempt(checked, tidy, share=CHECK_SHARE)
+    return tidy if tidy_gap is not None and tidy_gap <= max(near, 2 * gap) else formulas
+
+
+def _tidy(formulas: Formulas) -> Formulas:
+    return {name: _shortest(formula) for name, formula in formulas.items()}
+
+
+def _shortest(formula: sympy.Expr) -> sympy.Expr:
+    if formula.has(sympy.Sum, sympy.Float) or sympy.count_ops(formula) < 8:
+        return formula
+    forms = [formula, sympy.expand_mul(formula), sympy.simplify(formula)]
+    return min(forms, key=lambda form: (form.has(sympy.I), sympy.count_ops(form)))

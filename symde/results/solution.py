@@ -1,0 +1,176 @@
+"""What `solve` returns."""
+
+import keyword
+from collections import namedtuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from symde.compiler.expression import Expression, compile_expression
+from symde.compiler.layout import Layout
+from symde.errors import ProblemError
+from symde.problem.model import Problem
+from symde.results.evaluation import Evaluator
+from symde.training.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from symde.results.comparison import Comparer, Comparison, Exact
+
+COMPARE_SECONDS = 30.0
+PLOT_SECONDS = 5.0
+
+
+class Solution:
+    """The unknowns as a function of the variables: `sol(x=0.5, t=1)` or `sol(0.5, 1)`.
+
+    Numbers give a number, arrays broadcast, and tensors stay differentiable. Several unknowns
+    come as a named tuple. `sol["k*u_x"]` is any expression of the language, as a function.
+    """
+
+    # Without this, Python would iterate by calling __getitem__ with 0, 1, ...
+    __iter__ = None
+
+    def __init__(self, problem: Problem, fit: Fit) -> None:
+        self.problem = problem
+        self._fit = fit
+        self._evaluate = Evaluator(problem, fit)
+        self._layout = Layout(problem)
+        self._order = tuple(range(len(problem.variables)))
+        self._quantities: dict[str, Any] = {}
+        self._comparisons: dict[Any, tuple[float, Comparison]] = {}
+
+    @property
+    def error(self) -> float:
+        """The estimated relative L2 error of the worst unknown."""
+        return float(self._fit.error)
+
+    @property
+    def model(self) -> nn.Module:
+        """The trained network, from points (point, variable) to values (point, field)."""
+        return self._fit.network
+
+    @property
+    def history(self) -> tuple[float, ...]:
+        """The loss after each step of training."""
+        return self._fit.history
+
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        arguments = self._evaluate.bind(self._order, positional, named)
+        values = self._evaluate(self._unknowns, arguments, self._order)
+        return values[0] if len(values) == 1 else self._tuple(*values)
+
+    def __getitem__(self, text: str) -> Any:
+        """An expression as a function of its variables, or as a number if it has none."""
+        if not isinstance(text, str):
+            example = self.problem.unknowns[0].name
+            raise ProblemError(f'Index a solution with text, as in sol["{example}"].')
+        if text not in self._quantities:
+            expression = compile_expression(self.problem, self.problem.expression(text))
+            probes = tuple(replace(p, at=self._evaluate.inside(p.at)) for p in expression.probes)
+            expression = replace(expression, probes=probes)
+            order = [axis for axis in self._order if axis in expression.axes]
+            quantity = Quantity(text, expression, order, self.model, self._evaluate)
+            self._quantities[text] = quantity if order else quantity()
+        return self._quantities[text]
+
+    def __repr__(self) -> str:
+        variables = [self.problem.variables[axis] for axis in self._order]
+        unknowns = ", ".join(
+            f"{u.name}({', '.join(v.name for v in variables if v.symbol in u.variables)})"
+            for u in self.problem.unknowns
+        )
+        ranges = ", ".join(
+            f"{variable.name} in [{low:g}, {high:g}]"
+            for variable, (low, high) in zip(self.problem.variables, self._fit.bounds, strict=True)
+        )
+        shortfall = f"; {self._fit.shortfall}" if self._fit.shortfall else ""
+        return f"<Solution {unknowns} for {ranges}; estimated error {self.error:.1e}{shortfall}>"
+
+    def compare(
+        self, exact: "Exact | None" = None, *, time_limit: float = COMPARE_SECONDS
+    ) -> "Comparison":
+        """The exact solution, and the true error against it.
+
+        SymPy looks for one for up to `time_limit` seconds, unless `exact` gives it: a formula,
+        or for several unknowns `"u = ...; v = ..."` or a mapping.
+        """
+        if not time_limit > 0:
+            raise ProblemError(
+                f"time_limit must be a positive number of seconds, not {time_limit}."
+            )
+        key = repr(dict(exact) if isinstance(exact, Mapping) else exact)
+        allowed, comparison = self._comparisons.get(key, (0.0, None))
+        if comparison is None or (comparison.timed_out and time_limit > allowed):
+            if exact is None:
+                comparison = self._comparer.with_search(time_limit)
+            else:
+                comparison = self._comparer.with_text(exact, time_limit)
+            self._comparisons[key] = time_limit, comparison
+        return comparison
+
+    def plot(self, exact: "Exact | bool | None" = True) -> "Figure":
+        """Draw the solution, its error and the loss history, and return the figure.
+
+        The exact solution comes from a short search, or from `exact` as in `compare`.
+        `exact=False` leaves it out. In a script, call `plt.show()` or the figure's `savefig`.
+        """
+        from symde.results.plotting import Picture
+
+        if exact is False:
+            return Picture(self.problem, self._fit, self._table).draw()
+        comparison = self.compare(None if exact is True else exact, time_limit=PLOT_SECONDS)
+        label = "exact" if comparison.satisfies else "formula"
+        return Picture(self.problem, self._fit, self._table, comparison.exact, label).draw()
+
+    @cached_property
+    def _comparer(self) -> "Comparer":
+        from symde.results.comparison import Comparer
+
+        return Comparer(self.problem, self._fit.bounds, self.error, self._table)
+
+    @cached_property
+    def _tuple(self) -> Any:
+        names = [unknown.name for unknown in self.problem.unknowns]
+        fields = [name + "_" * keyword.iskeyword(name) for name in names]
+        return namedtuple("Values", fields, rename=True)
+
+    def _unknowns(self, points: Tensor) -> list[Tensor]:
+        columns = self.model(points).reshape(len(points), -1).unbind(1)
+        return [
+            columns[fields[0]] if len(fields) == 1 else torch.complex(*(columns[i] for i in fields))
+            for fields in self._layout.fields_of.values()
+        ]
+
+    def _table(self, points: NDArray) -> dict[str, NDArray]:
+        """Each unknown's values at points (point, variable)."""
+        values = self._evaluate(self._unknowns, dict(enumerate(points.T)), self._order)
+        return dict(zip(self._layout.fields_of, values, strict=True))
+
+
+class Quantity:
+    """An expression as a function. It accepts variables that it does not depend on."""
+
+    def __init__(
+        self,
+        text: str,
+        expression: Expression,
+        order: Sequence[int],
+        model: nn.Module,
+        evaluate: Evaluator,
+    ) -> None:
+        self._text, self._order, self._evaluate = text, order, evaluate
+        self._read = lambda points: [expression(model, points)]
+
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        arguments = self._evaluate.bind(self._order, positional, named)
+        return self._evaluate(self._read, arguments, self._order)[0]
+
+    def __repr__(self) -> str:
+        return f"<{self._text}, a function of {self._evaluate.listed(self._order)}>"
