@@ -19,6 +19,7 @@ DEGREE = 16
 SHRINK = 3.0
 LEVELS = 30
 GOAL = 1e-11
+FLAT = 1e-13
 EPS = float(np.finfo(float).eps)
 
 
@@ -42,11 +43,12 @@ def differentiate(
         for side in (0, -1, 1):
             offsets, weights, tail_weights = _stencil(orders[index], side)
             rows = np.flatnonzero(np.isfinite(x) & ~(error <= GOAL * np.abs(best)))
-            for level in range(LEVELS):
+            radii = np.maximum(np.abs(x), 1.0)
+            widening = np.full(x.shape, True)
+            for _ in range(LEVELS):
                 if not rows.size:
                     break
-                size = np.abs(x[rows])
-                radius = np.maximum(size, 1.0) / SHRINK**level
+                size, radius = np.abs(x[rows]), radii[rows]
                 values = along(rows, x[rows, None] + radius[:, None] * offsets)
                 changes = values - values[:, :1]
                 # Rounding enters through the values and through the nodes.
@@ -57,7 +59,12 @@ def differentiate(
                 better = bound < error[rows]
                 best[rows[better]] = ((changes @ weights) * scale)[better]
                 error[rows[better]] = bound[better]
-                rows = rows[~(np.isfinite(bound) & (tail <= 4 * noise))]
+                exact = np.isfinite(bound) & (tail <= 4 * noise)
+                # A function that barely moves in the first window needs a wider one.
+                spread = np.ptp(values, axis=1)
+                widening[rows] &= exact & (spread > 0) & (noise > FLAT * spread)
+                radii[rows] *= np.where(widening[rows], SHRINK**2, 1 / SHRINK)
+                rows = rows[widening[rows] | ~exact]
     return best
 
 
@@ -66,4 +73,5 @@ def _stencil(order: int, side: int) -> tuple[Array, Array, Array]:
     """Offsets of the nodes, and weights for the derivative and for the last coefficients."""
     nodes = chebyshev.chebpts2(DEGREE + 1)
     fit = np.linalg.inv(chebyshev.chebvander(nodes, DEGREE))
-    return nodes - side, chebyshev.chebval(side, chebyshev.chebder(fit, order)), fit[-2:].T
+    weights = chebyshev.chebval(side, chebyshev.chebder(fit, order))
+    return nodes - side, np.asarray(weights, float), np.asarray(fit[-2:].T, float)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import sympy
 
+from symde.compiler.edges import find_edges
 from symde.compiler.jumps import refuse_differentiated_jumps
 from symde.compiler.layout import Layout
 from symde.compiler.program import Axis, Field, Kernel, Place, Program, Term
@@ -40,7 +41,7 @@ def compile_problem(problem: Problem) -> Program:
 
     terms = tuple(_term(source, index, *item) for index, item in enumerate(sites.items()))
     fields = tuple(_fields(source, terms))
-    edges = [() for _ in problem.variables]
+    edges = find_edges(problem)
     axes = tuple(
         Axis(variable.name, *layout.bounds[axis], variable.periodic, edges[axis])
         for axis, variable in enumerate(problem.variables)

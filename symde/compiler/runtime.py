@@ -16,6 +16,10 @@ def constant(value: bool | float | complex, like: Tensor) -> Tensor:
     return like.new_full((), value, dtype=torch.bool if isinstance(value, bool) else dtype)
 
 
+def as_complex(x: Tensor) -> Tensor:
+    return x if x.is_complex() else x.to(x.dtype.to_complex())
+
+
 def guard(taken: Tensor, x: Tensor) -> Tensor:
     """`x`, except that no gradient reaches it where `taken` is false, not even a NaN."""
     return torch.where(taken, x, x.detach()) if x.requires_grad else x

@@ -94,9 +94,9 @@ class Translator:
 
     def _translate(self, node: sympy.Basic) -> Step:
         if node.is_Symbol or isinstance(node, Value):
-            if self.taken is None:
-                return self.leaf(node)
             step = self.leaf(node)
+            if self.taken is None:
+                return step
             return self._affine_in("runtime.guard", self.taken, step)
         if isinstance(node, Given):
             return self._given(node)
@@ -152,12 +152,10 @@ class Translator:
                 below.append(self._power(factor.base, -factor.exp))
 
         # Exactly, because factors may overflow although their product does not.
-        scale = self.steps.number(fold(sympy.Mul(*numbers)))
-        negative = isinstance(scale.value, float) and scale.value < 0
-        if negative:
-            scale = self.steps.number(-fold(sympy.Mul(*numbers)))
-        if scale.value != 1 or not above:
-            above.insert(0, scale)
+        scale = fold(sympy.Mul(*numbers))
+        negative = isinstance(scale, float) and scale < 0
+        if scale not in (1, -1) or not above:
+            above.insert(0, self.steps.number(-scale if negative else scale))
         result = self._multiply(above)
         if below:
             divisor = self._multiply(below)
@@ -216,6 +214,12 @@ class Translator:
         # With two plain numbers, torch.where would fall back to single precision.
         if other.value is not None:
             chosen = self.tensor(chosen)
+        # Autograd cannot pass a complex gradient to a real branch.
+        if chosen.is_complex != other.is_complex:
+            chosen, other = (
+                self.steps.apply("runtime.as_complex", self.tensor(s), linear=True, is_complex=True)
+                for s in (chosen, other)
+            )
         return self._affine_in("torch.where", test, chosen, other)
 
     def _within(self, test: Step, nodes: Iterable[sympy.Basic]) -> "Translator":

@@ -1,0 +1,168 @@
+"""The points of each axis at which the known functions of a problem break or change quickly."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
+
+import numpy as np
+import sympy
+
+from symde.compiler import scanning
+from symde.compiler.differences import EPS, Array
+from symde.compiler.known import Known
+from symde.compiler.scanning import Spot
+from symde.compiler.source import Source
+from symde.errors import ProblemError
+from symde.language.nodes import Given, RealPower, Value
+from symde.problem.model import Problem, Table
+
+# Collocation points see a feature that is wider than this share of the range.
+NARROW = 1 / 50
+GRADING = 4
+MOST_KNOTS = 300
+
+# Functions that break where their argument is zero, and that change quickly near there.
+BREAK_AT_ZERO = (sympy.Abs, sympy.sign, sympy.Heaviside, sympy.DiracDelta, sympy.arg, sympy.atan2)
+SINGULAR_AT_ZERO = (RealPower, sympy.log)
+STEEP_NEAR_ZERO = (
+    *(sympy.exp, sympy.sech, sympy.cosh, sympy.sinh, sympy.tanh),
+    *(sympy.erf, sympy.erfc, sympy.atan),
+)
+
+
+def find_edges(problem: Problem) -> list[tuple[float, ...]]:
+    """For each variable, in order, the increasing points inside its range."""
+    search = _Search(problem)
+    with np.errstate(all="ignore"):
+        for relation in problem.equations + problem.conditions:
+            search.visit(relation.residual)
+            search.visit(relation.where)
+    return [search.edges(axis) for axis in range(len(problem.variables))]
+
+
+class _Search:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.source = problem, Source(problem)
+        self.bounds = self.source.layout.bounds
+        self.breaks: list[list[float]] = [[] for _ in self.bounds]
+        self.features: list[list[Spot]] = [[] for _ in self.bounds]
+        self.seen: set[sympy.Basic] = set()
+        self.compiled: dict[sympy.Expr, Known | None] = {}
+
+    def visit(self, node: sympy.Basic) -> None:
+        if node.is_Atom or isinstance(node, Value) or node in self.seen:
+            return
+        self.seen.add(node)
+        # Inner breaks first: they are where to look for a short pulse, as in |t - a| < w.
+        for argument in node.args:
+            self.visit(argument)
+        if node.is_Add or node.is_Mul:
+            return
+        try:
+            self._examine(node)
+        except ProblemError:
+            # A given function may be needed on a part of the range only.
+            return
+
+    def edges(self, axis: int) -> tuple[float, ...]:
+        low, high = self.bounds[axis]
+        rounding = 16 * EPS * max(abs(low), abs(high))
+        groups: list[list[float]] = []
+        for x in sorted(0.0 if abs(x) < rounding / 256 else x for x in self.breaks[axis]):
+            if groups and x - groups[-1][-1] <= rounding:
+                groups[-1].append(x)
+            elif low + rounding < x < high - rounding:
+                groups.append([x])
+        edges = [scanning.plainest(group) for group in groups]
+        for centre, width, _ in sorted(self.features[axis], key=lambda spot: spot.width):
+            if not 64 * rounding < width < NARROW * (high - low):
+                continue
+            while width < (high - low) / 8:
+                for x in (centre - width, centre + width):
+                    # An edge close to another would only make a sliver.
+                    if low < x < high and min(abs(x - y) for y in (low, high, *edges)) > width / 2:
+                        edges.append(x)
+                width *= GRADING
+        return tuple(sorted(edges))
+
+    def _examine(self, node: sympy.Basic) -> None:
+        if isinstance(node, Given):
+            self._given(node)
+        elif isinstance(node, STEEP_NEAR_ZERO):
+            self._features(node.args[0], np.abs, least_spread=0.5 / NARROW)
+        elif isinstance(node, SINGULAR_AT_ZERO) or (
+            node.is_Pow and not (node.exp.is_Integer and node.exp > 0)
+        ):
+            self._changes(node.args[0], np.sign)
+            self._features(node.args[0], lambda value: np.log(np.abs(value)), least_spread=2.0)
+        elif isinstance(node, sympy.floor | sympy.ceiling):
+            self._changes(node.args[0], np.floor)
+        elif isinstance(node, sympy.Mod):
+            self._changes(node.args[0] / node.args[1], np.floor)
+        else:
+            for switch in _switches(node):
+                self._changes(switch, np.sign)
+
+    def _known(self, expression: sympy.Expr) -> Known | None:
+        if expression not in self.compiled:
+            usable = expression.free_symbols and not expression.has(Value)
+            finite = all(math.isfinite(high - low) for low, high in self.bounds)
+            self.compiled[expression] = (
+                Known(self.source, expression) if usable and finite else None
+            )
+        return self.compiled[expression]
+
+    def _changes(self, switch: sympy.Expr, label: Callable[[Array], Array]) -> None:
+        known = self._known(switch)
+        if known is None or len(known.axes) > 1:
+            return
+        (axis,) = known.axes
+        line = known.line(axis)
+        x = scanning.grid(*self.bounds[axis], self.breaks[axis])
+        if label is np.sign:
+            # Between two samples it may dip through zero and back, or just touch it.
+            turns = (
+                scanning.dips(line, x, ends=False),
+                scanning.dips(lambda x: -line(x), x, ends=False),
+            )
+            x = np.union1d(x, np.concatenate(turns))
+        self.breaks[axis] += scanning.changes(lambda x: label(line(x)), x)
+
+    def _features(
+        self, argument: sympy.Expr, depth: Callable[[Array], Array], least_spread: float
+    ) -> None:
+        known = self._known(argument)
+        # Most functions vary too little over the box to hold anything narrow.
+        if known and not np.ptp(depth(known.scatter(256)[1])) < least_spread:
+            self._note(known.narrow_spots(depth))
+
+    def _given(self, node: Given) -> None:
+        table = self.problem.functions[node.name]
+        if isinstance(table, Table):
+            knots = np.array(table.xs[:: math.ceil(len(table.xs) / MOST_KNOTS)])
+            self._changes(node.point[0], lambda x: np.searchsorted(knots, x).astype(float))
+            if len(knots) == len(table.xs):
+                return
+        if known := self._known(Given.of(node.name, node.point)):
+            self._note(known.rough_spots())
+
+    def _note(self, spots: Iterable[tuple[int, Spot]]) -> None:
+        for axis, spot in spots:
+            if spot.width:
+                self.features[axis].append(spot)
+            else:
+                self.breaks[axis].append(spot.centre)
+
+
+def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
+    """Expressions at whose zeros the node breaks."""
+    if node.is_Relational:
+        yield node.lhs - node.rhs
+    elif isinstance(node, BREAK_AT_ZERO):
+        yield node.args[0]
+    elif isinstance(node, sympy.Max | sympy.Min):
+        yield from (first - second for first, second in combinations(node.args, 2))
+    elif isinstance(node, sympy.tan | sympy.sec):
+        yield sympy.cos(node.args[0])
+    elif isinstance(node, sympy.cot | sympy.csc):
+        yield sympy.sin(node.args[0])
