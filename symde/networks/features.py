@@ -16,7 +16,7 @@ from torch import Tensor
 
 Array = NDArray[np.float64]
 
-# Degrees past the width that the expansions keep; the next would be below rounding.
+# Degrees past the width that the expansions keep. What they drop is under 1e-8 of the last feature.
 TAIL_DEGREES = 12
 
 
@@ -34,7 +34,7 @@ def frequencies(width: int) -> Array:
     low powers of x to rounding, which small patches need.
     """
     nodes = gauss(width - 2)[0]
-    return width**2 / 110 * nodes[nodes > 0]
+    return width**2 / 110 * min(1.0, width / 16) ** 2 * nodes[nodes > 0]
 
 
 @cache

@@ -70,7 +70,7 @@ def dissect(
     fronts, inners, outers = sizes.T
     flops = fronts * inners * (inners**2 / 3 + inners * outers + 2 * outers**2)
     levels = tuple(
-        Level(*(torch.as_tensor(a, device=device) for a in step), int(step[3].max(initial=0)) + 1)  # type: ignore[call-arg]
+        Level(*(torch.as_tensor(np.ascontiguousarray(a), device=device) for a in step), int(step[3].max(initial=0)) + 1)  # type: ignore[call-arg]
         for step in steps
     )
     return Dissection(levels, float(flops.sum()), float((fronts * (inners + outers) ** 2).sum()))

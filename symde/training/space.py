@@ -144,6 +144,11 @@ class Space:
             product = product * spread(stretch, axis, len(self.stretches))
         return self.tensor(product.reshape(len(product), -1, *self.mesh.widths).swapaxes(0, 1))
 
+    @cached_property
+    def pinned(self) -> Tensor:
+        """The entries of the vector that the slab before hands over."""
+        return self.tensor(self.numbering.index[:, self.numbering.pinned].ravel())
+
     def unpack(self, vector: Tensor) -> Tensor:
         """The weights of each patch's shapes. Shape: (patch, field, *widths)."""
         return vector.take(self.index) * self.stretch
@@ -162,6 +167,13 @@ class Space:
         return values
 
     def sizes(self, vector: Tensor) -> Array:
-        """A cheap measure of each field's magnitude."""
+        """A cheap measure of the magnitude of each field's unknown."""
         weights = vector.take(self.index).abs()
-        return weights.amax(dim=(0, *range(2, weights.ndim))).cpu().numpy()
+        return self.pooled(weights.amax(dim=(0, *range(2, weights.ndim))).cpu().numpy())
+
+    def pooled(self, values: Array) -> Array:
+        """Sum over the fields of each unknown, so that a complex one is measured as a whole."""
+        names = [field.unknown for field in self.program.fields]
+        if len(set(names)) == len(names):
+            return values
+        return np.equal.outer(names, names) @ values

@@ -28,6 +28,11 @@ class State:
     def coefficients(self) -> Tensor:
         return self.space.coefficients(self.vector)
 
+    def handed(self, other: "State") -> "State":
+        """This function, with the other's weights where the slab before hands them over."""
+        pinned = self.space.pinned
+        return State(self.space, self.vector.put(pinned, other.vector.take(pinned)))
+
 
 def transfer(state: State, space: Space, onward: bool = False) -> State:
     """The function of `space` that is closest to `state`.

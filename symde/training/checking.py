@@ -1,0 +1,83 @@
+"""The error estimate: solve again with a wider network, and measure the difference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.program import Term
+from symde.networks.features import Array
+from symde.networks.patches import PatchNetwork
+from symde.training.mesh import Mesh
+from symde.training.newton import Effort
+from symde.training.reading import Reading, magnitudes
+from symde.training.refinement import widened
+from symde.training.solver import Solver
+from symde.training.transfer import State, transfer
+
+# A field under this part of its reach, on which the two solves do not agree, is zero.
+NEGLIGIBLE = 1e-7
+# No estimate is smaller: the two solves share some of their rounding.
+FLOOR = 1e-14
+
+
+@dataclass(frozen=True)
+class Slab:
+    """The wider solve on one mesh. The arrays hold a root mean square for each field."""
+
+    mesh: Mesh
+    coefficients: Tensor
+    sizes: Array
+    reach: Array
+    differences: Array
+    misfit: float
+    conflict: float
+
+
+def check(
+    narrow: Reading,
+    terms: Sequence[Term],
+    solver: Solver,
+    effort: Effort,
+    marching: int | None = None,
+    before: State | None = None,
+) -> tuple[Slab, Reading]:
+    """Solve on the same patches with more features.
+
+    The wider network continues its own slab `before`, so that errors add up as they really do.
+    """
+    space = narrow.space.on(widened(narrow.space.mesh, marching))
+    start = first = transfer(narrow.solved.state, space)
+    if before:
+        start = first.handed(transfer(before, space, onward=True))
+    wide = Reading(solver.solve(terms, start, effort, check=True))
+    coefficients = wide.solved.state.coefficients
+    differences = magnitudes(space, space.coefficients(wide.solved.state.vector - first.vector))
+    reach = np.maximum(narrow.reach, wide.sizes)
+    slab = Slab(space.mesh, coefficients, wide.sizes, reach, differences, wide.misfit, wide.conflict)
+    return slab, wide
+
+
+def estimate(slabs: Sequence[Slab]) -> float:
+    """The relative L2 error of the worst unknown."""
+    shares = np.array([slab.mesh.volume for slab in slabs])
+    shares /= shares.sum()
+    table = np.array([(slab.sizes, slab.reach, slab.differences) for slab in slabs])
+    top = np.maximum(table.max(axis=(0, 1)), 1e-300)
+    sizes, reach, differences = np.sqrt(np.tensordot(shares, (table / top) ** 2, 1))
+    zero = (sizes < NEGLIGIBLE * reach) & (differences > 0.1 * sizes) | (sizes < FLOOR * reach)
+    errors = differences / np.maximum(np.where(zero, reach, sizes), 1e-300)
+    # Residuals are relative to their own slab, which may be far smaller than the whole.
+    heights = (table[:, 1] / top).max(axis=1)
+    misfit = np.sqrt(shares @ (heights * [slab.misfit for slab in slabs]) ** 2)
+    conflict = (heights * [slab.conflict for slab in slabs]).max()
+    return float(np.nan_to_num(np.max([*errors, misfit, conflict, FLOOR]), nan=np.inf))
+
+
+def assemble(slabs: Sequence[Slab], axis: int) -> PatchNetwork:
+    """The network whose slabs, which follow each other along `axis`, are these."""
+    ordered = sorted(slabs, key=lambda slab: slab.mesh.edges[axis][0])
+    weights = torch.cat([slab.coefficients for slab in ordered])
+    return PatchNetwork([slab.mesh.edges for slab in ordered], axis, weights)

@@ -1,0 +1,129 @@
+"""Optimisers that move all the weights of any module."""
+
+from collections.abc import Iterator, Sequence
+from math import isfinite
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
+
+from symde.compiler.residuals import Residuals
+
+# The Jacobian is taken by batched autograd, whose cost grows with the square of this many points.
+JACOBIAN_POINTS = 48
+
+
+class Objective(Protocol):
+    """Weighted residuals, whose squares sum to the loss."""
+
+    parameters: list[nn.Parameter]
+
+    def residuals(self) -> Tensor: ...
+
+    def linearise(self) -> tuple[Tensor, Tensor]:
+        """The residuals (row,) and their Jacobian (row, weight)."""
+        ...
+
+
+class Sampled:
+    """The objective of a module at fixed points, one tensor of them per term."""
+
+    def __init__(
+        self, terms: Residuals, model: nn.Module, points: Sequence[Tensor], condition_weight: float
+    ) -> None:
+        self.terms, self.model, self.points = terms, model, points
+        self.condition_weight = condition_weight
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+
+    def batch(self, index: int, count: int) -> "Sampled":
+        """One of `count` parts of the points; a term with too few of them is in every part."""
+        points = [own[index::count] if len(own) >= count else own for own in self.points]
+        return Sampled(self.terms, self.model, points, self.condition_weight)
+
+    def residuals(self) -> Tensor:
+        return torch.cat(list(self._parts(max(len(own) for own in self.points))))
+
+    def linearise(self) -> tuple[Tensor, Tensor]:
+        residuals, rows = [], []
+        for part in self._parts(JACOBIAN_POINTS):
+            picks = torch.eye(len(part), dtype=part.dtype, device=part.device)
+            slopes = torch.autograd.grad(
+                part, self.parameters, picks, is_grads_batched=True, allow_unused=True
+            )
+            columns = [
+                part.new_zeros(len(part), weights.numel()) if slope is None else slope.reshape(len(part), -1)
+                for slope, weights in zip(slopes, self.parameters, strict=True)
+            ]
+            residuals.append(part.detach())
+            rows.append(torch.cat(columns, dim=1))
+        return torch.cat(residuals), torch.cat(rows)
+
+    def _parts(self, size: int) -> Iterator[Tensor]:
+        for term, own in zip(self.terms.terms, self.points, strict=True):
+            weight = (self.condition_weight if term.is_condition else 1.0) / len(own)
+            for points in own.split(size):
+                yield self.terms.of_term(term, self.model, points).flatten() * weight**0.5
+
+
+class Descent:
+    """One of torch's optimisers; a step is an epoch, one pass over the batches."""
+
+    def __init__(
+        self, optimiser: torch.optim.Optimizer, batches: Sequence[Objective], epochs: int
+    ) -> None:
+        self.optimiser, self.batches, self.epochs = optimiser, batches, epochs
+        self.finished = False
+
+    def step(self) -> float:
+        loss = sum(self._descend(batch) for batch in self.batches) / len(self.batches)
+        self.epochs -= 1
+        self.finished = not self.epochs or not isfinite(loss)
+        return loss
+
+    def _descend(self, batch: Objective) -> float:
+        def closure() -> Tensor:
+            self.optimiser.zero_grad()
+            loss = batch.residuals().square().sum()
+            loss.backward(inputs=batch.parameters)
+            return loss.detach()
+
+        return float(self.optimiser.step(closure))  # type: ignore[arg-type]
+
+
+class LevenbergMarquardt:
+    """Gauss-Newton with damping, in the dual form when there are fewer rows than weights."""
+
+    def __init__(self, objective: Objective, steps: int) -> None:
+        self.objective, self.steps = objective, steps
+        self.damping, self.finished = 1e-3, False
+
+    def step(self) -> float:
+        residuals, jacobian = (part.double() for part in self.objective.linearise())
+        loss, dual = float(residuals.square().sum()), len(jacobian) < jacobian.shape[1]
+        gram = jacobian @ jacobian.T if dual else jacobian.T @ jacobian
+        right = (residuals if dual else residuals @ jacobian)[:, None]
+        diagonal = gram.diagonal().clone()
+        start = parameters_to_vector(self.objective.parameters).detach()
+        self.steps -= 1
+        self.finished = not self.steps
+        while self.damping < 1e6:
+            gram.diagonal().copy_(diagonal + self.damping * diagonal.mean())
+            lower, failed = torch.linalg.cholesky_ex(gram)
+            if not failed:
+                step = torch.cholesky_solve(right, lower)[:, 0]
+                self._assign(start - (step @ jacobian if dual else step))
+                with torch.no_grad():
+                    if float(self.objective.residuals().square().sum()) < loss:
+                        self.damping = max(self.damping / 4, 1e-15)
+                        return loss
+            self.damping *= 3
+        self._assign(start)
+        self.finished = True
+        return loss
+
+    @torch.no_grad()
+    def _assign(self, vector: Tensor) -> None:
+        parameters = self.objective.parameters
+        for parameter, part in zip(parameters, vector.split([p.numel() for p in parameters]), strict=True):
+            parameter.copy_(part.view_as(parameter))

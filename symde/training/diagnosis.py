@@ -1,0 +1,76 @@
+"""Why a solve failed, in the user's own names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symde.compiler.program import Program
+from symde.training.reading import Reading, magnitudes
+
+# A misfit above this is more than the rounding of numbers that were typed in.
+CONTRADICTION = 1e-4
+
+
+def at(program: Program, point: Sequence[float]) -> str:
+    return ", ".join(f"{a.name} = {x:.6g}" for a, x in zip(program.axes, point, strict=True))
+
+
+def unconverged(reading: Reading) -> str:
+    """For a Gauss-Newton iteration that gave up."""
+    label, point, finite = reading.worst_row()
+    where = at(reading.space.program, point)
+    if not finite:
+        return (
+            f"`{label}` has no real value near {where}: a root, a logarithm, a power or a "
+            "quotient in it leaves its domain."
+        )
+    name = reading.space.program.fields[0].unknown
+    return (
+        f"Training did not converge: `{label}` fails most, near {where}. The problem may have "
+        f"no solution. If it has one, give a guess of its shape, as in `{name} ~ 1`."
+    )
+
+
+def ill_posed(reading: Reading) -> str | None:
+    """For a converged solve: whether the problem has no solution, or many."""
+    space, freedom = reading.space, reading.solved.freedom
+    if reading.conflict > CONTRADICTION:
+        if not reading.solved.system.linear:
+            return unconverged(reading)
+        label, point, _ = reading.worst_row()
+        return (
+            "The problem has no solution: its equations and conditions contradict each other. "
+            f"The nearest function misses `{label}` most, near {at(space.program, point)}."
+        )
+    if freedom is None:
+        return None
+    mode = space.coefficients(freedom)
+    field = int((magnitudes(space, mode) / reading.solved.model.scales).argmax())
+    name, weights = space.program.fields[field].unknown, mode[:, field].flatten(1)
+    constant = (weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()) < 1e-3 * weights.norm()
+    if constant:
+        corner = ", ".join(f"{space.program.axes[a].low:g}" for a in space.program.fields[field].axes)
+        return (
+            f"The solution is not unique: any constant can be added to {name}. "
+            f"Fix it with one more condition, such as `{name}({corner}) = 0`."
+        )
+    return (
+        f"The solution is not unique: the equations and conditions do not determine {name}, or "
+        "do so only below rounding. A condition is missing, or the problem is at a resonance."
+    )
+
+
+def stalled(reading: Reading, axis: int, position: float, growth: np.ndarray) -> str:
+    """For a march that cannot go on. `growth` is each field's size over its earlier one."""
+    program = reading.space.program
+    where = f"{program.axes[axis].name} = {position:.6g}"
+    label, _, finite = reading.worst_row()
+    if growth.max() > 1e3:
+        name = program.fields[int(growth.argmax())].unknown
+        return f"{name} blows up near {where}: it grows without bound. End the range before that."
+    if not finite:
+        return unconverged(reading)
+    return (
+        f"The solution cannot be continued past {where}: there `{label}` becomes singular, or "
+        "contradicts the conditions. End the range before that."
+    )

@@ -1,0 +1,107 @@
+"""Which mesh to try next: the first, a finer one, a coarser one, and the wider one that checks it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symde.compiler.program import Program
+from symde.networks.features import Array
+from symde.training.mesh import Mesh
+from symde.training.reading import Reading
+from symde.training.transfer import State, transfer
+
+# Features per axis, by the number of axes: to start with, at most, and along the marching axis.
+FIRST_WIDTH = {1: 20, 2: 16, 3: 10}
+LAST_WIDTH = {1: 20, 2: 24, 3: 16}
+MARCHING_WIDTH = {1: 20, 2: 12, 3: 8}
+# Intervals are split if their tails come within this factor of the worst.
+MARKED = 1e-3
+# Two intervals are merged if the merged one would use less than this part of the tolerance.
+MERGED = 0.03
+# No interval is split below this part of its range, or of its distance from zero.
+NARROWEST = 1e-12
+
+
+def first_mesh(program: Program, marching: int | None) -> Mesh:
+    dimension = min(len(program.axes), 3)
+    edges, widths = [], []
+    for index, axis in enumerate(program.axes):
+        # A periodic axis needs two intervals, so that no patch is its own neighbour.
+        inner = axis.edges or [(axis.low + axis.high) / 2] * axis.periodic
+        edges.append(np.array([axis.low, *inner, axis.high]))
+        order = max(field.orders[index] for field in program.fields)
+        width = (MARCHING_WIDTH if index == marching else FIRST_WIDTH)[dimension]
+        widths.append(max(width, 2 * order + 4))
+    return Mesh(tuple(edges), tuple(widths))
+
+
+def widened(mesh: Mesh, marching: int | None) -> Mesh:
+    """The same patches with more features: the difference of the two solves is the error."""
+    dimension = len(mesh.widths)
+    extra = [2 if dimension > 2 or (dimension > 1 and a == marching) else 4 for a in range(dimension)]
+    return Mesh(mesh.edges, tuple(w + more for w, more in zip(mesh.widths, extra, strict=True)))
+
+
+def by_interval(values: Array, axis: int) -> Array:
+    """The worst value among the patches of each interval along an axis."""
+    return np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1).max(axis=1)
+
+
+def refined(reading: Reading, excess: dict[int, Array], may_widen: bool) -> Mesh | None:
+    """A mesh that resolves more where `excess` (by axis and patch) is over one, if there is one."""
+    mesh = old = reading.space.mesh
+    splittable = {axis: _splittable(old.edges[axis]) for axis in excess}
+    worst = {axis: by_interval(values, axis) * splittable[axis] for axis, values in excess.items()}
+    bar = max([1.0, *(MARKED * values.max() for values in worst.values())])
+    for axis, values in worst.items():
+        marked = values > bar
+        if not marked.any():
+            continue
+        width = _sufficient_width(reading, axis, excess[axis]) if may_widen else None
+        if width and 2 * marked.sum() > len(marked):
+            mesh = mesh.with_width(axis, width)
+        else:
+            mesh = split(mesh, axis, marked)
+    return None if mesh is old else mesh
+
+
+def split(mesh: Mesh, axis: int, marked: np.ndarray) -> Mesh:
+    return mesh.with_edges(axis, np.union1d(mesh.edges[axis], mesh.centres[axis][marked]))
+
+
+def _splittable(edges: Array) -> np.ndarray:
+    return np.diff(edges) > NARROWEST * np.maximum(edges[-1] - edges[0], np.abs(edges[1:]))
+
+
+def _sufficient_width(reading: Reading, axis: int, excess: Array) -> int | None:
+    """The width at which the worst patch's tail would pass, if that is within reach."""
+    widths = reading.space.mesh.widths
+    spectrum = reading.spectra[axis][excess.argmax()]
+    spectrum = spectrum[(spectrum[:, -1] / np.maximum(reading.reach, 1e-300)).argmax()]
+    decay = spectrum[-2] / max(spectrum[-1], 1e-300)
+    if decay < 8:
+        return None
+    width = widths[axis] + 2 * int(np.ceil(np.log(excess.max()) / np.log(1.3 * decay)))
+    return width if width <= LAST_WIDTH[min(len(widths), 3)] else None
+
+
+def coarsened(state: State, allowed: Array, axes: Sequence[int], parity: int) -> Mesh:
+    """Merge the pairs of intervals on which a function's tails stay under `allowed` (by field).
+
+    `parity` chooses which neighbours are paired; edges that the text asks for stay.
+    """
+    mesh = state.space.mesh
+    for axis in axes:
+        edges, about = mesh.edges[axis], state.space.program.axes[axis]
+        loose = (np.arange(len(edges)) % 2 == parity) & ~np.isin(edges, about.edges)
+        loose[[0, -1]] = False
+        if not loose.any() or (about.periodic and (~loose).sum() < 3):
+            continue
+        trial = transfer(state, state.space.on(mesh.with_edges(axis, edges[~loose])))
+        tails = trial.coefficients.movedim(2 + axis, 2)[:, :, -2:].flatten(2).norm(dim=2).cpu().numpy()
+        shares = trial.space.mesh.shares
+        excess = (tails / allowed).max(axis=1).reshape(shares.shape) * np.sqrt(shares)
+        smooth = by_interval(excess, axis) < MERGED
+        merged = loose & smooth[trial.space.mesh.locate(axis, edges)[0]]
+        mesh = mesh.with_edges(axis, edges[~merged])
+    return mesh

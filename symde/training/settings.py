@@ -1,0 +1,110 @@
+"""What a user may choose, checked once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any, Self
+
+import torch
+from torch import nn
+
+from symde.errors import ProblemError
+from symde.networks.mlp import ACTIVATIONS, Activation
+
+OPTIMIZERS = ("adam", "lbfgs", "gauss-newton")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of the classic recipe. None stands for the optimizer's own default."""
+
+    optimizer: str = "adam"
+    widths: Sequence[int] = (32, 32)
+    activation: str | Activation = "tanh"
+    epochs: int | None = None
+    points: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    condition_weight: float = 10.0
+
+    def __post_init__(self) -> None:
+        _choice("optimizer", self.optimizer, OPTIMIZERS)
+        if not callable(self.activation):
+            _choice("activation", self.activation, tuple(ACTIVATIONS))
+        if isinstance(self.widths, str) or not isinstance(self.widths, Sequence):
+            raise ProblemError("widths must list the hidden layers, as in widths=(32, 32).")
+        for width in self.widths:
+            _positive("Each of widths", width, Integral)
+        for name in ("epochs", "points", "batch_size"):
+            _positive(name, getattr(self, name), Integral)
+        for name in ("learning_rate", "condition_weight"):
+            _positive(name, getattr(self, name), Real)
+        if self.optimizer != "adam" and (self.batch_size or self.learning_rate):
+            raise ProblemError(
+                f'"{self.optimizer}" uses all points and finds its own step: batch_size and '
+                'learning_rate go with optimizer="adam".'
+            )
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float | None
+    device: torch.device
+    network: str | nn.Module
+    recipe: Recipe
+
+    @classmethod
+    def read(
+        cls,
+        tol: float | None = None,
+        device: str | torch.device | None = None,
+        network: str | nn.Module = "auto",
+        **recipe: Any,
+    ) -> Self:
+        known = [field.name for field in fields(Recipe)]
+        for name in recipe.keys() - known:
+            close = get_close_matches(name, [*known, "given", "tol", "device", "network"], 1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise ProblemError(f"solve has no setting named {name}.{hint}")
+        _positive("tol", tol, Real)
+        if isinstance(network, nn.Module):
+            if unused := recipe.keys() & {"widths", "activation"}:
+                raise ProblemError(f'{min(unused)} goes with network="mlp", not with your own module.')
+            device = device or next((p.device for p in network.parameters()), None)
+        else:
+            _choice("network", network, ("auto", "mlp"))
+        unused = {n for n, value in recipe.items() if n != "optimizer" or value != "gauss-newton"}
+        if network == "auto" and unused:
+            raise ProblemError(
+                f"{min(unused)} is a setting of the classic recipe: add network=\"mlp\", or "
+                "leave it out, as the default network needs none."
+            )
+        return cls(tol, _device(device or "cpu"), network, Recipe(**recipe))
+
+
+def _choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if value not in choices:
+        listed = ", ".join(f'"{choice}"' for choice in choices)
+        raise ProblemError(f"{name} must be one of {listed}, not {value!r}.")
+
+
+def _positive(name: str, value: Any, kind: type) -> None:
+    number: Any = value
+    if value is not None and not (isinstance(value, kind) and isfinite(number) and number > 0):
+        whole = "whole " * (kind is Integral)
+        raise ProblemError(f"{name} must be a positive {whole}number, not {value!r}.")
+
+
+def _device(name: str | torch.device) -> torch.device:
+    try:
+        probe = torch.ones(1, dtype=torch.float64, device=name)
+        float(probe)
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+        reason = str(error).splitlines()[0]
+        raise ProblemError(
+            f"The device {str(name)!r} is absent, or cannot compute in float64 ({reason}). "
+            'Use device="cpu".'
+        ) from error
+    return probe.device

@@ -1,0 +1,95 @@
+"""One nonlinear solve on one space, in the cheapest arithmetic that can see all its modes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from symde.compiler.program import Program, Term
+from symde.networks.features import Array
+from symde.training.collocation import Linearisation, Residuals, System
+from symde.training.factor import QR, Arithmetic, Cholesky, IndefiniteError
+from symde.training.loop import Ledger, minimise
+from symde.training.newton import Effort, GaussNewton
+from symde.training.transfer import State
+
+# Keeps the free modes of a singular system at rest, and leaves the others alone.
+SINGULAR_DAMPING = 1e-18
+# Numbers that one factorisation may hold: with its temporaries, about 3 GB.
+MOST_ENTRIES = 1.5e8
+
+
+class TooLargeError(MemoryError):
+    """A mesh needs more memory than one solve may take."""
+
+
+@dataclass(frozen=True)
+class Solved:
+    """The end of a solve. `residuals` are weighted, and relative to the size of their terms.
+
+    `freedom` is a change of the weights that the terms do not notice, if there is one.
+    """
+
+    state: State
+    converged: bool
+    system: System
+    model: Linearisation
+    residuals: Residuals
+    freedom: Tensor | None
+
+
+class Solver:
+    """Remembers from one solve to the next what can be used again."""
+
+    def __init__(self, ledger: Ledger, program: Program) -> None:
+        self.ledger = ledger
+        self.arithmetic: Arithmetic = QR() if len(program.axes) == 1 else Cholesky()
+        self.scales: Array = np.ones(len(program.fields))
+        self.last: Linearisation | None = None
+
+    def solve(self, terms: Sequence[Term], start: State, effort: Effort, check: bool) -> Solved:
+        """Solve from `start`. With `check`, also look for modes that the terms leave free."""
+        system = System(start.space, terms)
+        freedom = None
+        try:
+            newton = self._run(system, start, effort, 0.0)
+            suspect = check or (system.linear and not newton.converged)
+            freedom = newton.model.lost_mode if suspect else None
+            blind = freedom is not None and isinstance(self.arithmetic, Cholesky)
+        except IndefiniteError:
+            blind = True
+        if blind:
+            self.arithmetic, self.last = QR(), None
+            return self.solve(terms, start, effort, check)
+        if freedom is not None:
+            self.last = None
+            newton = self._run(system, start, effort, SINGULAR_DAMPING)
+        vector = newton.vector if newton.converged else newton.trial.vector
+        if newton.converged:
+            self.scales = np.where(newton.sizes > 0, newton.sizes, newton.model.scales)
+        self.last = newton.model if newton.converged and freedom is None else None
+        residuals = [part / newton.unit for part in newton.trial.residuals]
+        state = State(start.space, vector)
+        return Solved(state, newton.converged, system, newton.model, residuals, freedom)
+
+    def _run(self, system: System, start: State, effort: Effort, damping: float) -> GaussNewton:
+        if system.plan.entries * (3 if isinstance(self.arithmetic, QR) else 1) > MOST_ENTRIES:
+            raise TooLargeError
+        model = self.last if self.last and _alike(self.last.system, system) else None
+        self.last = None
+        newton = GaussNewton(
+            system, start.vector, self.scales, effort, self.arithmetic, damping, self.ledger, model
+        )
+        minimise(newton, self.ledger)
+        return newton
+
+
+def _alike(old: System, new: System) -> bool:
+    """Whether the old system's factor is worth trying on the new one."""
+    return (
+        old.space.numbering is new.space.numbering
+        and [s.term for s in old.stencils] == [s.term for s in new.stencils]
+        and old.space.mesh.congruent(new.space.mesh)
+        and (new.linear or new.plan.flops > 1e9)
+    )

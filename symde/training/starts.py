@@ -1,0 +1,75 @@
+"""Where Gauss-Newton starts on a nonlinear problem."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.program import Place, Probe, Program, Term
+from symde.training.collocation import System
+from symde.training.factor import QR, Cholesky
+from symde.training.loop import Ledger, minimise
+from symde.training.newton import Effort, GaussNewton
+from symde.training.space import Space
+from symde.training.transfer import State, interpolate
+
+# The weight of smoothness against the conditions, and of rest against both.
+SOFTNESS = 1e-2
+INERTIA = 1e-13
+
+
+def starts(space: Space, terms: Sequence[Term], axis: int | None, ledger: Ledger) -> Iterator[State]:
+    """States to try in turn. `axis` is the one along which the problem evolves, if any."""
+    if all(term.linear for term in terms):
+        yield State(space, space.blank())
+        return
+    plain = _smoothest(space, terms, axis, ledger)
+    if any(field.guess for field in space.program.fields):
+        plain = _with_guesses(plain)
+    yield plain
+    # Zero, and a zero slope, are where roots, quotients and squares break down.
+    ramp = interpolate(lambda points: [_ramp(space, points)] * len(space.program.fields), space)
+    yield State(space, plain.vector + ramp.vector)
+
+
+def _ramp(space: Space, points: Sequence[Tensor]) -> Tensor:
+    axes = zip(points, space.program.axes, strict=True)
+    rises = [(x - axis.low) / (axis.high - axis.low) * (not axis.periodic) for x, axis in axes]
+    return sum(rises[1:], rises[0]) + 1
+
+
+def _with_guesses(state: State) -> State:
+    space, guesses = state.space, [field.guess for field in state.space.program.fields]
+
+    def guessed(points: Sequence[Tensor]) -> list[Tensor]:
+        return [guess(points, ())[0] if guess else torch.zeros_like(points[0]) for guess in guesses]
+
+    entries = space.index[:, [i for i, guess in enumerate(guesses) if guess]]
+    return State(space, state.vector.put(entries, interpolate(guessed, space).vector.take(entries)))
+
+
+def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Ledger) -> State:
+    """The smoothest function that meets the conditions."""
+    conditions = [term for term in terms if term.is_condition and term.linear]
+    if not conditions:
+        return State(space, space.blank())
+    system = System(space, [_roughness(space.program, axis), *conditions], SOFTNESS)
+    scales = np.ones(len(space.program.fields))
+    arithmetic = QR() if len(space.orders) == 1 else Cholesky()
+    newton = GaussNewton(system, space.blank(), scales, Effort(1e-6, 2, 1), arithmetic, INERTIA, ledger)
+    minimise(newton, Ledger())
+    return State(space, newton.vector if newton.converged else newton.trial.vector)
+
+
+def _roughness(program: Program, axis: int | None) -> Term:
+    """The term that asks each field's highest derivatives to vanish."""
+    dimension = len(program.axes)
+    nowhere = (None,) * dimension
+    probes = tuple(
+        Probe(index, tuple(max(field.orders[a], 1) * (b == a) for b in range(dimension)), nowhere)
+        for index, field in enumerate(program.fields)
+        for a in (range(dimension) if axis is None else [axis])
+    )
+    labels = ("smoothness",) * len(probes)
+    return Term(lambda _, values: tuple(values), probes, Place(nowhere), labels, True, False)

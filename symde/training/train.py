@@ -1,0 +1,27 @@
+"""The trainer's front door."""
+
+from dataclasses import replace
+
+from symde.compiler.program import Program
+from symde.training.classic import train_classic
+from symde.training.fit import Fit
+from symde.training.loop import Ledger
+from symde.training.passes import PASSABLE, train_patches
+from symde.training.settings import Settings
+
+
+def train(program: Program, settings: Settings) -> Fit:
+    """Train the network that the settings ask for, and say whether it meets their target."""
+    ledger = Ledger()
+    if settings.network == "auto":
+        fit = train_patches(program, settings.tol, settings.device, ledger)
+    else:
+        fit = train_classic(program, settings, ledger)
+    required = settings.tol or PASSABLE
+    if fit.shortfall or fit.error <= required:
+        return fit
+    shortfall = (
+        f"Training did not converge to {required:g}: the estimated error is {fit.error:.1e}. "
+        "Pass a larger tol to accept that, or take the best try from this error's `solution`."
+    )
+    return replace(fit, shortfall=shortfall)
