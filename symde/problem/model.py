@@ -8,6 +8,8 @@ from typing import Any
 import sympy
 
 from symde.errors import Span
+from symde.language.printing import MathPrinter, TextPrinter
+from symde.problem import display
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,20 @@ class Problem:
     functions: Mapping[str, Callable[..., Any] | Table]
     # Reads more text, such as "k*u_x", with the problem's names; derivatives are carried out.
     expression: Callable[[str], sympy.Expr]
+
+    def __str__(self) -> str:
+        """What was understood, as text that parses back to the same problem."""
+        return display.as_text(self)
+
+    def show(self, expression: sympy.Basic) -> str:
+        """Any expression in the problem's names, written in the language."""
+        return display.printer(TextPrinter, self).doprint(expression)
+
+    def latex(self, expression: sympy.Basic | None = None) -> str:
+        """The problem, or an expression in its names, as LaTeX for math mode."""
+        if expression is None:
+            return display.as_latex(self)
+        return display.printer(MathPrinter, self).doprint(expression)
 
 
 def carry_out(expression: sympy.Expr) -> sympy.Expr:

@@ -1,0 +1,137 @@
+"""The built-in functions and constants, and arithmetic that refuses absurd sizes."""
+
+import math
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import NamedTuple
+
+import sympy
+
+from symde.language.limits import MAX_DIGITS, Refusal
+from symde.language.nodes import Applied, RealPower
+
+TOO_LARGE = f"This number is too large to hold: the limit is {MAX_DIGITS} digits."
+# Beyond this, exp and its kin pass the limit on digits.
+MAX_GROWTH = MAX_DIGITS * math.log(10)
+GROWING = (sympy.sinh, sympy.cosh, sympy.gamma)
+
+
+def number(digits: str) -> sympy.Rational:
+    """A decimal as an exact rational."""
+    mantissa, _, exponent = digits.lower().partition("e")
+    if len(exponent) > 9 or len(mantissa) + abs(int(exponent or 0)) > MAX_DIGITS:
+        raise Refusal(TOO_LARGE)
+    return sympy.Rational(*Decimal(digits).as_integer_ratio())
+
+
+def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """`base^exponent`, with the real root where the exponent's denominator is odd."""
+    if base is sympy.E:
+        return apply(sympy.exp, exponent)
+    if exponent.is_number and (size := _magnitude(exponent)) > 1:
+        # SymPy raises the numeric factors of a base at once, and exactly.
+        factor = sympy.Mul(*(part for part in sympy.Mul.make_args(base) if part.is_number))
+        if factor != 1 and factor != 0:
+            scale = abs(float(sympy.log(abs(factor.evalf(30))))) if factor.is_finite else 0
+            if size * scale > MAX_GROWTH:
+                raise Refusal(TOO_LARGE)
+            digits = max((math.log10(max(abs(r.p), r.q)) for r in _rationals(factor)), default=0)
+            if size * digits > MAX_DIGITS:
+                base = base / factor * factor.evalf(30)
+    odd_root = exponent.is_Rational and exponent.q > 1 and exponent.q % 2
+    return RealPower(base, exponent) if odd_root and not _is_complex(base) else base**exponent
+
+
+def apply(function: Callable[..., sympy.Expr], *arguments: sympy.Expr) -> sympy.Expr:
+    if function is sympy.exp or function in GROWING:
+        for term in sympy.Add.make_args(arguments[0]):
+            # exp(-1e6) is only zero, but SymPy turns exp(-1e6*log(3)) into an exact power.
+            harmless = function is sympy.exp and not term.has(sympy.log)
+            if term.is_number and _magnitude(term) > MAX_GROWTH:
+                if not (harmless and (term.is_negative or term.is_imaginary)):
+                    raise Refusal(TOO_LARGE)
+    try:
+        return function(*arguments)
+    except (TypeError, ValueError, ZeroDivisionError) as error:
+        raise Refusal(f"This has no value: {str(error).strip()}.") from None
+
+
+def substitute(expression: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic]) -> sympy.Basic:
+    """Replace symbols all at once, within the limits on size. Derivatives must be carried out."""
+    if not expression.args:
+        return values.get(expression, expression)
+    old = expression.point if isinstance(expression, Applied) else expression.args
+    new = [substitute(part, values) for part in old]
+    if all(before is after for before, after in zip(old, new, strict=True)):
+        return expression
+    if isinstance(expression, Applied):
+        return expression.of(expression.name, new, expression.orders)
+    if expression.is_Pow or isinstance(expression, RealPower):
+        return power(*new)
+    return apply(expression.func, *new)
+
+
+def _rationals(expression: sympy.Expr) -> set[sympy.Rational]:
+    return expression.atoms(sympy.Rational)
+
+
+def _magnitude(value: sympy.Expr) -> float:
+    if value.is_Rational and abs(value.p) < 1e300:
+        return abs(value.p) / value.q if value.q < 1e300 else 0.0
+    size = abs(value.evalf())
+    return float(size) if size.is_Float else 0.0
+
+
+def _is_complex(base: sympy.Expr) -> bool:
+    holds_complex = base.has(sympy.I) or any(not part.is_real for part in base.atoms(Applied))
+    return holds_complex and not base.is_real
+
+
+class Function(NamedTuple):
+    """`arity` is None for a function of two or more arguments."""
+
+    build: Callable[..., sympy.Expr]
+    arity: int | None = 1
+
+
+CIRCULAR = [name + h for name in ("sin", "cos", "tan", "cot", "sec", "csc") for h in ("", "h")]
+AS_IN_SYMPY = [*CIRCULAR, "exp", "log", "sqrt", "sign", "floor", "erf", "erfc", "gamma", "re", "im"]
+
+FUNCTIONS: dict[str, Function] = {
+    **{name: Function(getattr(sympy, name)) for name in AS_IN_SYMPY},
+    **{a + name: Function(getattr(sympy, "a" + name)) for name in CIRCULAR for a in ("a", "arc")},
+    "ln": Function(sympy.log),
+    "log10": Function(lambda x: sympy.log(x) / sympy.log(10)),
+    "cbrt": Function(lambda x: power(x, sympy.Rational(1, 3))),
+    "abs": Function(sympy.Abs),
+    "conj": Function(sympy.conjugate),
+    "normcdf": Function(lambda x: sympy.erfc(-x / sympy.sqrt(2)) / 2),
+    "heaviside": Function(lambda x: sympy.Heaviside(x, sympy.S.Half)),
+    "delta": Function(sympy.DiracDelta),
+    "atan2": Function(sympy.atan2, 2),
+    "mod": Function(sympy.Mod, 2),
+    "besselj": Function(sympy.besselj, 2),
+    "bessely": Function(sympy.bessely, 2),
+    "min": Function(sympy.Min, None),
+    "max": Function(sympy.Max, None),
+}
+
+# Built-ins whose arguments are not plain numbers, with how many they take.
+OPERATORS: dict[str, int | None] = {
+    "diff": None,
+    "lap": 1,
+    "grad": 1,
+    "div": 1,
+    "dot": 2,
+    "where": 3,
+}
+
+CONSTANTS: dict[str, sympy.Expr] = {
+    "pi": sympy.pi,
+    "e": sympy.E,
+    "I": sympy.I,
+    "oo": sympy.oo,
+    "inf": sympy.oo,
+}
+
+BUILT_IN = {*CONSTANTS, *FUNCTIONS, *OPERATORS, "normal"}

@@ -1,0 +1,32 @@
+"""Sizes far above real use. Text beyond them is refused at once, where SymPy would hang."""
+
+import sympy
+
+from symde.errors import ProblemError, Span
+
+MAX_CHARACTERS = 500_000
+MAX_DEPTH = 100  # of the syntax tree; SymPy recurses several frames for each level
+MAX_ORDER = 12
+MAX_VARIABLES = 200
+MAX_DIGITS = 1000  # of a number's exact numerator or denominator
+MAX_NODES = 20_000  # of an expression, once its definitions are substituted
+MAX_CALLS = 5_000  # of defined functions, in one statement
+
+
+class Refusal(Exception):
+    """A fault found in SymPy values, which know no place. The reader adds the place."""
+
+
+def check_order(order: int, span: Span) -> None:
+    if order > MAX_ORDER:
+        raise ProblemError(f"This derivative has order {order}; the limit is {MAX_ORDER}.", span)
+
+
+def check_size(expression: sympy.Basic) -> None:
+    """Count nodes as a tree, for shared subexpressions can double its size at every level."""
+    pending = [expression]
+    for _ in range(MAX_NODES):
+        pending.extend(pending.pop().args)
+        if not pending:
+            return
+    raise Refusal(f"Written out, this is too large: the limit is {MAX_NODES} terms and factors.")

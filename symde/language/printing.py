@@ -1,0 +1,154 @@
+"""SymPy expressions back to the language, and to LaTeX."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Context
+from typing import Any
+
+import sympy
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.str import StrPrinter
+
+from symde.language.limits import MAX_DIGITS
+from symde.language.nodes import Applied, RealPower
+
+# The variables of each unknown, and of the problem.
+Signatures = Mapping[str, Sequence[sympy.Symbol]]
+Variables = Sequence[sympy.Symbol]
+
+RENAMED = {"Heaviside": "heaviside", "DiracDelta": "delta", "conjugate": "conj"}
+
+
+def _parts(node: Applied, signatures: Signatures, variables: Variables) -> tuple[Any, bool]:
+    """The variables that differentiate `node` (None for primes), and whether its point shows."""
+    own = signatures.get(node.name)
+    called = own is None or node.point != tuple(variables)
+    if len(node.point) == 1:
+        return None, called
+    pairs = zip(own or node.point, node.orders, strict=True)
+    return [symbol for symbol, order in pairs for _ in range(order)], called
+
+
+def _decimal(value: sympy.Expr) -> str | None:
+    """The exact decimal of a fraction, where that is the easier to read."""
+    if not value.is_Rational or value.q < 10 or pow(10, value.q.bit_length(), value.q):
+        return None
+    return f"{Context(prec=4 * MAX_DIGITS).divide(value.p, value.q):g}"
+
+
+class TextPrinter(StrPrinter):
+    """Prints what the parser reads back as the same expression."""
+
+    def __init__(self, signatures: Signatures, variables: Variables) -> None:
+        super().__init__({"full_prec": False})
+        self.signatures, self.variables = signatures, variables
+
+    def doprint(self, expression: sympy.Basic) -> str:
+        return super().doprint(expression).replace("**", "^")
+
+    def _call(self, name: str, arguments: Sequence[Any]) -> str:
+        return f"{name}({self.stringify(arguments, ', ')})"
+
+    def _print_Applied(self, node: Applied) -> str:
+        by, called = _parts(node, self.signatures, self.variables)
+        if by is None:
+            head = node.name + "'" * node.orders[0]
+        else:
+            head = node.name + "_" * bool(by) + "".join(map(str, by))
+        return self._call(head, node.point) if called else head
+
+    def _print_Rational(self, value: sympy.Rational) -> str:
+        return _decimal(value) or super()._print_Rational(value)
+
+    def _print_Mul(self, product: sympy.Mul) -> str:
+        factor, rest = product.as_coeff_Mul()
+        if decimal := _decimal(factor):
+            return f"{decimal}*{self.parenthesize(rest, PRECEDENCE['Mul'], strict=True)}"
+        return super()._print_Mul(product)
+
+    def _print_RealPower(self, node: RealPower) -> str:
+        base, exponent = node.args
+        return f"{self.parenthesize(base, PRECEDENCE['Pow'])}^({self._print(exponent)})"
+
+    def _print_Pow(self, node: sympy.Pow, rational: bool = False) -> str:
+        if isinstance(node.base, RealPower) and node.exp.is_positive:  # or the powers would stack
+            return f"({self._print(node.base)})^{self.parenthesize(node.exp, PRECEDENCE['Pow'])}"
+        return super()._print_Pow(node, rational)
+
+    def _print_Function(self, node: sympy.Function) -> str:
+        name = type(node).__name__
+        return self._call(RENAMED.get(name, name.lower()), node.args)
+
+    _print_LatticeOp = _print_Function
+
+    def _print_Heaviside(self, node: sympy.Heaviside) -> str:
+        return self._call("heaviside", node.args[:1])
+
+    def _print_Exp1(self, _: sympy.Expr) -> str:
+        return "exp(1)"  # the name e may be the user's
+
+    def _print_Derivative(self, node: sympy.Derivative) -> str:
+        by = [part for x, count in node.variable_count for part in ([x, count][: min(count, 2)])]
+        return self._call("diff", [node.expr, *by])
+
+    def _print_Piecewise(self, node: sympy.Piecewise) -> str:
+        *branches, (last, _) = node.args
+        text = self._print(last)
+        for value, condition in reversed(branches):
+            text = self._call("where", [condition, value, text])
+        return text
+
+    def _print_Relational(self, node: sympy.Rel) -> str:
+        return f"{self._print(node.lhs)} {node.rel_op.replace('==', '=')} {self._print(node.rhs)}"
+
+    def _print_And(self, node: sympy.And) -> str:
+        parts = ((self._print(part), isinstance(part, sympy.Or)) for part in node.args)
+        return " and ".join(f"({text})" if loose else text for text, loose in parts)
+
+    def _print_Or(self, node: sympy.Or) -> str:
+        return " or ".join(map(self._print, node.args))
+
+    def _print_Not(self, node: sympy.Not) -> str:
+        return f"({self._print(node.to_nnf())})"
+
+    _print_ITE = _print_Not
+
+
+class MathPrinter(LatexPrinter):
+    def __init__(self, signatures: Signatures, variables: Variables) -> None:
+        super().__init__()
+        self.signatures, self.variables = signatures, variables
+
+    def _print_Applied(self, node: Applied) -> str:
+        by, called = _parts(node, self.signatures, self.variables)
+        head = self._print(sympy.Symbol(node.name))
+        if by is None:
+            head += "'" * node.orders[0]
+        elif by:
+            head = f"{{{head}}}" if "_" in head else head
+            head += f"_{{{' '.join(map(self._print, by))}}}"
+        if called:
+            head += rf"\left({', '.join(map(self._print, node.point))}\right)"
+        return f"{{{head}}}" if "'" in head else head
+
+    def _print_Rational(self, value: sympy.Rational) -> str:
+        decimal = _decimal(value)
+        if decimal is None:
+            return super()._print_Rational(value)
+        mantissa, _, exponent = decimal.partition("e")
+        return rf"{mantissa} \cdot 10^{{{exponent}}}" if exponent else mantissa
+
+    def _print_Mul(self, product: sympy.Mul) -> str:
+        factor, rest = product.as_coeff_Mul()
+        if _decimal(factor):
+            return rf"{self._print(factor)} \, {self.parenthesize(rest, PRECEDENCE['Add'])}"
+        return super()._print_Mul(product)
+
+    def _print_RealPower(self, node: RealPower, exp: str | None = None) -> str:
+        base, exponent = node.args
+        text = f"{self.parenthesize(base, PRECEDENCE['Pow'])}^{{{exponent}}}"
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+    def _print_Derivative(self, node: sympy.Derivative) -> str:
+        by = " ".join(map(self._print, node.variables))
+        return rf"\left({self._print(node.expr)}\right)_{{{by}}}"

@@ -1,0 +1,50 @@
+"""What a token means by its surroundings: brackets, bars, and lines that go on."""
+
+from collections.abc import Iterator
+
+from lark import Token
+from lark.lark import PostLex
+
+OPENERS = {"LPAR", "LSQB", "CALL", "INDEX", "BAR"}
+OPERAND_ENDS = {"NAME", "NUMBER", "PRIMES", "SUBSCRIPT", "RPAR", "RSQB", "CLOSING_BAR"}
+CALLABLE_ENDS = {"NAME", "PRIMES", "SUBSCRIPT"}
+CONTINUED_AFTER = {"SIGN", "TIMES", "POWER", "RELATION", "COMMA", "TILDE", "AND", "OR"}
+
+
+class Unclosed(Exception):
+    """A bracket or bar is still open where its statement ends."""
+
+    def __init__(self, opener: Token) -> None:
+        self.opener = opener
+
+
+class Surroundings(PostLex):
+    """Retypes the tokens that an LALR parser could not tell apart, and joins continued lines."""
+
+    always_accept = ()
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        opened: list[Token] = []
+        last = Token("SEPARATOR", "")
+        for token in stream:
+            kind = token.type
+            if kind == "SEPARATOR":
+                if token == "\n" and (opened or last.type in CONTINUED_AFTER):
+                    continue
+                if opened:
+                    raise Unclosed(opened[-1])
+            elif kind == "LPAR" and last.type in CALLABLE_ENDS:
+                token.type = "CALL"
+            elif kind == "LSQB" and last.type == "NAME" and last.end_pos == token.start_pos:
+                token.type = "INDEX"
+            elif kind == "BAR" and opened and opened[-1] == "|" and last.type in OPERAND_ENDS:
+                token.type = "CLOSING_BAR"
+
+            if token.type in OPENERS:
+                opened.append(token)
+            elif token.type in ("RPAR", "RSQB", "CLOSING_BAR") and opened:
+                opened.pop()
+            last = token
+            yield token
+        if opened:
+            raise Unclosed(opened[-1])

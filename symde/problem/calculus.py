@@ -1,0 +1,81 @@
+"""Derivatives, and arithmetic on vectors."""
+
+from collections.abc import Callable, Sequence
+
+import sympy
+
+from symde.language.limits import MAX_ORDER, Refusal, check_size
+from symde.language.nodes import Applied, Value
+
+Vector = tuple[sympy.Expr, ...]
+Quantity = sympy.Expr | Vector
+
+
+def each(function: Callable[[sympy.Expr], sympy.Expr], quantity: Quantity) -> Quantity:
+    return tuple(map(function, quantity)) if isinstance(quantity, tuple) else function(quantity)
+
+
+def scalar(quantity: Quantity) -> sympy.Expr:
+    if isinstance(quantity, tuple):
+        if len(quantity) == 1:  # the gradient in one dimension
+            return quantity[0]
+        raise Refusal("This is a vector, where a number is needed. Use dot(a, b) or div(a).")
+    return quantity
+
+
+def vector(quantity: Quantity, length: int) -> Vector:
+    components = quantity if isinstance(quantity, tuple) else (quantity,)
+    if len(components) != length:
+        raise Refusal(f"This needs a vector of {length} components, such as grad(u).")
+    return components
+
+
+def width(quantities: Sequence[Quantity]) -> int:
+    return max((len(part) for part in quantities if isinstance(part, tuple)), default=0)
+
+
+def add(terms: Sequence[Quantity]) -> Quantity:
+    if length := width(terms):
+        columns = zip(*(vector(term, length) for term in terms), strict=True)
+        return tuple(sympy.Add(*column) for column in columns)
+    return sympy.Add(*terms)
+
+
+def multiply(factors: Sequence[Quantity]) -> Quantity:
+    if width(factors) < 2:
+        return sympy.Mul(*map(scalar, factors))
+    *others, last = sorted(factors, key=lambda factor: width([factor]))
+    return each(lambda component: sympy.Mul(*map(scalar, others), component), last)
+
+
+def dot(left: Quantity, right: Quantity) -> sympy.Expr:
+    length = width([left, right]) or 1
+    pairs = zip(vector(left, length), vector(right, length), strict=True)
+    return sympy.Add(*(a * b for a, b in pairs))
+
+
+def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.Expr:
+    """The derivative. That of a compound expression in the unknowns is left unevaluated."""
+    order = _order(expression) + len(by)
+    if order > MAX_ORDER:
+        raise Refusal(f"This derivative has order {order}; the limit is {MAX_ORDER}.")
+    if isinstance(expression, Applied):
+        for symbol in by:
+            bare = isinstance(expression, Applied)
+            expression = expression._eval_derivative(symbol) if bare else expression.diff(symbol)
+        return expression
+    if by and expression.has(Value):
+        check_size(expression)
+        return sympy.Derivative(expression, *by, evaluate=False)
+    for symbol in by:
+        expression = expression.diff(symbol)
+        check_size(expression)
+    return expression
+
+
+def _order(expression: sympy.Basic) -> int:
+    if isinstance(expression, Applied):
+        return sum(expression.orders)
+    if isinstance(expression, sympy.Derivative):
+        return _order(expression.expr) + expression.derivative_count
+    return max(map(_order, expression.args), default=0)

@@ -1,0 +1,100 @@
+"""The box of the variables, and expressions restricted to its faces and points."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy
+from sympy.core.function import PoleError
+
+from symde.language.functions import substitute
+from symde.language.limits import Refusal
+from symde.language.nodes import Applied
+from symde.problem.model import Variable, carry_out
+
+Fixed = Mapping[sympy.Symbol, sympy.Expr]
+
+# A point this close to an end, as a share of the range, is that end: 3.141592653589793 is pi.
+END_TOLERANCE = 1e-13
+NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
+
+
+def normal_component(variable: sympy.Symbol) -> sympy.Symbol:
+    """Stands for a component of the outward normal until the face is known."""
+    return sympy.Symbol(f"normal[{variable}]", real=True)
+
+
+@dataclass(frozen=True)
+class Domain:
+    variables: Mapping[sympy.Symbol, Variable]
+    spatial: tuple[sympy.Symbol, ...]
+
+    @cached_property
+    def normals(self) -> dict[sympy.Symbol, sympy.Symbol]:
+        return {symbol: normal_component(symbol) for symbol in self.spatial}
+
+    def faces(self) -> list[Fixed]:
+        """The spatial boundary. A periodic variable has none."""
+        walls = (self.variables[symbol] for symbol in self.spatial)
+        return [{v.symbol: end} for v in walls if not v.periodic for end in (v.low, v.high)]
+
+    def locate(self, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
+        """A coordinate, checked to lie in its range."""
+        low, high = self.variables[symbol].low, self.variables[symbol].high
+        if value in (low, high):
+            return value
+        if not value.is_extended_real:
+            raise Refusal(f"{symbol} = {value} is not a real number.")
+        share = float((value - low) / (high - low))
+        if not -END_TOLERANCE <= share <= 1 + END_TOLERANCE:
+            raise Refusal(
+                f"{symbol} = {float(value):g} lies outside the range of {symbol}, "
+                f"[{float(low):g}, {float(high):g}]."
+            )
+        return low if share < END_TOLERANCE else high if share > 1 - END_TOLERANCE else value
+
+    def restrict(self, expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
+        """Substitute coordinates, and the normal there. Where that is 0/0, take the limit."""
+        if not fixed or (not expression.args and not expression.is_Symbol):
+            return expression
+        if isinstance(expression, Applied):
+            return substitute(expression, fixed)
+        if expression.has(sympy.Derivative):
+            expression = carry_out(expression)
+        if expression.has(*self.normals.values()):
+            expression = substitute(expression, self._normal(fixed))
+        result = substitute(expression, fixed)
+        if isinstance(result, sympy.Expr) and result.has(*NOT_FINITE):
+            result = expression
+            for symbol, value in fixed.items():
+                result = self._limit(result, symbol, value)
+        return result
+
+    def _normal(self, fixed: Fixed) -> Fixed:
+        faces = [face for face in self.faces() if face.items() <= fixed.items()]
+        if len(faces) != 1:
+            raise Refusal("The normal exists only on the boundary, away from its corners.")
+        ((axis, end),) = faces[0].items()
+        sign = sympy.Integer(1 if end == self.variables[axis].high else -1)
+        return {normal: sign * int(symbol == axis) for symbol, normal in self.normals.items()}
+
+    def _limit(self, expression: sympy.Expr, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
+        result = substitute(expression, {symbol: value})
+        if not result.has(*NOT_FINITE):
+            return result
+        # SymPy can take the limit only if unknowns look constant and signs are known.
+        hidden: dict[sympy.Expr, sympy.Expr] = {
+            node: sympy.Dummy(real=True) for node in expression.atoms(Applied)
+        }
+        for other, variable in self.variables.items():
+            if other != symbol and variable.low >= 0:
+                hidden[other] = sympy.Dummy(positive=True)
+        from_above = symbol not in self.variables or value != self.variables[symbol].high
+        try:
+            limit = sympy.limit(expression.xreplace(hidden), symbol, value, "-+"[from_above])
+        except (NotImplementedError, PoleError, TypeError, ValueError):
+            limit = sympy.nan
+        if limit.has(*NOT_FINITE, sympy.Limit):
+            raise Refusal(f"This has no finite value at {symbol.name} = {value}.")
+        shown = limit.xreplace({dummy: node for node, dummy in hidden.items()})
+        return substitute(shown, {symbol: value})

@@ -1,0 +1,107 @@
+"""The numbers, callables and tables passed beside the text."""
+
+import cmath
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from numbers import Rational
+from typing import Any
+
+import sympy
+
+from symde.errors import ProblemError
+from symde.language.functions import number
+from symde.problem.model import Table
+
+GivenFunction = Callable[..., Any] | Table
+
+
+@dataclass(frozen=True)
+class Bindings:
+    numbers: dict[str, sympy.Expr] = field(default_factory=dict)
+    functions: dict[str, GivenFunction] = field(default_factory=dict)
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.numbers, *self.functions}
+
+
+def bind(given: Mapping[str, Any] | None) -> Bindings:
+    if not isinstance(given, Mapping | None):
+        raise ProblemError("given must map names to values, as in given={'k': 2.5}.")
+    bindings = Bindings()
+    for name, value in (given or {}).items():
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)):
+            raise ProblemError(f"{name!r} in given is not a name.")
+        if callable(value):
+            bindings.functions[name] = value
+        elif isinstance(value, Table):
+            bindings.functions[name] = _table(name, (value.xs, value.ys))
+        elif isinstance(value, tuple | list) or getattr(value, "ndim", 0):
+            bindings.functions[name] = _table(name, value)
+        else:
+            bindings.numbers[name] = _number(name, value)
+    return bindings
+
+
+def parameters(function: GivenFunction) -> tuple[str, ...] | None:
+    """The names of the arguments that a function needs, where Python can tell."""
+    if isinstance(function, Table):
+        return ("",)
+    try:
+        listed = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    if any(p.kind is p.VAR_POSITIONAL for p in listed):
+        return None
+    return tuple(p.name for p in listed if p.default is p.empty and p.kind < p.KEYWORD_ONLY)
+
+
+def accepts(function: GivenFunction, count: int) -> bool:
+    if isinstance(function, Table):
+        return count == 1
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return True
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def _number(name: str, value: Any) -> sympy.Expr:
+    if isinstance(value, Rational):
+        return sympy.Rational(int(value.numerator), int(value.denominator))
+    try:
+        parts = complex(None if isinstance(value, str) else value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise ProblemError(
+            f"given[{name!r}] must be a number, a function or a table (xs, ys), "
+            f"not {type(value).__name__}. A formula belongs in the text:  {name} = ..."
+        ) from None
+    if not cmath.isfinite(parts):
+        raise ProblemError(f"given[{name!r}] is {value}, and must be finite.")
+    return number(repr(parts.real)) + sympy.I * number(repr(parts.imag))
+
+
+def _table(name: str, columns: Any) -> Table:
+    fault = f"The table given[{name!r}]"
+    try:
+        xs, ys = ([float(entry) for entry in column] for column in columns)
+    except (TypeError, ValueError):
+        raise ProblemError(f"{fault} must be a pair (xs, ys) of rows of real numbers.") from None
+    if len(xs) != len(ys):
+        raise ProblemError(f"{fault} has {len(xs)} xs but {len(ys)} ys.")
+    if len(xs) < 2:
+        raise ProblemError(f"{fault} needs at least two points.")
+    if not all(map(cmath.isfinite, xs + ys)):
+        raise ProblemError(f"{fault} holds a value that is not finite.")
+    sorted_xs, sorted_ys = zip(*sorted(zip(xs, ys, strict=True)), strict=True)
+    for before, after in pairwise(sorted_xs):
+        if before == after:
+            raise ProblemError(f"{fault} lists the point {before:g} twice.")
+    return Table(sorted_xs, sorted_ys)

@@ -1,0 +1,166 @@
+"""What each name of a problem stands for."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+import sympy
+
+from symde.errors import ProblemError, Span
+from symde.language.derivatives import Notation
+from symde.language.functions import BUILT_IN
+from symde.language.tree import PRIME, Node, names_in
+from symde.problem import advice
+from symde.problem.definitions import Definition, find_definitions, notation_of
+from symde.problem.given import Bindings
+from symde.problem.statements import Equality, Statements
+from symde.problem.unsupported import Feature, screen
+from symde.problem.usage import SPACE, Usage, head
+
+
+@dataclass(frozen=True)
+class Names:
+    variables: dict[str, sympy.Symbol]
+    time: str | None
+    # What lap, grad, div and `on boundary` run over, and what nothing is differentiated by.
+    spatial: tuple[str, ...]
+    swept: tuple[str, ...]
+    definitions: dict[str, Definition]
+    given: Bindings
+    # Every name that is nothing else, so misspelt ones too, and where it first stands.
+    unknowns: dict[str, Span]
+    # The unknowns that are surely meant as such: declared, or within a derivative.
+    certain: frozenset[str]
+    is_complex: bool
+    notation: Notation
+    usage: Usage
+
+    @property
+    def own(self) -> set[str]:
+        return {*self.variables, *self.definitions, *self.given.names, *self.unknowns}
+
+    def is_product(self, call: Node) -> bool:
+        """Whether an unknown before a bracket multiplies it, as in `N(1 - N/K)`."""
+        inside = set(names_in(call.children[1:]))
+        called = {head(part.children[0]).text for part in call.walk() if part.kind == "call"}
+        called.discard(head(call.children[0]).text)
+        holds_unknown = bool(inside & self.certain - called)
+        return len(call.children) == 2 and holds_unknown and inside.isdisjoint(self.variables)
+
+    def undefined(self, name: str, span: Span) -> ProblemError:
+        meant = {*self.variables, *self.definitions, *self.given.names, *self.certain}
+        return ProblemError(advice.undefined(name, meant, name in self.usage.calls), span)
+
+
+def resolve(
+    statements: Statements, given: Bindings, claimed: Collection[str] = ()
+) -> tuple[Names, Statements]:
+    """The names, and the statements without their definitions and with derivatives rewritten.
+
+    `claimed` holds built-in names to take as unknowns, beside those that the text declares.
+    """
+    for name in given.names & statements.ranges.keys():
+        raise ProblemError(f"{name} has a range and is in given too.", statements.ranges[name].span)
+    if not statements.ranges:
+        raise advice.missing_range(statements)
+    notation = notation_of(statements, given.names)
+    statements = replace(
+        statements,
+        equalities=_rewrite(statements.equalities, notation),
+        guesses=_rewrite(statements.guesses, notation),
+    )
+    declared = {node.text for node in statements.unknown} | {*claimed}
+    definitions, relations = find_definitions(statements, given.names, declared)
+
+    usage = Usage().add(statements.unknown)
+    usage.add(node for each in relations + statements.guesses for node in each.nodes[:2])
+    for definition in definitions.values():
+        usage.add([definition.body], definition.parameters)
+    usage.add(end for bounds in statements.ranges.values() for end in bounds[:2])
+
+    defined = {*statements.ranges, *definitions, *given.names}
+    for node in statements.unknown:
+        if node.text in defined:
+            raise ProblemError(f"{node.text} has a range or a value, so is no unknown.", node.span)
+    # A built-in name is the user's once it is solved for.
+    taken = declared | {*usage.differentiated} | {head(g.left).text for g in statements.guesses}
+    taken |= {name for name in ("I", "e") if _is_given_a_value(name, relations)}
+    screen((call for calls in usage.calls.values() for call in calls), defined | taken)
+    unknowns = {
+        name: span
+        for name, span in usage.first.items()
+        if name not in defined and (name not in BUILT_IN or name in taken)
+    }
+    time = _time(statements)
+    spatial, swept = _roles(statements, time, usage)
+    imaginary = "I" in usage.first and "I" not in defined and "I" not in unknowns
+    names = Names(
+        variables={name: sympy.Symbol(name, real=True) for name in statements.ranges},
+        time=time,
+        spatial=spatial,
+        swept=swept,
+        definitions=definitions,
+        given=given,
+        unknowns=unknowns,
+        certain=frozenset(unknowns.keys() & {*declared, *usage.differentiated})
+        or frozenset(unknowns.keys() & usage.inside),
+        is_complex=imaginary or any(value.has(sympy.I) for value in given.numbers.values()),
+        notation=notation,
+        usage=usage,
+    )
+    return names, replace(statements, equalities=relations)
+
+
+def _rewrite(equalities: Iterable[Equality], notation: Notation) -> list[Equality]:
+    return [
+        each._replace(left=notation.rewrite(each.left), right=notation.rewrite(each.right))
+        for each in equalities
+    ]
+
+
+def _is_given_a_value(name: str, relations: Iterable[Equality]) -> bool:
+    """Whether there is a condition such as `I(0) = 1`."""
+    return any(
+        each.left.kind == "call" and each.left.children[0].text == name for each in relations
+    )
+
+
+def _time(statements: Statements) -> str | None:
+    for node in statements.time + statements.periodic:
+        if node.text not in statements.ranges:
+            raise ProblemError(advice.add_range(node.text), node.span)
+    if len({node.text for node in statements.time}) > 1:
+        raise ProblemError("Only one variable can be time.", statements.time[-1].span)
+    if statements.time:
+        return statements.time[0].text
+    return "t" if "t" in statements.ranges else None
+
+
+def _roles(
+    statements: Statements, time: str | None, usage: Usage
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The spatial variables and the swept ones."""
+    variables = list(statements.ranges)
+    if len(variables) == 1:
+        return tuple(variables), ()
+    active = usage.marks | ({time} if PRIME in usage.marks else set())
+    if SPACE in active:
+        _refuse_swept_beside_operator(statements, {*active, time}, usage)
+        active |= {*variables} - {time}
+    swept = tuple(name for name in variables if name not in active)
+    return tuple(name for name in variables if name != time and name in active), swept
+
+
+def _refuse_swept_beside_operator(
+    statements: Statements, active: Collection[str | None], usage: Usage
+) -> None:
+    """In `D*lap(u)` with ranges for x and D, lap must not silently run over D."""
+    coordinates = {name for name in statements.ranges if name[0] in "xyz"}
+    located = {*names_in(each.place for each in statements.equalities if each.place)}
+    located |= {node.text for node in statements.periodic}
+    for name in usage.differentiated.keys() & usage.calls.keys():
+        located |= {part.text for call in usage.calls[name] for part in call.children[1:]}
+    for name, bounds in statements.ranges.items():
+        placed = name in active or name in coordinates or name in located
+        if coordinates and not placed and name in usage.first:
+            hint = f"Write the derivatives out, to show whether {name} is a coordinate."
+            raise Feature.SWEPT_OPERATOR.refusal(bounds.span, hint)

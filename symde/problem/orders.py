@@ -1,0 +1,167 @@
+"""Conditions against orders, refusing only where the count is beyond doubt.
+
+That is where each equation gives the highest derivative of one unknown, with a coefficient that
+is nowhere zero. Algebraic constraints, pressures and singular faces are left to the trainer, which
+tests rank and consistency numerically.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import sympy
+
+from symde.errors import ProblemError
+from symde.language.nodes import Given, RealPower, Value
+from symde.problem.counting import count
+from symde.problem.model import Problem, Relation, Variable
+
+ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth"}
+WITH_POLES = (
+    *(sympy.tan, sympy.cot, sympy.sec, sympy.csc, sympy.coth, sympy.csch),
+    *(sympy.log, sympy.gamma, sympy.bessely, Given),
+)
+
+
+def check_conditions(problem: Problem) -> None:
+    symbols = [variable.symbol for variable in problem.variables]
+    if any(len(unknown.variables) < len(symbols) for unknown in problem.unknowns):
+        return
+    found = [equation.residual.atoms(Value) for equation in problem.equations]
+    for equation, values in zip(problem.equations, found, strict=True):
+        if not values:
+            raise ProblemError("The unknowns cancel out of this equation.", equation.span)
+    for axis, variable in enumerate(problem.variables):
+        if not variable.periodic:
+            _check_axis(problem, axis, variable, found)
+
+
+def _check_axis(
+    problem: Problem, axis: int, variable: Variable, found: Sequence[set[Value]]
+) -> None:
+    orders = dict.fromkeys((unknown.name for unknown in problem.unknowns), 0)
+    for value in set().union(*found):
+        orders[value.name] = max(orders[value.name], value.orders[axis])
+    across = len(problem.variables) - 1
+    present = [
+        condition
+        for condition in problem.conditions
+        if variable.symbol not in condition.over and len(condition.over) == across
+    ]
+    needed = sum(orders.values())
+    if len(present) == needed or 0 in orders.values():
+        return
+
+    leading: dict[str, Relation] = {}
+    for equation, values in zip(problem.equations, found, strict=True):
+        highest = [value for value in values if value.orders[axis] == orders[value.name]]
+        if len({value.name for value in highest}) != 1:
+            return
+        if not _is_regular(equation.residual, highest, problem.variables):
+            return
+        leading[highest[0].name] = equation
+    if len(leading) < len(orders):
+        return
+    if len(present) < needed:
+        raise _too_few(problem, axis, orders, leading, present)
+    if not across:
+        _check_surplus(orders, present)
+
+
+def _is_regular(
+    residual: sympy.Expr, highest: Sequence[Value], variables: Sequence[Variable]
+) -> bool:
+    """Whether the highest derivatives surely never drop out, nor the other terms blow up."""
+    if any(node.free_symbols for node in residual.atoms(*WITH_POLES)):
+        return False
+    stand_ins = {value: sympy.Dummy(real=True) for value in residual.atoms(Value)}
+    if any(at.is_number for value in stand_ins for at in value.point):
+        return False
+    plain = residual.xreplace(stand_ins)
+    symbols = {variable.symbol for variable in variables}
+    risky = [plain.diff(stand_ins[value]) for value in highest]
+    for node in plain.atoms(sympy.Pow, RealPower):
+        base, exponent = node.args
+        if not exponent.is_nonnegative and base.free_symbols & symbols:
+            risky.append(base)
+    return all(_never_zero(factor, variables) for factor in risky)
+
+
+def _never_zero(expression: sympy.Expr, variables: Sequence[Variable]) -> bool:
+    if expression.is_zero is False:
+        return True
+    for variable in variables:
+        if expression.free_symbols == {variable.symbol}:
+            polynomial = expression.as_poly(variable.symbol)
+            if polynomial is not None and (polynomial.domain.is_ZZ or polynomial.domain.is_QQ):
+                # Widened, so that rounding an end such as pi cannot hide a root.
+                low, high = float(variable.low), float(variable.high)
+                slack = 1e-9 * (high - low)
+                ends = sympy.Rational(low - slack), sympy.Rational(high + slack)
+                return polynomial.degree() < 20 and polynomial.count_roots(*ends) == 0
+    return False
+
+
+def _too_few(
+    problem: Problem,
+    axis: int,
+    orders: Mapping[str, int],
+    leading: Mapping[str, Relation],
+    present: Sequence[Relation],
+) -> ProblemError:
+    variable = problem.variables[axis]
+    about = {
+        name: [each for each in present if any(v.name == name for v in each.residual.atoms(Value))]
+        for name in orders
+    }
+    name = min(orders, key=lambda name: len(about[name]) - orders[name])
+    order, own = orders[name], about[name]
+    has = "none"
+    if own:
+        quoted = "; ".join(dict.fromkeys(str(each.span) for each in own))
+        has = f"{count(len(own), 'condition').split()[0]}: {quoted}"
+    cause = (
+        f"This is {ORDINALS.get(order, f'{order}th')} order in {variable.name}, so {name} needs "
+        f"{count(order, 'condition')} in {variable.name}, and it has {has}."
+    )
+    if len(own) >= order:
+        total = count(sum(orders.values()), "condition")
+        cause = f"This system needs {total} in {variable.name}, and has {len(present)}."
+
+    # What is given already, as (coordinate, order of derivative).
+    values = (v for each in own for v in each.residual.atoms(Value) if v.name == name)
+    taken = {(value.point[axis], value.orders[axis]) for value in values}
+    evolves = variable.symbol == problem.time or len(problem.variables) == 1
+    if evolves:
+        start = min((at for at, _ in taken), default=variable.low)
+        options = [(start, k) for k in range(order)]
+    else:
+        options = [(end, k) for k in range(order) for end in (variable.low, variable.high)]
+        options.sort(key=lambda option: any(at == option[0] for at, _ in taken))
+    chosen = [option for option in options if option not in taken][: max(1, order - len(own))]
+    additions = []
+    for at, k in chosen:
+        point = [at if other is variable else other.symbol for other in problem.variables]
+        value = Value.of(name, point, [k * (other is variable) for other in problem.variables])
+        additions.append(f"{problem.show(value)} = 0")
+    at_rest = variable.symbol == problem.time and [k for _, k in chosen] == [1]
+    remedy = f"{'For a start from rest' if at_rest else 'For example'}, add:  "
+    return ProblemError(f"{cause}\n{remedy}{'; '.join(additions)}", leading[name].span)
+
+
+def _check_surplus(orders: Mapping[str, int], present: Sequence[Relation]) -> None:
+    """Full initial values leave no freedom. Other surpluses may pin a constant, and can stay."""
+    starts: dict[sympy.Expr, dict[Value, Relation]] = {}
+    for condition in present:
+        value = condition.left
+        is_plain = isinstance(value, Value) and not condition.right.has(Value)
+        if is_plain and value.orders[0] < orders[value.name]:
+            starts.setdefault(value.point[0], {}).setdefault(value, condition)
+    needed = sum(orders.values())
+    for start in starts.values():
+        if len(start) == needed:
+            extra = next(each for each in present if each not in start.values())
+            quoted = "; ".join(dict.fromkeys(str(each.span) for each in start.values()))
+            raise ProblemError(
+                f"This condition is one too many. The problem takes {count(needed, 'condition')}, "
+                f"and its solution is already settled by {quoted}.",
+                extra.span,
+            )

@@ -1,0 +1,100 @@
+"""Statements sorted by their shape: ranges, declarations, guesses and equalities."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from symde.errors import ProblemError, Span
+from symde.language.limits import MAX_VARIABLES
+from symde.language.tree import Node
+from symde.problem.unsupported import Feature
+
+
+class Range(NamedTuple):
+    low: Node
+    high: Node
+    span: Span
+
+
+class Equality(NamedTuple):
+    """`left = right on place`: an equation, a condition or a definition."""
+
+    left: Node
+    right: Node
+    place: Node | None
+    span: Span
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return (self.left, self.right, self.place) if self.place else (self.left, self.right)
+
+
+@dataclass
+class Statements:
+    ranges: dict[str, Range] = field(default_factory=dict)
+    equalities: list[Equality] = field(default_factory=list)
+    guesses: list[Equality] = field(default_factory=list)
+    periodic: list[Node] = field(default_factory=list)
+    unknown: list[Node] = field(default_factory=list)
+    time: list[Node] = field(default_factory=list)
+
+
+def sort_statements(nodes: Iterable[Node]) -> Statements:
+    statements = Statements()
+    for node in nodes:
+        if node.kind == "range":
+            names, low, high, *dimension = node.children
+            if dimension:
+                limit = f"Name each variable; the limit is {MAX_VARIABLES}."
+                raise Feature.VECTOR_VARIABLE.refusal(node.span, limit)
+            for name in names.children:
+                _add_range(statements, name, Range(low, high, node.span))
+        elif node.kind == "guess":
+            statements.guesses.append(Equality(node.children[0], node.children[1], None, node.span))
+        elif node.kind == "claim":
+            _add_claim(statements, node)
+        else:
+            getattr(statements, node.kind).extend(node.children)
+    if not statements.equalities:
+        raise ProblemError(
+            "There is no equation. A problem looks like this:  y' = -y; y(0) = 1; t in [0, 5]"
+        )
+    return statements
+
+
+def _add_range(statements: Statements, name: Node, bounds: Range) -> None:
+    if name.text in statements.ranges:
+        earlier = statements.ranges[name.text].span
+        raise ProblemError(f"{name.text} has a range already: {earlier}.", bounds.span)
+    if len(statements.ranges) == MAX_VARIABLES:
+        raise ProblemError(f"Too many variables: the limit is {MAX_VARIABLES}.", name.span)
+    statements.ranges[name.text] = bounds
+
+
+def _add_claim(statements: Statements, claim: Node) -> None:
+    body, *place = claim.children
+    body = body.unbracketed()
+    if body.kind not in ("compare", "and", "or"):
+        raise ProblemError(f"Expected '=' in this statement, as in:  {body.span} = 0", body.span)
+    marks = set(body.marks)
+    if marks == {"="}:
+        for left, right in _links(body.children):
+            statements.equalities.append(Equality(left, right, next(iter(place), None), claim.span))
+    elif place or any({"=", "!="} & set(part.marks) for part in body.walk()):
+        raise ProblemError("Expected one equation here. Separate statements with ';'.", body.span)
+    elif (
+        len(body.marks) == 2
+        and body.children[1].kind == "name"
+        and (marks <= {"<", "<="} or marks <= {">", ">="})
+    ):
+        low, name, high = body.children[:: 1 if "<" in body.marks[0] else -1]
+        _add_range(statements, name, Range(low, high, claim.span))
+    else:
+        raise Feature.REGION.refusal(claim.span, "A range has two ends, as in 0 <= x <= 1.")
+
+
+def _links(sides: tuple[Node, ...]) -> Iterator[tuple[Node, Node]]:
+    """`a = b = 0` says that a = 0 and b = 0, and so does `0 = a = b`."""
+    leads = len(sides) > 2 and not any(part.kind == "name" for part in sides[0].walk())
+    *others, value = sides[1:] + sides[:1] if leads else sides
+    return ((side, value) for side in others)
