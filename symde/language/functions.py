@@ -35,7 +35,8 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
             scale = abs(float(sympy.log(abs(factor.evalf(30))))) if factor.is_finite else 0
             if size * scale > MAX_GROWTH:
                 raise Refusal(TOO_LARGE)
-            digits = max((math.log10(max(abs(r.p), r.q)) for r in _rationals(factor)), default=0)
+            parts = (max(abs(part.p), part.q) for part in factor.atoms(sympy.Rational))
+            digits = math.log10(max(parts, default=1))
             if size * digits > MAX_DIGITS:
                 base = base / factor * factor.evalf(30)
     odd_root = exponent.is_Rational and exponent.q > 1 and exponent.q % 2
@@ -45,11 +46,12 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
 def apply(function: Callable[..., sympy.Expr], *arguments: sympy.Expr) -> sympy.Expr:
     if function is sympy.exp or function in GROWING:
         for term in sympy.Add.make_args(arguments[0]):
+            if not term.is_number or _magnitude(term) <= MAX_GROWTH:
+                continue
             # exp(-1e6) is only zero, but SymPy turns exp(-1e6*log(3)) into an exact power.
-            harmless = function is sympy.exp and not term.has(sympy.log)
-            if term.is_number and _magnitude(term) > MAX_GROWTH:
-                if not (harmless and (term.is_negative or term.is_imaginary)):
-                    raise Refusal(TOO_LARGE)
+            bounded = function is sympy.exp and (term.is_negative or term.is_imaginary)
+            if not bounded or term.has(sympy.log):
+                raise Refusal(TOO_LARGE)
     try:
         return function(*arguments)
     except (TypeError, ValueError, ZeroDivisionError) as error:
@@ -69,10 +71,6 @@ def substitute(expression: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic
     if expression.is_Pow or isinstance(expression, RealPower):
         return power(*new)
     return apply(expression.func, *new)
-
-
-def _rationals(expression: sympy.Expr) -> set[sympy.Rational]:
-    return expression.atoms(sympy.Rational)
 
 
 def _magnitude(value: sympy.Expr) -> float:

@@ -16,8 +16,6 @@ from symde.language.nodes import Applied, RealPower
 Signatures = Mapping[str, Sequence[sympy.Symbol]]
 Variables = Sequence[sympy.Symbol]
 
-RENAMED = {"Heaviside": "heaviside", "DiracDelta": "delta", "conjugate": "conj"}
-
 
 def _parts(node: Applied, signatures: Signatures, variables: Variables) -> tuple[Any, bool]:
     """The variables that differentiate `node` (None for primes), and whether its point shows."""
@@ -77,12 +75,20 @@ class TextPrinter(StrPrinter):
 
     def _print_Function(self, node: sympy.Function) -> str:
         name = type(node).__name__
-        return self._call(RENAMED.get(name, name.lower()), node.args)
+        return self._call("conj" if name == "conjugate" else name.lower(), node.args)
 
     _print_LatticeOp = _print_Function
 
     def _print_Heaviside(self, node: sympy.Heaviside) -> str:
         return self._call("heaviside", node.args[:1])
+
+    def _print_DiracDelta(self, node: sympy.DiracDelta) -> str:
+        argument, *order = node.args
+        if order and len(argument.free_symbols) == 1:
+            (x,) = argument.free_symbols
+            spike = sympy.Derivative(sympy.DiracDelta(argument), (x, *order), evaluate=False)
+            return f"({self._print(spike / argument.diff(x) ** order[0])})"
+        return self._call("delta", node.args)
 
     def _print_Exp1(self, _: sympy.Expr) -> str:
         return "exp(1)"  # the name e may be the user's

@@ -33,6 +33,8 @@ class Surroundings(PostLex):
                     continue
                 if opened:
                     raise Unclosed(opened[-1])
+            elif kind == "TIME" and last.type != "SEPARATOR":
+                token.type = "NAME"
             elif kind == "LPAR" and last.type in CALLABLE_ENDS:
                 token.type = "CALL"
             elif kind == "LSQB" and last.type == "NAME" and last.end_pos == token.start_pos:

@@ -23,6 +23,8 @@ def undefined(name: str, known: Collection[str], called: bool) -> str:
             return f"{opening} Did you mean {other}? Upper and lower case differ."
     for cut in range(1, len(name)):
         left, right = name[:cut], name[cut:]
+        if left in known and len(right) > 1 and len(set(right)) == 1 and right[0] in known:
+            return f"{opening} Did you mean {left}_{right}?"
         if right in known and (left in known or left == "pi"):
             return f"{opening} Did you mean {left}*{right}?"
         if right in known and left in BUILT_IN and len(left) > 2:

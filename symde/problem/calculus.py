@@ -1,6 +1,7 @@
 """Derivatives, and arithmetic on vectors."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import sympy
 
@@ -8,7 +9,7 @@ from symde.language.limits import MAX_ORDER, Refusal, check_size
 from symde.language.nodes import Applied, Value
 
 Vector = tuple[sympy.Expr, ...]
-Quantity = sympy.Expr | Vector
+Quantity: TypeAlias = sympy.Expr | Vector
 
 
 def each(function: Callable[[sympy.Expr], sympy.Expr], quantity: Quantity) -> Quantity:

@@ -3,15 +3,20 @@
 from collections.abc import Collection, Sequence
 
 from symde.errors import ProblemError
+from symde.language.nodes import Value
 from symde.problem.model import Relation
 from symde.problem.names import Names
 from symde.problem.relations import values
 from symde.problem.unsupported import Feature
 
 
-def count(number: int, noun: str) -> str:
+def in_words(number: int) -> str:
     words = ["no", "one", "two", "three", "four", "five", "six"]
-    return f"{words[number] if number < len(words) else number} {noun}{'s' * (number != 1)}"
+    return words[number] if number < len(words) else str(number)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{in_words(number)} {noun}{'s' * (number != 1)}"
 
 
 def find_unknowns(
@@ -27,7 +32,10 @@ def find_unknowns(
     strays = [name for name in found if name not in solved]
     if not equations:
         span = conditions[0].span if conditions else None
-        raise ProblemError("There is no equation to solve, only conditions and definitions.", span)
+        message = "There is no equation to solve, only conditions and definitions."
+        raise ProblemError(message + names.misread(), span)
+    for relation in (*equations, *conditions):
+        _check_coordinates(relation, names, guessed)
     if len(found) == len(equations) and not strays:
         return found
 
@@ -41,8 +49,7 @@ def find_unknowns(
 
     doubtful = [name for name in found if name not in names.certain]
     for name in doubtful:
-        if name in guessed:
-            raise Feature.CONSTANT.refusal(names.unknowns[name], f"Give a value:  {name} = ...")
+        _refuse_constant(name, names, guessed)
     # Likeliest to be a slip: a name in no equation, then one with no condition, then a rare one.
     suspect = min(
         strays or doubtful or found[::-1],
@@ -59,3 +66,17 @@ def find_unknowns(
     others = [name for name in doubtful if name != suspect]
     more = f" Also without a value: {', '.join(others)}." if others else ""
     raise ProblemError(f"{error}\n{tally}{more}")
+
+
+def _check_coordinates(relation: Relation, names: Names, guessed: Collection[str]) -> None:
+    """With no value for L, `y(L) = 1` would pass for an equation in one more unknown."""
+    for value in values(relation):
+        inner = {each.name for at in value.point for each in at.atoms(Value)}
+        if value.name in names.certain and (doubtful := inner - names.certain):
+            _refuse_constant(min(doubtful), names, guessed)
+            raise names.undefined(min(doubtful), relation.span)
+
+
+def _refuse_constant(name: str, names: Names, guessed: Collection[str]) -> None:
+    if name in guessed:
+        raise Feature.CONSTANT.refusal(names.unknowns[name], f"Give it a value:  {name} = ...")

@@ -31,7 +31,7 @@ def notation_of(statements: Statements, given: Collection[str]) -> Notation:
     targets = {target for equality in statements.equalities if (target := _target(equality))}
     splitter = Notation(variables, given)
     split = {name: splitter.split(name) for name in targets}
-    defined = {name for name, (_, marks) in split.items() if not marks or NORMAL in marks}
+    defined = {name for name, (_, marks) in split.items() if not marks}
     defined |= {*given, *(node.text for node in statements.unknown)}
     if doubtful := targets - defined:
         uses = Counter(names_in(node for each in statements.equalities for node in each.nodes))
@@ -43,8 +43,10 @@ def notation_of(statements: Statements, given: Collection[str]) -> Notation:
         }
         constants = defined - called | {*variables}
         for name in doubtful - called:
-            stem = split[name][0]
-            if uses[name] > 1 and (stem not in uses or stem in constants):
+            stem, marks = split[name]
+            signs = uses[name] > 1, stem not in uses or stem in constants
+            # No equation holds a normal derivative, so for `omega_n = 2` one sign is enough.
+            if any(signs) if NORMAL in marks else all(signs):
                 defined.add(name)
     return Notation(variables, defined)
 
@@ -53,7 +55,7 @@ def find_definitions(
     statements: Statements, given: Collection[str], declared: Collection[str]
 ) -> tuple[dict[str, Definition], list[Equality]]:
     """Split the rewritten equalities into definitions and the relations to solve."""
-    shapes = [_shape(equality) for equality in statements.equalities]
+    shapes = [_shape(equality, statements) for equality in statements.equalities]
     usage = Usage()
     for equality, shape in zip(statements.equalities, shapes, strict=True):
         usage.add(equality.nodes, shape.parameters if shape else ())
@@ -94,16 +96,20 @@ def _target(equality: Equality) -> str | None:
     return None
 
 
-def _shape(equality: Equality) -> Definition | None:
+def _shape(equality: Equality, statements: Statements) -> Definition | None:
     name = _target(equality)
     if name is None or name in names_in([equality.right]):
         return None
     parameters = tuple(part.text for part in equality.left.children[1:])
-    # `lap(u) = f` and `sin(y) = x` are equations, but `gamma(s) = 2*s` takes the name over.
-    if parameters and name in BUILT_IN and not {*parameters} <= {*names_in([equality.right])}:
+    if parameters and name in OPERATORS:
         return None
-    if parameters and (name in OPERATORS or name in FUNCTIONS.keys() - {"gamma", "delta"}):
-        return None
+    if parameters and name in FUNCTIONS:
+        # `sin(y) = x` is an equation for y, but `gamma(s) = 2*s` takes the name over.
+        others = (each for each in statements.equalities if each is not equality)
+        elsewhere = {*names_in(node for each in others for node in each.nodes)}
+        local = {*names_in([equality.right])} - elsewhere
+        if name not in elsewhere or not {*parameters} <= {*local, *statements.ranges}:
+            return None
     if len(set(parameters)) < len(parameters):
         return None
     return Definition(name, parameters, equality.right, equality.span)

@@ -39,7 +39,7 @@ def bind(given: Mapping[str, Any] | None) -> Bindings:
             bindings.functions[name] = value
         elif isinstance(value, Table):
             bindings.functions[name] = _table(name, (value.xs, value.ys))
-        elif isinstance(value, tuple | list) or getattr(value, "ndim", 0):
+        elif isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0:
             bindings.functions[name] = _table(name, value)
         else:
             bindings.numbers[name] = _number(name, value)

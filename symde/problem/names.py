@@ -50,6 +50,19 @@ class Names:
         meant = {*self.variables, *self.definitions, *self.given.names, *self.certain}
         return ProblemError(advice.undefined(name, meant, name in self.usage.calls), span)
 
+    def misread(self) -> str:
+        """A hint for when an equation seems absent: it may have been taken for a definition."""
+        for name, definition in self.definitions.items():
+            stem, _, suffix = name.rpartition("_")
+            if name in self.usage.differentiated:
+                return (
+                    f" {name} is defined by {definition.span}. "
+                    "If that is meant as a condition, say where it holds."
+                )
+            if stem in self.unknowns and name not in self.usage.first:
+                return f" If {name} is a derivative, then {advice.add_range(suffix[0])}"
+        return ""
+
 
 def resolve(
     statements: Statements, given: Bindings, claimed: Collection[str] = ()

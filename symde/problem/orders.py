@@ -5,13 +5,13 @@ is nowhere zero. Algebraic constraints, pressures and singular faces are left to
 tests rank and consistency numerically.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import sympy
 
 from symde.errors import ProblemError
 from symde.language.nodes import Given, RealPower, Value
-from symde.problem.counting import count
+from symde.problem.counting import count, in_words
 from symde.problem.model import Problem, Relation, Variable
 
 ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth"}
@@ -114,10 +114,7 @@ def _too_few(
     }
     name = min(orders, key=lambda name: len(about[name]) - orders[name])
     order, own = orders[name], about[name]
-    has = "none"
-    if own:
-        quoted = "; ".join(dict.fromkeys(str(each.span) for each in own))
-        has = f"{count(len(own), 'condition').split()[0]}: {quoted}"
+    has = f"{in_words(len(own))}: {_quote(own)}" if own else "none"
     cause = (
         f"This is {ORDINALS.get(order, f'{order}th')} order in {variable.name}, so {name} needs "
         f"{count(order, 'condition')} in {variable.name}, and it has {has}."
@@ -148,20 +145,27 @@ def _too_few(
 
 
 def _check_surplus(orders: Mapping[str, int], present: Sequence[Relation]) -> None:
-    """Full initial values leave no freedom. Other surpluses may pin a constant, and can stay."""
-    starts: dict[sympy.Expr, dict[Value, Relation]] = {}
-    for condition in present:
-        value = condition.left
-        is_plain = isinstance(value, Value) and not condition.right.has(Value)
-        if is_plain and value.orders[0] < orders[value.name]:
-            starts.setdefault(value.point[0], {}).setdefault(value, condition)
+    """Refuse values beyond a full set of initial ones."""
+    if any(not isinstance(each.left, Value) or each.right.has(Value) for each in present):
+        return
     needed = sum(orders.values())
+    # One more may pin the constant that fluxes leave free, or the size of a mode.
+    sizes = sum(each.left.orders[0] == 0 and each.right != 0 for each in present)
+    if len(present) == needed + 1 and needed > 1 and sizes <= 1:
+        return
+    starts: dict[sympy.Expr, dict[Value, Relation]] = {}
+    for each in present:
+        if each.left.orders[0] < orders[each.left.name]:
+            starts.setdefault(each.left.point[0], {}).setdefault(each.left, each)
     for start in starts.values():
         if len(start) == needed:
             extra = next(each for each in present if each not in start.values())
-            quoted = "; ".join(dict.fromkeys(str(each.span) for each in start.values()))
             raise ProblemError(
                 f"This condition is one too many. The problem takes {count(needed, 'condition')}, "
-                f"and its solution is already settled by {quoted}.",
+                f"and its solution is already settled by {_quote(start.values())}.",
                 extra.span,
             )
+
+
+def _quote(conditions: Iterable[Relation]) -> str:
+    return "; ".join(dict.fromkeys(str(each.span) for each in conditions))

@@ -58,16 +58,16 @@ def pieces(place: Node, reader: Reader, rest: list[Piece]) -> list[Piece]:
 
 def uncovered(unknowns: set[str], conditions: Iterable[Relation], reader: Reader) -> list[Piece]:
     """The parts of the boundary on which none of the conditions is about the unknowns."""
-    domain = reader.domain
+    faces = reader.domain.faces()
     covered: dict[tuple[sympy.Symbol, sympy.Expr], list[Boolean]] = {}
     for condition in conditions:
         for value in subjects(condition.left, condition.right):
-            own = (reader.names.variables[name] for name in reader.signatures[value.name].variables)
-            fixed = [(x, at) for x, at in zip(own, value.point, strict=True) if x != at]
+            fixed = [(x, at) for x, at in reader.coordinates(value) if x != at]
             if value.name in unknowns and len(fixed) == 1:
                 covered.setdefault(fixed[0], []).append(condition.where)
-    left = ((face, ~sympy.Or(*covered.get(*face.items(), []))) for face in domain.faces())
-    return [Piece(face, sympy.to_nnf(where, False)) for face, where in left if where != sympy.false]
+    left = {wall: ~sympy.Or(*covered.get(wall, ())) for face in faces for wall in face.items()}
+    pieces = (Piece({x: end}, sympy.to_nnf(where, False)) for (x, end), where in left.items())
+    return [piece for piece in pieces if piece.where != sympy.false]
 
 
 def subjects(left: sympy.Expr, right: sympy.Expr) -> set[Value]:

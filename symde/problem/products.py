@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from symde.errors import Span
+from symde.errors import ProblemError, Span
 from symde.language.functions import CONSTANTS
 from symde.language.nodes import Value
 from symde.language.tree import GLUED, Node, ambiguous, joint, stretch
@@ -77,6 +77,9 @@ def _multiplies(call: Node, reader: Reader) -> bool:
         return True
     if varies and (inner.is_Symbol or inner.is_number):
         return False
+    if name in names.variables and argument.kind == "number":
+        message = f"{name} has a range, so it is a variable and has no value at a point."
+        raise ProblemError(message, call.span)
     if varies or argument.kind == "number" or argument.text in names.variables:
         at = f"the value of a function {callee.span} at {argument.span}"
         raise ambiguous(call.span, f"{callee.span}*({argument.span})", at)
@@ -91,7 +94,7 @@ def _check_glued(first: Node, mark: str, left: Node, right: Node) -> None:
     if left.kind == "power":
         base, exponent = left.children
         # x^2y is a monomial, but e^2x and e^x(1 - x) may well be meant as one exponent.
-        if base.text == "e" or base.kind == "number" or exponent.kind not in ("number", "group"):
-            if exponent.kind != "group":
-                other = f"{base.span}^({exponent.span}*{right.span})"
-                raise ambiguous(stretch(left, right), f"({left.span})*{right.span}", other)
+        is_monomial = exponent.kind == "number" and base.text != "e" and base.kind != "number"
+        if exponent.kind != "group" and not is_monomial:
+            other = f"{base.span}^({exponent.span}*{right.span})"
+            raise ambiguous(stretch(left, right), f"({left.span})*{right.span}", other)

@@ -82,6 +82,11 @@ class Reader:
             raise Refusal(advice.add_range(name))
         return symbol
 
+    def coordinates(self, value: Value) -> Iterator[tuple[sympy.Symbol, sympy.Expr]]:
+        """Each variable of an unknown, with where `value` reads it."""
+        own = (self.names.variables[name] for name in self.signatures[value.name].variables)
+        return zip(own, value.point, strict=True)
+
     def _read(self, node: Node) -> Quantity:
         children = node.children
         match node.kind:

@@ -26,7 +26,7 @@ def read_relations(
     explicit = 0  # how many conditions name their place; those on the rest come after them
     for equality in sorted(equalities, key=lambda each: places.mentions_rest(each.place)):
         for relation in _expand(equality, reader, conditions[:explicit]):
-            free = [_is_free(value, reader) for value in values(relation)]
+            free = [_is_free(value) for value in values(relation)]
             if not any(free):
                 conditions.append(relation)
             elif relation.where != sympy.true:
@@ -38,7 +38,7 @@ def read_relations(
         if not places.mentions_rest(equality.place):
             explicit = len(conditions)
 
-    either.sort(key=lambda relation: -_order_of_free(relation, reader))
+    either.sort(key=lambda relation: -_order_of_free(relation))
     unknowns = {value.name for relation in equations + either for value in values(relation)}
     lacking = max(0, len(unknowns) - len(equations))
     return equations + either[:lacking], _distinct(conditions + either[lacking:])
@@ -46,12 +46,6 @@ def read_relations(
 
 def values(relation: Relation) -> set[Value]:
     return relation.left.atoms(Value) | relation.right.atoms(Value)
-
-
-def coordinates(value: Value, reader: Reader) -> Iterator[tuple[sympy.Symbol, sympy.Expr]]:
-    """Each variable of an unknown, with where `value` reads it."""
-    own = (reader.names.variables[name] for name in reader.signatures[value.name].variables)
-    return zip(own, value.point, strict=True)
 
 
 def check_value(expression: sympy.Expr, span: Span, reader: Reader) -> None:
@@ -66,7 +60,7 @@ def check_value(expression: sympy.Expr, span: Span, reader: Reader) -> None:
 
 def check_points(found: set[Value], span: Span, reader: Reader) -> None:
     for value in found:
-        for symbol, at in coordinates(value, reader):
+        for symbol, at in reader.coordinates(value):
             if at.is_number:
                 with placed(span):
                     reader.domain.locate(symbol, at)
@@ -75,12 +69,12 @@ def check_points(found: set[Value], span: Span, reader: Reader) -> None:
                 raise Feature.SHIFT.refusal(span, hint if len(value.point) == 1 else "")
 
 
-def _is_free(value: Value, reader: Reader) -> bool:
+def _is_free(value: Value) -> bool:
     return not any(at.is_number for at in value.point)
 
 
-def _order_of_free(relation: Relation, reader: Reader) -> int:
-    return max(sum(value.orders) for value in values(relation) if _is_free(value, reader))
+def _order_of_free(relation: Relation) -> int:
+    return max(sum(value.orders) for value in values(relation) if _is_free(value))
 
 
 def _expand(equality: Equality, reader: Reader, others: Sequence[Relation]) -> Iterator[Relation]:
@@ -111,12 +105,12 @@ def _relation(parts: Sequence[sympy.Basic], span: Span, reader: Reader) -> Itera
     domain = reader.domain
     read_at: dict[sympy.Symbol, set[sympy.Expr]] = {}
     for value in parts[0].atoms(Value) | parts[1].atoms(Value):
-        for symbol, at in coordinates(value, reader):
+        for symbol, at in reader.coordinates(value):
             read_at.setdefault(symbol, set()).add(at)
     if not read_at:
         if parts[0] == parts[1] and parts[0].is_number:
             return
-        raise _without_unknown(span, reader)
+        raise ProblemError(f"There is no unknown here.{reader.names.misread()}", span)
 
     # In u_x(1, t) = k*u(1, t), a k that depends on x is meant at x = 1.
     fixed = {symbol: ats for symbol, ats in read_at.items() if all(at.is_number for at in ats)}
@@ -139,18 +133,6 @@ def _relation(parts: Sequence[sympy.Basic], span: Span, reader: Reader) -> Itera
             )
     over = tuple(x for x in domain.variables if x not in fixed and (x in read_at or x in loose))
     yield Relation(left, right, over, span, where)
-
-
-def _without_unknown(span: Span, reader: Reader) -> ProblemError:
-    message = "There is no unknown in this equation."
-    for name, definition in reader.names.definitions.items():
-        if name in reader.names.usage.differentiated:
-            message += (
-                f" {name} is defined by {definition.span}. "
-                "If that is meant as a condition, say where it holds."
-            )
-            break
-    return ProblemError(message, span)
 
 
 def _distinct(conditions: Sequence[Relation]) -> list[Relation]:

@@ -81,9 +81,10 @@ def _variables(
     needed = marks - {SPACE} | ({*names.spatial} if SPACE in marks else set())
     if counts == {len(named)} and needed <= named:
         return tuple(variable for variable in everything if variable in named)
-    if counts == {1} and names.time and not named and needed <= {names.time}:
-        if name in names.certain and len(names.certain) > 1:  # s' = ...; s(0) = 1, beside u(x, t)
-            return (names.time,)
+    # As in s' = -u_x(1, t); s(0) = 1, where another unknown carries the other variables.
+    accompanied = name in names.certain and len(names.certain) > 1
+    if accompanied and counts == {1} and names.time and not named and needed <= {names.time}:
+        return (names.time,)
     call = min(calls, key=lambda call: len(call.children))
     if name not in names.certain:
         raise names.undefined(name, call.span)
