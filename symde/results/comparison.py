@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sympy.printing.str import StrPrinter
 
 from symde.errors import ProblemError
-from symde.language.nodes import Given, RealPower, Value
+from symde.language.nodes import Given, Value
+from symde.language.printing import TextPrinter
 from symde.problem.model import Problem
 from symde.results.exact.budget import Budget
 from symde.results.exact.check import Formulas, violation
@@ -63,20 +64,24 @@ class Comparison:
         return "\n".join([*self.notes, f"Estimated error (relative L2): {self.estimate:.1e}"])
 
 
-class _Printer(StrPrinter):
-    """Prints a formula close to the way the language reads it."""
+class _Printer(TextPrinter):
+    """Prints a formula in the language, with a series as the language's `sum`."""
+
+    # In an exact formula, x/64 reads better than 0.015625*x.
+    _print_Mul = StrPrinter._print_Mul
+    _print_Rational = StrPrinter._print_Rational
 
     def __init__(self) -> None:
-        super().__init__({"full_prec": False})
+        super().__init__({}, ())
 
     def _print_Dummy(self, symbol: sympy.Dummy) -> str:
         return symbol.name
 
-    def _print_Exp1(self, _: sympy.Expr) -> str:
-        return "exp(1)"
-
-    def _print_RealPower(self, power: RealPower) -> str:
-        return f"({self._print(power.args[0])})**({power.args[1]})"
+    def _print_Sum(self, series: sympy.Sum) -> str:
+        text = self._print(series.function)
+        for limits in series.limits:
+            text = f"sum({text}, {self.stringify(limits, ', ')})"
+        return text
 
 
 class Comparer:
@@ -146,8 +151,8 @@ class Comparer:
         ]
         if tails:
             notes += (
-                f"The series was truncated. Halving its terms changes it by {max(tails):.0e}, "
-                "so a true error of that size or less is not resolved.",
+                "The series was truncated. Halving its terms changes it by "
+                f"{max(*tails, 1e-16):.0e}, so a true error of that size or less is not resolved.",
             )
         if satisfies and max(errors.values()) > max([self._near, *tails]):
             notes += (

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 CURVE_POINTS = 1001
 FIELD_POINTS = 121
-SLICES = 5
+# As shares of the range. Even steps would catch a standing wave only at its nodes.
+TIME_SLICES = (0, 0.15, 0.4, 0.7, 1)
+SPACE_SLICES = (0.1, 0.25, 0.5, 0.65, 0.8)
 PANEL_INCHES = (4.4, 3.3)
 # Curves share a panel while they are this few, and their sizes are within this factor.
 SHARED_CURVES = 10
@@ -94,8 +96,8 @@ class Picture:
             f"{names[i]} = {tick[0]:.3g}" for i, tick in enumerate(ticks) if i not in (across, up)
         )
         found, right = self._read(grid(ticks))
-        levels = np.linspace(*self.fit.bounds[up], SLICES + 2 * self._is_space(up))
-        levels = levels[1:-1] if self._is_space(up) else levels
+        low, high = self.fit.bounds[up]
+        levels = low + (high - low) * np.array(SPACE_SLICES if self._is_space(up) else TIME_SLICES)
         xs = np.linspace(*self.fit.bounds[across], CURVE_POINTS // 2)
         cuts = [
             self._read(grid([{across: xs, up: level[None]}.get(i, t) for i, t in enumerate(ticks)]))

@@ -15,7 +15,7 @@ from symde.compiler.expression import Expression, compile_expression
 from symde.compiler.layout import Layout
 from symde.errors import ProblemError
 from symde.problem.model import Problem
-from symde.results.evaluation import Evaluator
+from symde.results.evaluation import Evaluator, call_order
 from symde.training.fit import Fit
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Solution:
         self._fit = fit
         self._evaluate = Evaluator(problem, fit)
         self._layout = Layout(problem)
-        self._order = tuple(range(len(problem.variables)))
+        self._order = call_order(problem)
         self._quantities: dict[str, Any] = {}
         self._comparisons: dict[Any, tuple[float, Comparison]] = {}
 

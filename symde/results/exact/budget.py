@@ -14,10 +14,6 @@ T = TypeVar("T")
 UNWIND_SECONDS = 0.05
 
 
-class _Stop(SystemExit):
-    """Passes through SymPy's `except Exception`, and ends a thread without a traceback."""
-
-
 class Budget:
     """Seconds to spend on attempts, any of which may fail or hang.
 
@@ -43,7 +39,7 @@ class Budget:
         def run() -> None:
             try:
                 results.append(work(*arguments))
-            except Exception:  # SymPy's solvers give up with exceptions of every type.
+            except (Exception, SystemExit):  # SymPy gives up with exceptions of every type.
                 pass
             finally:
                 done.set()
@@ -64,7 +60,8 @@ class Budget:
 
 
 def _stop(worker: threading.Thread) -> None:
+    """`SystemExit` passes through SymPy's `except Exception`, and never prints a traceback."""
     while worker.is_alive():
         identity = ctypes.c_ulong(worker.ident or 0)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(_Stop))
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(SystemExit))
         worker.join(UNWIND_SECONDS)

@@ -102,13 +102,15 @@ def _holds(problem: Problem, formulas: Formulas, residual: sympy.Expr, where: sy
         points = points[[bool(inside(*point)) for point in points.tolist()]]
     nodes = list(residual.atoms(Value))
     filled = [substitute(node, problem, formulas) for node in nodes]
-    if any(value.has(*NOT_FINITE) for value in filled):
-        return False
-    if is_series:
-        return _converges(residual, dict(zip(nodes, filled, strict=True)), symbols, points)
     # A statement such as u(0) = 0 has no size of its own: it gets that of u over the domain.
     variables = {unknown.name: unknown.variables for unknown in problem.unknowns}
     typical = [_derivative(formulas, node, variables[node.name]) for node in nodes]
+    if is_series:
+        terms = sympy.Add.make_args(residual)
+        terms = [term.xreplace(dict(zip(nodes, filled, strict=True))) for term in terms]
+        return _converges(terms, typical if len(terms) == 1 else terms, symbols, points)
+    if any(value.has(*NOT_FINITE) for value in filled):
+        return False
     slots = [sympy.Dummy() for _ in nodes]
     kernel = precise([*symbols, *slots], residual.xreplace(dict(zip(nodes, slots, strict=True))))
     read = precise(symbols, [*filled, *typical])
@@ -130,18 +132,16 @@ def _holds(problem: Problem, formulas: Formulas, residual: sympy.Expr, where: sy
 
 
 def _converges(
-    residual: sympy.Expr,
-    filled: Mapping[Value, sympy.Expr],
+    terms: Sequence[sympy.Expr],
+    yardsticks: Sequence[sympy.Expr],
     symbols: Sequence[sympy.Symbol],
     points: NDArray,
 ) -> bool:
-    terms = [term.xreplace(filled) for term in sympy.Add.make_args(residual)]
-    fine, coarse = (
-        np.array([values(term, symbols, points, share) for term in terms]) for share in (1, 1 / 8)
-    )
-    miss, size = np.linalg.norm(fine.sum(axis=0)), np.linalg.norm(fine)
+    """Whether terms that hold series add up to zero in the limit."""
+    fine = {term: values(term, symbols, points) for term in {*terms, *yardsticks}}
+    miss = np.linalg.norm(sum(fine[term] for term in terms))
+    size = np.linalg.norm([fine[term] for term in yardsticks])
     if miss <= TOLERANCE * size:
         return True
-    # One term alone, as in u(x, 0) = 0, has nothing to be small against.
-    is_small = len(terms) == 1 or miss <= SERIES_TOLERANCE * size
-    return bool(is_small and miss <= SERIES_DECAY * np.linalg.norm(coarse.sum(axis=0)))
+    coarse = np.linalg.norm(sum(values(term, symbols, points, 1 / 8) for term in terms))
+    return bool(miss <= SERIES_TOLERANCE * size and miss <= SERIES_DECAY * coarse)

@@ -183,7 +183,7 @@ def _rounded(problem: Problem, general: Formulas, root: Mapping[sympy.Symbol, An
 
     chosen = {}
     for constant, value in root.items():
-        forms: list[Callable[[Any], sympy.Expr]] = [_simple, _decimal(17), _decimal(DIGITS)]
+        forms: list[Callable[[Any], sympy.Expr]] = [simple, _decimal(17), _decimal(DIGITS)]
         options = (form(MP.re(value)) + sympy.I * _chopped(form, value) for form in forms)
         chosen[constant] = next(option for option in options if is_harmless(constant, option))
     return _with(general, chosen)
@@ -197,7 +197,7 @@ def _decimal(digits: int) -> Callable[[Any], sympy.Expr]:
     return lambda value: sympy.Float(MP.nstr(value, digits), digits)
 
 
-def _simple(value: Any) -> sympy.Expr:
+def simple(value: Any) -> sympy.Expr:
     """A nearby small fraction, or one times pi, if there is one; else a decimal."""
     if abs(value) < SIMPLE_DENOMINATOR**2:
         for unit in (sympy.S.One, sympy.pi):

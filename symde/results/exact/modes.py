@@ -1,6 +1,7 @@
 """The Fourier modes of one axis, and the coefficients of data in them."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import sympy
@@ -70,16 +71,72 @@ class Modes:
         return numbers | {-n for n in numbers if self.ends is None}
 
     def _integral(self, integrand: sympy.Expr) -> sympy.Expr:
-        limits = (self.variable.symbol, self.variable.low, self.variable.high)
-        total = sympy.S.Zero
-        for term in sympy.Add.make_args(_as_sum(integrand)):
-            outside, inside = term.as_independent(self.variable.symbol, as_Add=False)
-            total += outside * sympy.integrate(
-                inside.rewrite(sympy.Piecewise), limits, conds="none"
+        x, low, high = self.variable.symbol, self.variable.low, self.variable.high
+        integrand = _as_cases(integrand, x)
+        total = sympy.Add(
+            *(
+                _definite(piece, x, start, end)
+                for piece, start, end in _pieces(integrand, x, low, high)
             )
-        if total.has(sympy.Integral):
-            raise NotImplementedError("the coefficients have no closed form")
-        return sympy.expand(total)
+        )
+        # SymPy does not see that (-1)**n and (-1)**-n are equal.
+        total = sympy.expand(total).replace(
+            lambda node: node.is_Pow and node.base == -1 and node.exp.could_extract_minus_sign(),
+            lambda node: node.base**-node.exp if node.exp.is_integer else node,
+        )
+        return sympy.factor(total)
+
+
+def _as_cases(expression: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
+    kinks = (sympy.Abs, sympy.Heaviside, sympy.sign, sympy.Min, sympy.Max)
+    return expression.replace(
+        lambda node: isinstance(node, kinks) and node.has(x),
+        lambda node: node.rewrite(sympy.Piecewise),
+    )
+
+
+def _pieces(
+    expression: sympy.Expr, x: sympy.Symbol, low: sympy.Expr, high: sympy.Expr
+) -> Iterator[tuple[sympy.Expr, sympy.Expr, sympy.Expr]]:
+    """The smooth pieces of an expression, each with the two ends of its interval."""
+    tests = [test for test in expression.atoms(sympy.Rel) if test.has(x)]
+    breaks = {root for test in tests for root in sympy.solve(test.lhs - test.rhs, x)}
+    for start, end in itertools.pairwise(
+        sorted({low, high, *(b for b in breaks if low < b < high)})
+    ):
+        middle = (start + end) / 2
+        yield expression.xreplace({test: test.subs(x, middle) for test in tests}), start, end
+
+
+def _definite(
+    integrand: sympy.Expr, x: sympy.Symbol, start: sympy.Expr, end: sympy.Expr
+) -> sympy.Expr:
+    total = sympy.S.Zero
+    for term in sympy.Add.make_args(_as_sum(integrand)):
+        outside, inside = term.as_independent(x, as_Add=False)
+        if (primitive := _by_parts(inside, x)) is not None:
+            total += outside * (primitive.subs(x, end) - primitive.subs(x, start))
+        else:
+            total += outside * sympy.integrate(inside, (x, start, end), conds="none")
+    if total.has(sympy.Integral):
+        raise NotImplementedError("the coefficients have no closed form")
+    return total
+
+
+def _by_parts(term: sympy.Expr, x: sympy.Symbol) -> sympy.Expr | None:
+    """A primitive of a power of x times one wave. SymPy takes a hundred times as long for it."""
+    power, wave = term.as_independent(sympy.sin, sympy.cos, as_Add=False)
+    if not isinstance(wave, sympy.sin | sympy.cos) or not power.is_polynomial(x):
+        return None
+    slope = wave.args[0].diff(x)
+    if slope.has(x):
+        return None
+    primitive = sympy.S.Zero
+    while power != 0:
+        wave = -wave.diff(x) / slope**2
+        primitive += power * wave
+        power = -power.diff(x)
+    return primitive
 
 
 def _as_sum(expression: sympy.Expr) -> sympy.Expr:

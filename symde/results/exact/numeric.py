@@ -21,6 +21,8 @@ UNDEFINED = (ArithmeticError, ValueError, TypeError, NameError, MP.NoConvergence
 # Terms of a series that are summed, by its number of indices: per index, and in all a few
 # thousand at most, which keeps a comparison near one second.
 TERMS = {1: 512, 2: 48, 3: 12}
+# Points at which all terms of a series are held at once.
+BLOCK = 256
 # Float64 is trusted with a formula if it agrees this well with high precision at a few points.
 AGREEMENT = 1e-14
 SPOT_CHECKS = 7
@@ -36,6 +38,8 @@ def _real_power(base: Any, numerator: int, denominator: int) -> Any:
 
 _NAMES = {name: getattr(MP, name) for name in dir(MP) if not name.startswith("_")} | {
     "real_power": _real_power,
+    "airyaiprime": lambda value: MP.airyai(value, derivative=1),
+    "airybiprime": lambda value: MP.airybi(value, derivative=1),
     "DiracDelta": lambda value, order=0: MP.zero if value else MP.inf,
 }
 
@@ -91,14 +95,22 @@ def _sum(
 ) -> NDArray:
     count = max(1, int(share * TERMS[len(series.limits)]))
     ranges = [range(int(first), int(first) + count) for _, first, _ in series.limits]
-    indices = np.array(list(itertools.product(*ranges)), np.longdouble).T[..., None]
+    indices = np.array(list(itertools.product(*ranges)), float).T[..., None]
     function = _on_arrays([*symbols, *series.variables], series.function)
-    # The wide exponent keeps sinh(n*y)/sinh(n) finite; a term that overflows all the same is
-    # dropped. Complex indices are for roots such as sqrt(1 - n**2).
+    # For roots such as sqrt(1 - n**2).
     has_roots = any(not power.exp.is_integer for power in series.atoms(sympy.Pow))
-    indices = indices.astype(np.clongdouble) if has_roots else indices
-    terms = function(*points.T.astype(np.longdouble), *indices) + np.zeros(len(points))
-    return np.where(np.isfinite(terms), terms, 0).sum(axis=0).astype(complex)
+    indices = indices + 0j if has_roots else indices
+
+    def total(block: NDArray) -> NDArray:
+        terms = function(*block.T, *indices)
+        if not np.isfinite(terms).all():
+            # The wide exponent keeps sinh(n*y)/sinh(n) finite. What still overflows is dropped.
+            wide = np.clongdouble if has_roots else np.longdouble
+            terms = function(*block.T.astype(np.longdouble), *indices.astype(wide))
+        terms = np.broadcast_to(terms, (indices.shape[1], len(block)))
+        return np.where(np.isfinite(terms), terms, 0).sum(axis=0).astype(complex)
+
+    return np.concatenate([total(points[i : i + BLOCK]) for i in range(0, len(points), BLOCK)])
 
 
 def _on_arrays(symbols: Sequence[sympy.Symbol], expression: sympy.Expr) -> Callable[..., Any]:

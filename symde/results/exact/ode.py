@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import sympy
 from sympy.core.function import AppliedUndef
+from sympy.functions.special.bessel import BesselBase
 
 from symde.language.nodes import RealPower, Value
 from symde.problem.model import Problem
@@ -64,19 +65,27 @@ def candidates(problem: Problem, budget: Budget) -> Iterator[Formulas]:
     equations, names = form
     # `dsolve` integrates best when it is not tempted by absolute values and cases.
     plain = {variable.symbol: sympy.Dummy() for variable in problem.variables}
-    back = {dummy: symbol for symbol, dummy in plain.items()}
+    # Its answers come back through positive symbols where the range allows: sqrt(x**2) is x.
+    signed = {
+        plain[v.symbol]: sympy.Dummy(positive=True) if v.low >= 0 else v.symbol
+        for v in problem.variables
+    }
+    unsigned = {signed[dummy]: symbol for symbol, dummy in plain.items()}
     names = {function.xreplace(plain): name for function, name in names.items()}
     seen = []
     for solution in _general([one.xreplace(plain) for one in equations], list(names), budget):
         fresh = {
             symbol: sympy.Dummy(symbol.name)
             for formula in solution.values()
-            for symbol in formula.free_symbols - set(back)
+            for symbol in formula.free_symbols - set(signed)
         }
         if solution in seen:
             continue
         seen.append(solution)
-        general = {names[f]: formula.xreplace(back | fresh) for f, formula in solution.items()}
+        general = {
+            names[function]: _elementary(formula.xreplace(signed | fresh)).xreplace(unsigned)
+            for function, formula in solution.items()
+        }
         yield from fitted(problem, general, budget)
         if (real := {name: _real_roots(one) for name, one in general.items()}) != general:
             yield from fitted(problem, real, budget)
@@ -128,7 +137,8 @@ def _first_step(
 
 def _scalar(equation: sympy.Expr, function: sympy.Expr, budget: Budget) -> Iterator[sympy.Expr]:
     if not _order(equation, function):
-        yield from budget.attempt(sympy.solve, equation, function, share=STEP_SHARE) or []
+        roots = budget.attempt(sympy.solve, equation, function, share=STEP_SHARE) or []
+        yield from sorted(roots, key=sympy.count_ops)
         return
     forms = budget.attempt(_factors, equation, function, share=STEP_SHARE) or [equation]
     for form in forms:
@@ -148,7 +158,7 @@ def _by_hint(
 ) -> Iterator[sympy.Expr]:
     def solve() -> list[sympy.Eq]:
         found = sympy.dsolve(equation, function, hint=hint)
-        return found if isinstance(found, list) else [found]
+        return sorted(found, key=_is_complex) if isinstance(found, list) else [found]
 
     for relation in budget.attempt(solve, share=METHOD_SHARE) or []:
         if relation.has(sympy.Order, sympy.Integral):
@@ -156,23 +166,19 @@ def _by_hint(
         formulas = [relation.rhs]
         if relation.lhs != function or relation.rhs.has(function):
             formulas = budget.attempt(sympy.solve, relation, function, share=STEP_SHARE) or []
-        yield from filter(_is_closed, formulas)
+        yield from sorted(filter(_is_closed, formulas), key=_is_complex)
 
 
 def _factors(equation: sympy.Expr, function: sympy.Expr) -> list[sympy.Expr]:
     """The factors that hold a derivative, highest order first: any of them may vanish."""
-    if not equation.has(sympy.Pow, sympy.Mul):
+    highest = function.diff(*function.args, _order(equation, function))
+    # Factoring multiplies out; an equation that is solved for its derivative is best left so.
+    if equation.diff(highest).is_number:
         return [equation]
     factors = [part.as_base_exp() for part in sympy.Mul.make_args(sympy.factor(equation))]
     found = [base for base, power in factors if power.is_positive and _order(base, function)]
-    highest = function.diff(*function.args, _order(equation, function))
-    slope = equation.diff(highest)
-    # Factoring multiplies out; an equation that is solved for its derivative is best left so.
-    if slope.is_number:
-        return [equation]
-    return [*sorted(found, key=lambda factor: -_order(factor, function)), equation][
-        : None if found != [equation] else 1
-    ]
+    found.sort(key=lambda factor: -_order(factor, function))
+    return list(dict.fromkeys([*found, equation]))
 
 
 def _energy(equation: sympy.Expr, function: sympy.Expr) -> list[sympy.Expr]:
@@ -192,6 +198,18 @@ def _order(equation: sympy.Expr, function: sympy.Expr) -> int:
 
 def _is_closed(formula: sympy.Expr) -> bool:
     return not formula.has(sympy.Order, sympy.Integral, sympy.Derivative, AppliedUndef)
+
+
+def _elementary(formula: sympy.Expr) -> sympy.Expr:
+    """With the Bessel functions of half-integer order written in sines and cosines."""
+    return formula.replace(
+        lambda node: isinstance(node, BesselBase) and node.order.is_Rational and node.order.q == 2,
+        lambda node: sympy.expand_func(node.rewrite(sympy.jn)),
+    )
+
+
+def _is_complex(formula: sympy.Basic) -> bool:
+    return formula.has(sympy.I) or any(power.base.is_negative for power in formula.atoms(sympy.Pow))
 
 
 def _real_roots(formula: sympy.Expr) -> sympy.Expr:

@@ -3,18 +3,16 @@
 import itertools
 from collections.abc import Callable
 
-import sympy
-
 from symde.language.nodes import Given
 from symde.problem.model import Problem
 from symde.results.exact import characteristics, ode, separation
 from symde.results.exact.budget import Budget
 from symde.results.exact.check import Formulas, violation
 from symde.results.exact.constants import free_constants
+from symde.results.exact.tidying import shortest
 
 METHODS = (ode.candidates, characteristics.candidates, separation.candidates)
 CHECK_SHARE = 0.3
-TIDY_SHARE = 0.05
 
 
 def uses_given(problem: Problem) -> bool:
@@ -47,20 +45,9 @@ def find_exact(
     if not solutions:
         return None
     gap, formulas = min(solutions, key=lambda solution: solution[0])
-    tidy = budget.attempt(_tidy, formulas, share=TIDY_SHARE)
-    if tidy is None or tidy == formulas:
+    tidy = {name: shortest(formula, budget) for name, formula in formulas.items()}
+    if tidy == formulas:
         return formulas
     # SymPy's rewriting is not always right across branch cuts.
     tidy_gap = budget.attempt(checked, tidy, share=CHECK_SHARE)
     return tidy if tidy_gap is not None and tidy_gap <= max(near, 2 * gap) else formulas
-
-
-def _tidy(formulas: Formulas) -> Formulas:
-    return {name: _shortest(formula) for name, formula in formulas.items()}
-
-
-def _shortest(formula: sympy.Expr) -> sympy.Expr:
-    if formula.has(sympy.Sum, sympy.Float) or sympy.count_ops(formula) < 8:
-        return formula
-    forms = [formula, sympy.expand_mul(formula), sympy.simplify(formula)]
-    return min(forms, key=lambda form: (form.has(sympy.I), sympy.count_ops(form)))

@@ -151,7 +151,9 @@ class _Expansion:
             return self.total(projected, {**numbers, axis: n})
 
         resonant = modes.resonant(statement.data for statement in statements)
-        index = sympy.Dummy("nmk"[len(numbers) % 3], integer=True, positive=True)
+        taken = {self.symbol.name, *(basis.variable.name for basis in self.bases.values())}
+        letter = [letter for letter in "nmkjlpq" if letter not in taken][len(numbers)]
+        index = sympy.Dummy(letter, integer=True, positive=True)
         last = max(resonant, default=0)
         rest = mode(index) + (mode(-index) if modes.ends is None else 0)
         if rest == 0:
