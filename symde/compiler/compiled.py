@@ -1,31 +1,16 @@
 """What `symde.compile` returns: a problem's residuals, for use in any training loop."""
 
-from collections.abc import Sequence
-from itertools import chain
-
-import torch
-from torch import Tensor, nn
-
-from symde.compiler.evaluation import evaluate
 from symde.compiler.lower import compile_problem
-from symde.compiler.periodicity import periodic_terms
-from symde.compiler.sampling import sample_place
-from symde.errors import ProblemError
+from symde.compiler.residuals import Residuals
 from symde.problem.model import Problem
 
 
-class Compiled:
-    """The residuals of a problem on any module that maps (point, variable) to (point, output).
-
-    `variables` and `outputs` name the columns. `terms` holds the equations and conditions,
-    grouped by the place on which they hold, and then the periodicity.
-    """
+class Compiled(Residuals):
+    """The residuals of a problem, with the problem itself and the code generated for it."""
 
     def __init__(self, problem: Problem, *, seed: int = 0) -> None:
+        super().__init__(compile_problem(problem), seed=seed)
         self.problem = problem
-        self.program = compile_problem(problem)
-        self.terms = self.program.terms + periodic_terms(self.program)
-        self._generator = torch.Generator("cpu").manual_seed(seed)
 
     def __repr__(self) -> str:
         inputs, outputs = ", ".join(self.variables), ", ".join(self.outputs)
@@ -35,62 +20,3 @@ class Compiled:
     def source(self) -> str:
         """The generated Python code."""
         return self.program.source
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return tuple(axis.name for axis in self.program.axes)
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        return tuple(
-            form.format(unknown.name)
-            for unknown in self.problem.unknowns
-            for form in (("re({})", "im({})") if unknown.is_complex else ("{}",))
-        )
-
-    def sample(
-        self,
-        count: int,
-        *,
-        dtype: torch.dtype = torch.float64,
-        device: torch.device | str = "cpu",
-    ) -> list[Tensor]:
-        """Fresh random points (point, variable) for each term; a term at a point gets one."""
-        if count < 1:
-            raise ProblemError(f"The number of points must be at least 1, not {count}.")
-        axes, generator = self.program.axes, self._generator
-        return [
-            sample_place(term.place, axes, count, generator, dtype=dtype, device=device)
-            for term in self.terms
-        ]
-
-    def residuals(self, model: nn.Module, points: Sequence[Tensor]) -> list[Tensor]:
-        """For each term, its residuals (point, label) at its own points, as `sample` gives."""
-        shapes = [tuple(own.shape[1:]) for own in points]
-        if shapes != [(len(self.variables),)] * len(self.terms):
-            raise ProblemError(
-                f"Pass {len(self.terms)} tensors of points, one for each term, with a column for "
-                f"each of {', '.join(self.variables)}. sample(n) makes such a list."
-            )
-        like = next(
-            (t for t in chain(model.parameters(), model.buffers()) if t.is_floating_point()), None
-        )
-        if like is not None:
-            points = [own.to(like) for own in points]
-        try:
-            return [
-                torch.stack(evaluate(term.kernel, term.probes, model, own), dim=1)
-                for term, own in zip(self.terms, points, strict=True)
-            ]
-        except IndexError as error:
-            outputs = ", ".join(self.outputs)
-            raise ProblemError(f"The model must give a column for each of {outputs}.") from error
-
-    def loss(self, model: nn.Module, count: int = 256, *, condition_weight: float = 1.0) -> Tensor:
-        """The sum of the mean squares of all residuals, at `count` fresh points per term."""
-        residuals = self.residuals(model, self.sample(count))
-        losses = [
-            residual.square().mean(0).sum() * (condition_weight if term.is_condition else 1.0)
-            for term, residual in zip(self.terms, residuals, strict=True)
-        ]
-        return torch.stack(losses).sum()

@@ -56,7 +56,9 @@ def check(
     coefficients = wide.solved.state.coefficients
     differences = magnitudes(space, space.coefficients(wide.solved.state.vector - first.vector))
     reach = np.maximum(narrow.reach, wide.sizes)
-    slab = Slab(space.mesh, coefficients, wide.sizes, reach, differences, wide.misfit, wide.conflict)
+    # Whatever an ODE's slab misses is carried on, however short the slab.
+    conflict = wide.misfit if marching is not None and len(space.orders) == 1 else wide.conflict
+    slab = Slab(space.mesh, coefficients, wide.sizes, reach, differences, wide.misfit, conflict)
     return slab, wide
 
 

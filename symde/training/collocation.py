@@ -145,7 +145,9 @@ class Linearisation:
     def solve(self, weighted: Residuals) -> tuple[Tensor, Tensor]:
         """The vector whose image is closest to the residuals, and the length of that image."""
         gradient = self.system.space.blank()
-        for stencil, slope, residual in zip(self.system.stencils, self.slopes, weighted, strict=True):
+        for stencil, slope, residual in zip(
+            self.system.stencils, self.slopes, weighted, strict=True
+        ):
             stencil.add_adjoint((slope * residual[:, None]).sum(0), gradient)
         return self.factor.solve(gradient)
 

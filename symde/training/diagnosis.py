@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from symde.compiler.program import Program
 from symde.training.reading import Reading, magnitudes
 
@@ -17,6 +15,8 @@ def at(program: Program, point: Sequence[float]) -> str:
 
 def unconverged(reading: Reading) -> str:
     """For a Gauss-Newton iteration that gave up."""
+    if reading.solved.refusal:
+        return str(reading.solved.refusal)
     label, point, finite = reading.worst_row()
     where = at(reading.space.program, point)
     if not finite:
@@ -31,25 +31,31 @@ def unconverged(reading: Reading) -> str:
     )
 
 
+def contradiction(reading: Reading) -> str:
+    label, point, _ = reading.worst_row()
+    return (
+        "The problem has no solution: its equations and conditions contradict each other. "
+        f"The nearest function misses `{label}` most, near {at(reading.space.program, point)}."
+    )
+
+
 def ill_posed(reading: Reading) -> str | None:
     """For a converged solve: whether the problem has no solution, or many."""
     space, freedom = reading.space, reading.solved.freedom
     if reading.conflict > CONTRADICTION:
-        if not reading.solved.system.linear:
-            return unconverged(reading)
-        label, point, _ = reading.worst_row()
-        return (
-            "The problem has no solution: its equations and conditions contradict each other. "
-            f"The nearest function misses `{label}` most, near {at(space.program, point)}."
-        )
+        return contradiction(reading) if reading.solved.system.linear else unconverged(reading)
     if freedom is None:
         return None
     mode = space.coefficients(freedom)
     field = int((magnitudes(space, mode) / reading.solved.model.scales).argmax())
     name, weights = space.program.fields[field].unknown, mode[:, field].flatten(1)
-    constant = (weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()) < 1e-3 * weights.norm()
+    constant = (
+        weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()
+    ) < 1e-3 * weights.norm()
     if constant:
-        corner = ", ".join(f"{space.program.axes[a].low:g}" for a in space.program.fields[field].axes)
+        corner = ", ".join(
+            f"{space.program.axes[a].low:g}" for a in space.program.fields[field].axes
+        )
         return (
             f"The solution is not unique: any constant can be added to {name}. "
             f"Fix it with one more condition, such as `{name}({corner}) = 0`."
@@ -60,17 +66,42 @@ def ill_posed(reading: Reading) -> str | None:
     )
 
 
-def stalled(reading: Reading, axis: int, position: float, growth: np.ndarray) -> str:
-    """For a march that cannot go on. `growth` is each field's size over its earlier one."""
-    program = reading.space.program
-    where = f"{program.axes[axis].name} = {position:.6g}"
+def _near(program: Program, axis: int, position: float) -> str:
+    return f"{program.axes[axis].name} = {position:.6g}"
+
+
+def stalled(reading: Reading, axis: int, position: float) -> str:
+    """For a march in which no slab is short enough."""
     label, _, finite = reading.worst_row()
-    if growth.max() > 1e3:
-        name = program.fields[int(growth.argmax())].unknown
-        return f"{name} blows up near {where}: it grows without bound. End the range before that."
-    if not finite:
+    if not finite or reading.solved.refusal:
         return unconverged(reading)
     return (
-        f"The solution cannot be continued past {where}: there `{label}` becomes singular, or "
-        "contradicts the conditions. End the range before that."
+        f"The solution cannot be continued past {_near(reading.space.program, axis, position)}: "
+        f"there `{label}` becomes singular, or contradicts the conditions."
+    )
+
+
+def crawling(reading: Reading, axis: int, position: float) -> str:
+    """For a march that would take too long."""
+    program = reading.space.program
+    where = _near(program, axis, position)
+    return (
+        f"Training did not converge within its limit of work: near {where} "
+        f"the solution changes too fast for the length of the range, as at a shock or a "
+        f"singularity. The residual is largest at {at(program, reading.worst_row()[1])}."
+    )
+
+
+def blown_up(program: Program, field: int, axis: int, position: float) -> str:
+    return (
+        f"{program.fields[field].unknown} blows up near {_near(program, axis, position)}: it "
+        "grows without bound. End the range before that."
+    )
+
+
+def amplified(program: Program, axis: int, position: float) -> str:
+    return (
+        f"Near {_near(program, axis, position)} the errors have been amplified to the size of the "
+        "solution: it is chaotic, or too sensitive to its data to be followed in float64. "
+        "End the range sooner."
     )

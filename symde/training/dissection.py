@@ -62,18 +62,22 @@ def dissect(
             merged[axis] = 2 if outer.shape[1] > 16 else 8
         position = np.unravel_index(np.arange(len(outer)), boxes)
         boxes, lengths = -(-boxes // merged), lengths * merged
-        parent = np.ravel_multi_index([p // m for p, m in zip(position, merged, strict=True)], boxes)
+        parent = np.ravel_multi_index(
+            [p // m for p, m in zip(position, merged, strict=True)], boxes
+        )
         rank = np.ravel_multi_index([p % m for p, m in zip(position, merged, strict=True)], merged)
         inner, outer, columns = _merge(outer, parent, waiting & (boxes.prod() > 1))
         steps.append((inner, outer, parent, rank, columns))
     sizes = np.array([(len(i), i.shape[1], o.shape[1]) for i, o, *_ in steps], dtype=float)
     fronts, inners, outers = sizes.T
     flops = fronts * inners * (inners**2 / 3 + inners * outers + 2 * outers**2)
-    levels = tuple(
-        Level(*(torch.as_tensor(np.ascontiguousarray(a), device=device) for a in step), int(step[3].max(initial=0)) + 1)  # type: ignore[call-arg]
-        for step in steps
-    )
+    levels = tuple(_level(step, device) for step in steps)
     return Dissection(levels, float(flops.sum()), float((fronts * (inners + outers) ** 2).sum()))
+
+
+def _level(step: tuple[np.ndarray, ...], device: torch.device) -> Level:
+    inner, outer, parent, rank, columns = (torch.as_tensor(a.copy(), device=device) for a in step)
+    return Level(inner, outer, parent, rank, columns, int(step[3].max(initial=0)) + 1)
 
 
 def _merge(

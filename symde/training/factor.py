@@ -105,7 +105,9 @@ class Factor:
             half = gradient.take(level.inner)[:, :, None]
             halves.append(half := torch.linalg.solve_triangular(upper.mT, half, upper=False))
             if coupling.shape[2]:
-                gradient.scatter_add_(0, level.outer.view(-1), torch.bmm(half.mT, coupling).view(-1).neg_())
+                gradient.scatter_add_(
+                    0, level.outer.view(-1), torch.bmm(half.mT, coupling).view(-1).neg_()
+                )
         solution = torch.zeros_like(gradient)
         for (level, upper, coupling), half in zip(self.parts[::-1], halves[::-1], strict=True):
             if coupling.shape[2]:
@@ -122,14 +124,16 @@ def factorise(
     arithmetic: Arithmetic,
     damping: float = 0.0,
 ) -> Factor:
-    """Factorise the patches' `blocks`, whose columns are `index`, and the `wide` rows (row, weight)."""
+    """Factorise the patches' `blocks`, with columns `index`, and `wide` rows (row, weight)."""
     diagonal = wide.square().sum(0)
     diagonal.scatter_add_(0, index.view(-1), arithmetic.diagonal(blocks).reshape(-1))
     diagonal[-1] = 0
     shift = torch.where(diagonal > 0, diagonal * (arithmetic.shift + damping), 1.0)
     parts: list[tuple[Level, Tensor, Tensor]] = []
     for level in plan.levels:
-        front = arithmetic.gather(blocks, level) if parts else arithmetic.pick(blocks, level.columns)
+        front = (
+            arithmetic.gather(blocks, level) if parts else arithmetic.pick(blocks, level.columns)
+        )
         if level is plan.levels[-1] and len(wide):
             front = arithmetic.add_rows(front, wide[None, :, level.inner[0]])
         upper, coupling, blocks = arithmetic.eliminate(front, shift.take(level.inner))

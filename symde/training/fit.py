@@ -11,10 +11,11 @@ class Fit:
 
     `error` is the estimated relative L2 error of the worst unknown, and `history` the loss
     after each step. `bounds` is the box that the network covers: the whole domain, unless the
-    trainer stopped on the way. `shortfall` says why the target was missed, if it was.
+    trainer stopped on the way. `shortfall` says why the target was missed, if it was; if
+    training failed from the start, there is no network.
     """
 
-    network: nn.Module
+    network: nn.Module | None
     error: float
     history: tuple[float, ...]
     bounds: tuple[tuple[float, float], ...]

@@ -41,7 +41,7 @@ class Mesh:
         return replace(self, widths=(*self.widths[:axis], width, *self.widths[axis + 1 :]))
 
     def points(self, axis: int, positions: Array) -> Array:
-        """The coordinates of positions in [-1, 1], in each interval. Shape: (interval, position)."""
+        """Coordinates of positions in [-1, 1], in each interval. Shape: (interval, position)."""
         return self.centres[axis][:, None] + self.radii[axis][:, None] * positions
 
     def locate(self, axis: int, coordinates: Array) -> tuple[np.ndarray, Array]:

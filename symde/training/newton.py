@@ -1,12 +1,13 @@
 """Gauss-Newton on the output layer, which keeps a factorisation for as long as it pays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, isfinite, log
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from symde.errors import ProblemError
 from symde.networks.features import Array
 from symde.training.collocation import Linearisation, Residuals, System
 from symde.training.factor import Arithmetic, IndefiniteError
@@ -62,6 +63,7 @@ class GaussNewton:
         self.fresh = False
         self.factorisations = self.reweighings = 0
         self.length = 1.0
+        self.refusal: ProblemError | None = None
         self.sizes = system.space.sizes(vector)
         if model:
             self.model = model
@@ -72,7 +74,8 @@ class GaussNewton:
     @property
     def unit(self) -> float:
         """What makes the weighted residuals relative: the fields' size over the assumed one."""
-        return float((self.sizes / self.model.scales).max()) or 1.0
+        sizes = np.maximum(self.sizes, SMALLEST_SCALE) * (self.sizes > 0)
+        return float((sizes / self.model.scales).max()) or 1.0
 
     def step(self) -> float:
         now, unit = self.trial, self.unit
@@ -87,16 +90,22 @@ class GaussNewton:
 
     def _advance(self, goal: float) -> None:
         now, space = self.trial, self.system.space
-        new = self._try(torch.add(now.vector, now.step, alpha=-self.length))
+        try:
+            new = self._try(torch.add(now.vector, now.step, alpha=-self.length))
+        except ProblemError as error:
+            # The step has left the domain of a table or a callable; a shorter one may not.
+            self.refusal, new = error, replace(now, gain=inf)
         ratio = new.gain / now.gain if isfinite(new.gain) else inf
         if ratio > 0.5 and now.gain < ROUNDING * self.unit:
             self._conclude(now.vector)
-        elif ratio < 1 - self.length / 4 or (self.fresh and self._nearer(new)):
+        elif ratio < 1 - self.length / 4 or (self.fresh and ratio < inf and self._nearer(new)):
             self.trial, self.sizes = new, space.sizes(new.vector)
             whole, self.length = self.length == 1, min(1.0, 2 * self.length)
             self.fresh = self.fresh and self.system.linear
             goal = max(goal * ratio, self.effort.tolerance * self.unit, IDLE_STEP * new.norm)
-            steps = log(goal / new.gain) / log(ratio) if 0 < ratio < 0.5 else inf * (ratio > 0 or -1)
+            steps = (
+                log(goal / new.gain) / log(ratio) if 0 < ratio < 0.5 else inf * (ratio > 0 or -1)
+            )
             cost = self.system.factorisation_work(self.arithmetic) / self.system.evaluation_work
             if not whole or steps > cost + 2:
                 self._refresh()

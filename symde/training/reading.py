@@ -25,6 +25,19 @@ def magnitudes(space: Space, coefficients: Tensor) -> Array:
     return np.sqrt(space.pooled(space.mesh.shares.ravel() @ by_patch**2))
 
 
+def spectrum(coefficients: Tensor, axis: int) -> Array:
+    """The size of each pair of successive features along an axis. Shape: (patch, field, pair)."""
+    moved = coefficients.movedim(2 + axis, 2)
+    pairs = moved.reshape(*moved.shape[:2], moved.shape[2] // 2, -1)
+    return torch.linalg.vector_norm(pairs, dim=3).cpu().numpy()
+
+
+def next_pair(spectrum: Array) -> Array:
+    """The size of the first pair that is left out, by the slower of the last two decays."""
+    a, b, c = (spectrum[..., k] + 1e-300 for k in (-3, -2, -1))
+    return c * np.minimum(1.0, 3 * np.maximum(b / np.maximum(a, b), c / np.maximum(b, c)))
+
+
 @dataclass(frozen=True)
 class Reading:
     solved: Solved
@@ -47,30 +60,30 @@ class Reading:
             return self.sizes
         response = magnitudes(self.space, self.space.coefficients(self.solved.model.response))
         alive = response > 0
-        return np.maximum(self.sizes, response * (self.sizes[alive] / response[alive]).max(initial=0))
+        return np.maximum(
+            self.sizes, response * (self.sizes[alive] / response[alive]).max(initial=0)
+        )
 
     @cached_property
     def spectra(self) -> list[Array]:
-        """Per axis, the size of each pair of successive features. Shapes: (patch, field, pair)."""
         coefficients = self.solved.state.coefficients
-        spectra = []
-        for axis, width in enumerate(self.space.mesh.widths):
-            pairs = coefficients.movedim(2 + axis, 2).reshape(*coefficients.shape[:2], width // 2, -1)
-            spectra.append(torch.linalg.vector_norm(pairs, dim=3).cpu().numpy())
-        return spectra
+        return [spectrum(coefficients, axis) for axis in range(coefficients.ndim - 2)]
 
     def tails(self, tolerance: float, floors: Array) -> list[Array]:
-        """Per axis, each patch's worst last pair over what the tolerance allows. Shapes: `counts`.
+        """Per axis, each patch's worst tail over what the tolerance allows. Shapes: `counts`.
 
         A field counts as being at least as large as its floor.
         """
         sizes, reach = np.maximum(self.sizes, np.maximum(floors, SMALLEST_SCALE)), self.reach
-        allowed = tolerance * np.where(sizes < 10 * tolerance * reach, reach, sizes) + ROUNDING * reach
+        allowed = (
+            tolerance * np.where(sizes < 10 * tolerance * reach, reach, sizes) + ROUNDING * reach
+        )
         tails = []
-        for spectrum in self.spectra:
-            last = spectrum[..., -1]
-            flat = last > 0.2 * spectrum[..., -3]
-            excess = last / np.where(flat, np.maximum(allowed, FLAT_ROUNDING * reach), allowed)
+        for pairs in self.spectra:
+            flat = pairs[..., -1] > 0.2 * pairs[..., -3]
+            excess = next_pair(pairs) / np.where(
+                flat, np.maximum(allowed, FLAT_ROUNDING * reach), allowed
+            )
             tails.append(excess.max(axis=1).reshape(self.space.mesh.counts))
         return tails
 
@@ -92,7 +105,7 @@ class Reading:
         if self.misfit < FLAT_ROUNDING:
             return 0.0
         reach = np.maximum(self.reach, SMALLEST_SCALE)
-        tail = max(float((spectrum[..., -1] / reach).max()) for spectrum in self.spectra)
+        tail = max(float((pairs[..., -1] / reach).max()) for pairs in self.spectra)
         return self.misfit if self.misfit > CONFLICT * tail else 0.0
 
     def worst_row(self) -> tuple[str, tuple[float, ...], bool]:

@@ -1,4 +1,4 @@
-"""Which mesh to try next: the first, a finer one, a coarser one, and the wider one that checks it."""
+"""Which mesh to try next: the first, a finer, a coarser, and the wider one that checks it."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from symde.compiler.program import Program
 from symde.networks.features import Array
 from symde.training.mesh import Mesh
-from symde.training.reading import Reading
+from symde.training.reading import Reading, next_pair, spectrum
 from symde.training.transfer import State, transfer
 
 # Features per axis, by the number of axes: to start with, at most, and along the marching axis.
@@ -38,7 +38,9 @@ def first_mesh(program: Program, marching: int | None) -> Mesh:
 def widened(mesh: Mesh, marching: int | None) -> Mesh:
     """The same patches with more features: the difference of the two solves is the error."""
     dimension = len(mesh.widths)
-    extra = [2 if dimension > 2 or (dimension > 1 and a == marching) else 4 for a in range(dimension)]
+    extra = [
+        2 if dimension > 2 or (dimension > 1 and a == marching) else 4 for a in range(dimension)
+    ]
     return Mesh(mesh.edges, tuple(w + more for w, more in zip(mesh.widths, extra, strict=True)))
 
 
@@ -76,9 +78,9 @@ def _splittable(edges: Array) -> np.ndarray:
 def _sufficient_width(reading: Reading, axis: int, excess: Array) -> int | None:
     """The width at which the worst patch's tail would pass, if that is within reach."""
     widths = reading.space.mesh.widths
-    spectrum = reading.spectra[axis][excess.argmax()]
-    spectrum = spectrum[(spectrum[:, -1] / np.maximum(reading.reach, 1e-300)).argmax()]
-    decay = spectrum[-2] / max(spectrum[-1], 1e-300)
+    pairs = reading.spectra[axis][excess.argmax()]
+    pairs = pairs[(pairs[:, -1] / np.maximum(reading.reach, 1e-300)).argmax()]
+    decay = pairs[-2] / max(pairs[-1], 1e-300)
     if decay < 8:
         return None
     width = widths[axis] + 2 * int(np.ceil(np.log(excess.max()) / np.log(1.3 * decay)))
@@ -98,7 +100,7 @@ def coarsened(state: State, allowed: Array, axes: Sequence[int], parity: int) ->
         if not loose.any() or (about.periodic and (~loose).sum() < 3):
             continue
         trial = transfer(state, state.space.on(mesh.with_edges(axis, edges[~loose])))
-        tails = trial.coefficients.movedim(2 + axis, 2)[:, :, -2:].flatten(2).norm(dim=2).cpu().numpy()
+        tails = next_pair(spectrum(trial.coefficients, axis))
         shares = trial.space.mesh.shares
         excess = (tails / allowed).max(axis=1).reshape(shares.shape) * np.sqrt(shares)
         smooth = by_interval(excess, axis) < MERGED

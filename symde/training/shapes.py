@@ -106,5 +106,7 @@ def continuation(width: int, order: int, direction: int, stretch: float) -> Arra
         size = stretch**j / scales[j]
         matrix[near + j, far + j] = size * scales[j]
         for i in range(j + 1):
-            matrix[far + i, far + j] = size * scales[i] * (2 * direction) ** (j - i) / factorial(j - i)
+            matrix[far + i, far + j] = (
+                size * scales[i] * (2 * direction) ** (j - i) / factorial(j - i)
+            )
     return matrix

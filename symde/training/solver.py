@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from symde.compiler.program import Program, Term
+from symde.errors import ProblemError
 from symde.networks.features import Array
 from symde.training.collocation import Linearisation, Residuals, System
 from symde.training.factor import QR, Arithmetic, Cholesky, IndefiniteError
@@ -29,6 +30,7 @@ class Solved:
     """The end of a solve. `residuals` are weighted, and relative to the size of their terms.
 
     `freedom` is a change of the weights that the terms do not notice, if there is one.
+    `refusal` is what a given function said of a value that a step asked it for.
     """
 
     state: State
@@ -37,6 +39,7 @@ class Solved:
     model: Linearisation
     residuals: Residuals
     freedom: Tensor | None
+    refusal: ProblemError | None
 
 
 class Solver:
@@ -71,7 +74,18 @@ class Solver:
         self.last = newton.model if newton.converged and freedom is None else None
         residuals = [part / newton.unit for part in newton.trial.residuals]
         state = State(start.space, vector)
-        return Solved(state, newton.converged, system, newton.model, residuals, freedom)
+        return Solved(
+            state, newton.converged, system, newton.model, residuals, freedom, newton.refusal
+        )
+
+    def worthwhile_stretch(self) -> float:
+        """By how much a slab must grow to pay for a new factor."""
+        if not self.last or not _alike(self.last.system, self.last.system):
+            return 1.0
+        system = self.last.system
+        return min(
+            1 + system.factorisation_work(self.arithmetic) / system.evaluation_work / 30, 2.0
+        )
 
     def _run(self, system: System, start: State, effort: Effort, damping: float) -> GaussNewton:
         if system.plan.entries * (3 if isinstance(self.arithmetic, QR) else 1) > MOST_ENTRIES:

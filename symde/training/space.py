@@ -119,7 +119,7 @@ class Space:
 
     @cached_property
     def stretches(self) -> tuple[Array, ...]:
-        """Per axis, a shape's weight over its entry of the vector. Shapes: (field, interval, shape).
+        """Per axis, a shape's weight over its entry. Shapes: (field, interval, shape).
 
         A shared derivative is stored in the units of the shorter of the two neighbours.
         """

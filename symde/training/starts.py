@@ -19,7 +19,9 @@ SOFTNESS = 1e-2
 INERTIA = 1e-13
 
 
-def starts(space: Space, terms: Sequence[Term], axis: int | None, ledger: Ledger) -> Iterator[State]:
+def starts(
+    space: Space, terms: Sequence[Term], axis: int | None, ledger: Ledger
+) -> Iterator[State]:
     """States to try in turn. `axis` is the one along which the problem evolves, if any."""
     if all(term.linear for term in terms):
         yield State(space, space.blank())
@@ -57,7 +59,9 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     system = System(space, [_roughness(space.program, axis), *conditions], SOFTNESS)
     scales = np.ones(len(space.program.fields))
     arithmetic = QR() if len(space.orders) == 1 else Cholesky()
-    newton = GaussNewton(system, space.blank(), scales, Effort(1e-6, 2, 1), arithmetic, INERTIA, ledger)
+    newton = GaussNewton(
+        system, space.blank(), scales, Effort(1e-6, 2, 1), arithmetic, INERTIA, ledger
+    )
     minimise(newton, Ledger())
     return State(space, newton.vector if newton.converged else newton.trial.vector)
 

@@ -51,14 +51,18 @@ class Steady:
         except TooLargeError:
             slab, wide = check(readings[0], self.program.terms, self.solver, effort)
         self.reading = readings[-1]
-        failure = diagnosis.ill_posed(wide) if wide.solved.converged else diagnosis.unconverged(wide)
+        failure = (
+            diagnosis.ill_posed(wide) if wide.solved.converged else diagnosis.unconverged(wide)
+        )
         return Attempt([slab], failure)
 
     def _begin(self, effort: Effort) -> Reading:
         program, mesh = self.program, first_mesh(self.program, None)
         failures = []
         for _ in range(1 + BLIND_SPLITS.get(len(program.axes), 0)):
-            for start in starts(Space(program, mesh, self.device), program.terms, None, self.ledger):
+            for start in starts(
+                Space(program, mesh, self.device), program.terms, None, self.ledger
+            ):
                 reading = Reading(self.solver.solve(program.terms, start, effort, check=True))
                 if reading.solved.converged:
                     return reading

@@ -120,7 +120,7 @@ class Stencil:
         """The entries of the vector that the probes depend on."""
         used = np.ones((len(self.fields),), dtype=bool)
         for axis, line in enumerate(self.lines):
-            shapes = line.tables.any(axis=(1, 2))
+            shapes = np.abs(line.tables).sum(axis=(1, 2)) > 0
             used = used[..., None] & shapes.reshape(len(shapes), *(1,) * axis, -1)
         index = self.space.numbering.index[self.patches, self.fields[:, None]]
         return np.unique(index[np.broadcast_to(used[:, None], index.shape)])
@@ -163,9 +163,11 @@ class Stencil:
         probes = np.flatnonzero(self.fields == field)
         slot, tables, where = np.zeros_like(probes), [], [int(field)]
         for axis, line in enumerate(self.lines):
-            keys = [(self.term.probes[p].orders[axis], self.term.probes[p].at[axis]) for p in probes]
+            keys = [
+                (self.term.probes[p].orders[axis], self.term.probes[p].at[axis]) for p in probes
+            ]
             kinds = list(dict.fromkeys(keys))
-            slot = slot * len(kinds) + [kinds.index(key) for key in keys]
+            slot = slot * len(kinds) + np.array([kinds.index(key) for key in keys])
             chosen = probes[[keys.index(kind) for kind in kinds]]
             used = np.flatnonzero(line.tables[chosen].any(axis=(0, 1, 2)))
             span = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)

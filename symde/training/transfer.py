@@ -77,7 +77,9 @@ def interpolate(function: Function, space: Space) -> State:
     return State(space, space.pack(weights))
 
 
-def _each(space: Space, matrix: Callable[..., Array], width: int, axis: int, *rest: float) -> Tensor:
+def _each(
+    space: Space, matrix: Callable[..., Array], width: int, axis: int, *rest: float
+) -> Tensor:
     """One matrix per field, for its order along the axis."""
     made = {order: matrix(width, order, *rest) for order in set(space.orders[axis])}
     return space.tensor(np.stack([made[order] for order in space.orders[axis]]))
@@ -110,7 +112,9 @@ def _resample(space: Space, features: Tensor, counts: list[int], old: Mesh, axis
     shift = space.mesh.centres[axis][:, None] - old.centres[axis][source]
     positions = (shift + space.mesh.radii[axis][:, None] * nodes) / old.radii[axis][source]
     values = tabulate(old.widths[axis], positions)
-    pairs, pair = np.unique(np.arange(len(source))[:, None] * counts[axis] + source, return_inverse=True)
+    pairs, pair = np.unique(
+        np.arange(len(source))[:, None] * counts[axis] + source, return_inverse=True
+    )
     target, origin = np.divmod(pairs, counts[axis])
     chosen = pair.reshape(source.shape)[target] == np.arange(len(pairs))[:, None]
     blocks = space.tensor(fit @ (values[target] * chosen[..., None]))

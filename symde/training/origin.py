@@ -1,0 +1,44 @@
+"""Whether a problem evolves along an axis, so that it can be solved one slab at a time."""
+
+from typing import NamedTuple
+
+from symde.compiler.program import Program
+
+
+class Origin(NamedTuple):
+    axis: int
+    position: float
+
+
+def origin(program: Program) -> Origin | None:
+    """The axis, time if possible, along which all conditions stand at one point."""
+    for axis in sorted(range(len(program.axes)), key=lambda axis: axis != program.time):
+        spots = {x for term in program.terms if (x := term.place.fixed[axis]) is not None}
+        if len(spots) == 1 and _causal(program, axis, *spots) and _started(program, axis):
+            return Origin(axis, *spots)
+    return None
+
+
+def _causal(program: Program, axis: int, spot: float) -> bool:
+    """Whether nothing ties one stretch of the axis to another but continuity."""
+    return (
+        not program.axes[axis].periodic
+        and all(axis in field.axes for field in program.fields)
+        and all(
+            probe.at[axis] is None or probe.at[axis] == term.place.fixed[axis] == spot
+            for term in program.terms
+            for probe in term.probes
+        )
+    )
+
+
+def _started(program: Program, axis: int) -> bool:
+    """Whether the conditions give a whole start, not half of one beside a singular end."""
+    if axis == program.time and len(program.axes) > 1:
+        return True
+    given = sum(
+        len(term.labels)
+        for term in program.terms
+        if [a for a, x in enumerate(term.place.fixed) if x is not None] == [axis]
+    )
+    return given >= sum(field.orders[axis] for field in program.fields)
