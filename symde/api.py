@@ -32,7 +32,7 @@ def solve(*statements: str, given: Mapping[str, Any] | None = None, **options: A
     settings = Settings.read(**options)
     fit = train(compile_problem(problem), settings)
     if fit.shortfall:
-        raise ConvergenceError(fit.shortfall, Solution(problem, fit) if fit.network else None)
+        raise ConvergenceError(fit.shortfall, Solution(problem, fit))
     return Solution(problem, fit)
 
 

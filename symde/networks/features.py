@@ -56,8 +56,8 @@ def _legendre_series_of_waves(omega: Array, degrees: int) -> Array:
     """Even rows expand cos(omega x), odd rows sin(omega x). Shape: (degree, frequency)."""
     n = np.arange(degrees)[:, None]
     # The power series of the spherical Bessel function keeps tiny values relatively accurate.
-    term: Array = np.cumprod(np.where(n > 0, omega / (2 * n + 1), 1.0), axis=0)
-    bessel = np.array(term, dtype=np.float64)
+    term: Array = np.where(n > 0, omega / (2 * n + 1), 1.0).cumprod(axis=0)
+    bessel = term.copy()
     for k in range(1, 40):
         term = term * -(omega**2) / (2 * k * (2 * n + 2 * k + 1))
         bessel += term

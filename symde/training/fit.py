@@ -11,11 +11,10 @@ class Fit:
 
     `error` is the estimated relative L2 error of the worst unknown, and `history` the loss
     after each step. `bounds` is the box that the network covers: the whole domain, unless the
-    trainer stopped on the way. `shortfall` says why the target was missed, if it was; if
-    training failed from the start, there is no network.
+    trainer stopped on the way. `shortfall` says why the target was missed, if it was.
     """
 
-    network: nn.Module | None
+    network: nn.Module
     error: float
     history: tuple[float, ...]
     bounds: tuple[tuple[float, float], ...]

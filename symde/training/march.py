@@ -99,7 +99,9 @@ class Leg:
             return self._ended(diagnosis.crawling(reading, stride.axis, stride.position))
         before = self.states[-1][1] if self.states else None
         slab, wide = check(reading, terms, self.wide, stride.effort, stride.axis, before)
-        apart = slab.differences > 0.3 * np.maximum(stride.peaks, reading.reach)
+        apart = slab.differences > 0.3 * np.max(
+            [stride.peaks, reading.reach, stride.floors()], axis=0
+        )
         if not wide.solved.converged or (resolved and apart.any()):
             return self._ended(
                 diagnosis.amplified(stride.program, stride.axis, stride.position), False

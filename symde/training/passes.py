@@ -5,6 +5,7 @@ import logging
 import torch
 
 from symde.compiler.program import Program
+from symde.errors import ConvergenceError
 from symde.training.attempt import Attempt, Order
 from symde.training.checking import assemble, estimate
 from symde.training.fit import Fit
@@ -47,7 +48,7 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
         budget = min(max(budget, 2.5 * ledger.work), LONG_WORK)
     error, attempt = best
     if not attempt.slabs:
-        return Fit(None, error, tuple(ledger.history), (), attempt.failure)
+        raise ConvergenceError(str(attempt.failure))
     network = assemble(attempt.slabs, method.axis)
     lows, highs = network.corners()
     bounds = tuple(zip(lows.min(axis=0).tolist(), highs.max(axis=0).tolist(), strict=True))

@@ -129,13 +129,15 @@ class Stride:
         near, self.position = self.ends(state.space.mesh)
         self.before, self.length = state, abs(self.position - near)
 
-    def excess(self, reading: Reading) -> tuple[float, dict[int, Array]]:
-        """A slab's tails over the tolerance: the worst along the march, and each across it."""
+    def floors(self) -> Array:
+        """The least size against which each field is measured while it grows."""
         self._outlooks = [(far, sizes) for far, sizes in self._outlooks if self._ahead(far)]
         outlook = np.max([0 * self.peaks] + [sizes for _, sizes in self._outlooks], axis=0)
-        tails = reading.tails(
-            self.order.tolerance, OUTLOOK * outlook * (reading.sizes >= self.peaks)
-        )
+        return np.maximum(OUTLOOK * outlook, SMALLEST_SCALE)
+
+    def excess(self, reading: Reading) -> tuple[float, dict[int, Array]]:
+        """A slab's tails over the tolerance: the worst along the march, and each across it."""
+        tails = reading.tails(self.order.tolerance, self.floors() * (reading.sizes >= self.peaks))
         weight = self._weight(reading) * np.sqrt(reading.space.mesh.shares)
         return float((tails[self.axis] * weight).max()), {a: tails[a] * weight for a in self.across}
 
