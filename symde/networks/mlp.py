@@ -16,6 +16,8 @@ ACTIVATIONS: dict[str, Activation] = {
     "softplus": nn.functional.softplus,
     "tanh": torch.tanh,
 }
+# A sigmoid has a quarter of tanh's slope. With tanh's weights it starts nearly linear, and stalls.
+GAINS: dict[Activation, float] = {torch.sigmoid: 4.0}
 
 
 class MLP(nn.Module):
@@ -40,9 +42,11 @@ class MLP(nn.Module):
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         generator = torch.Generator("cpu").manual_seed(0)
         for inputs, outputs in pairwise([len(bounds), *widths]):
-            draw = torch.randn(outputs, inputs + 1, generator=generator, dtype=low.dtype, device="cpu")
+            draw = torch.randn(
+                outputs, inputs + 1, generator=generator, dtype=low.dtype, device="cpu"
+            )
             # The first layer's kinks are spread over the box; later layers start at unit gain.
-            gain = 1.0 if self.weights else 2.0
+            gain = (1.0 if self.weights else 2.0) * GAINS.get(activation, 1.0)
             draw = draw.to(device) * gain / inputs**0.5
             self.weights.append(draw[:, 1:].clone())
             self.biases.append(draw[:, 0].clone())
@@ -50,5 +54,7 @@ class MLP(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         values = (points - self.centre) / self.radius
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = nn.functional.linear(self.activation(values) if layer else values, weight, bias)
+            values = nn.functional.linear(
+                self.activation(values) if layer else values, weight, bias
+            )
         return values

@@ -1,7 +1,8 @@
 """The classic recipe: any module, random points, and Adam, L-BFGS or Gauss-Newton."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, inf, isfinite
 
 import torch
 from torch import Tensor, nn
@@ -14,16 +15,21 @@ from symde.networks.mlp import ACTIVATIONS, MLP
 from symde.training.descent import Descent, LevenbergMarquardt, Sampled
 from symde.training.fit import Fit
 from symde.training.loop import Ledger, Optimiser, minimise
-from symde.training.march import origin
+from symde.training.origin import origin
 from symde.training.passes import train_patches
 from symde.training.settings import Recipe, Settings
 
 # The error is measured at this many random points.
 TEST_POINTS = 20_000
+# Training points per term, in one variable and in more. Fewer are faster, and leave gaps.
+LINE_POINTS, BOX_POINTS = 256, 1024
 
 
+# Training needs autograd, whatever mode the caller is in.
+@torch.inference_mode(False)
+@torch.enable_grad()
 def train_classic(program: Program, settings: Settings, ledger: Ledger) -> Fit:
-    """Train the module, then measure it against a patch network that starts from it."""
+    """Train the module, then measure it against a patch network."""
     recipe, device = settings.recipe, settings.device
     bounds = tuple((axis.low, axis.high) for axis in program.axes)
     model = settings.network
@@ -31,19 +37,56 @@ def train_classic(program: Program, settings: Settings, ledger: Ledger) -> Fit:
         activation = recipe.activation
         activation = activation if callable(activation) else ACTIVATIONS[activation]
         model = MLP(bounds, [*recipe.widths, len(program.fields)], activation, device)
-    if not any(parameter.requires_grad for parameter in model.to(device).parameters()):
-        raise ProblemError("The module has no parameters to train.")
     terms = Residuals(program)
-    count = recipe.points or (256 if len(bounds) == 1 else 1024)
+    # Dropout and batch statistics would make the module something other than a function of a point.
+    _check(model.to(device).eval(), terms, bounds)
+    count = recipe.points or (LINE_POINTS if len(bounds) == 1 else BOX_POINTS)
     points = terms.sample(count, dtype=next(model.parameters()).dtype, device=device)
-    terms.residuals(model, [own[:2] for own in points])
-    with torch.enable_grad():
-        minimise(_optimiser(Sampled(terms, model, points, recipe.condition_weight), recipe), ledger)
+    minimise(_optimiser(Sampled(terms, model, points, recipe.condition_weight), recipe), ledger)
+    model.zero_grad()
     history = tuple(ledger.history)
+    if not isfinite(history[-1]):
+        shortfall = (
+            f"The loss is not finite in epoch {len(history)}: the steps are too long, or the "
+            "equation is undefined at the network's values. Try a smaller learning_rate, or the "
+            "default network."
+        )
+        return Fit(model, inf, history, bounds, shortfall)
     with torch.no_grad():
-        witness = train_patches(_started_from(model, program), None, device, ledger)
-        error = _distance(model, witness, program) if not witness.shortfall else float("inf")
-    return Fit(model, error, history, bounds, witness.shortfall)
+        witness = _witness(model, program, device)
+        if witness.shortfall:
+            shortfall = f"The trained network could not be checked. {witness.shortfall}"
+            return Fit(model, inf, history, bounds, shortfall)
+        return Fit(model, _distance(model, witness, program), history, bounds)
+
+
+def _check(model: nn.Module, terms: Residuals, bounds: Sequence[tuple[float, float]]) -> None:
+    weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if not weights:
+        raise ProblemError("The module has no parameters to train.")
+    if any(parameter.is_inference() for parameter in weights):
+        raise ProblemError("The module was built under inference_mode, so it cannot be trained.")
+    wanted = (
+        f"The module must map points with a column for each of {', '.join(terms.variables)} "
+        f"to values with a column for each of {', '.join(terms.outputs)}"
+    )
+    corners = weights[0].new_tensor(bounds).T
+    try:
+        shape = tuple(model(corners).shape)
+    except (AttributeError, IndexError, RuntimeError, TypeError) as error:
+        raise ProblemError(f"{wanted}, and fails on them: {error}") from error
+    if (*shape, 1)[:2] != (2, len(terms.outputs)) or len(shape) > 2:
+        raise ProblemError(f"{wanted}, and gives the shape {shape} for 2 points.")
+
+
+def _witness(model: nn.Module, program: Program, device: torch.device) -> Fit:
+    """A far more accurate solution: the one nearest to the model, if there are several."""
+    if not origin(program):
+        near = train_patches(_started_from(model, program), None, device, Ledger())
+        # A badly trained model can be a worse guess than none.
+        if not near.shortfall:
+            return near
+    return train_patches(program, None, device, Ledger())
 
 
 def _optimiser(objective: Sampled, recipe: Recipe) -> Optimiser:
@@ -51,7 +94,10 @@ def _optimiser(objective: Sampled, recipe: Recipe) -> Optimiser:
         return LevenbergMarquardt(objective, recipe.epochs or 100)
     if recipe.optimizer == "lbfgs":
         lbfgs = torch.optim.LBFGS(
-            objective.parameters, line_search_fn="strong_wolfe", tolerance_grad=0, tolerance_change=0
+            objective.parameters,
+            line_search_fn="strong_wolfe",
+            tolerance_grad=0,
+            tolerance_change=0,
         )
         return Descent(lbfgs, [objective], recipe.epochs or 100)
     count = ceil(max(len(own) for own in objective.points) / (recipe.batch_size or 64))
@@ -67,28 +113,27 @@ def _started_from(model: nn.Module, program: Program) -> Program:
     """The program with the model as its guess, which picks the branch that the model is near."""
 
     def guess(field: int) -> Kernel:
-        def kernel(coordinates, _):  # type: ignore[no-untyped-def]
+        def kernel(coordinates: Sequence[Tensor], _: Sequence[Tensor]) -> tuple[Tensor, ...]:
             points = torch.stack(torch.broadcast_tensors(*coordinates), dim=-1)
             values = _values(model, points.flatten(0, -2))[:, field].nan_to_num(0.0, 0.0, 0.0)
             return (values.view(points.shape[:-1]),)
 
         return kernel
 
-    if origin(program):
-        return program
     fields = [replace(f, guess=f.guess or guess(index)) for index, f in enumerate(program.fields)]
     return replace(program, fields=tuple(fields))
 
 
 def _distance(model: nn.Module, witness: Fit, program: Program) -> float:
-    assert witness.network
     everywhere = Place((None,) * len(program.axes))
     generator, device = torch.Generator("cpu").manual_seed(1), next(model.parameters()).device
-    points = sample_place(everywhere, program.axes, TEST_POINTS, generator, dtype=torch.float64, device=device)
+    points = sample_place(
+        everywhere, program.axes, TEST_POINTS, generator, dtype=torch.float64, device=device
+    )
     right = witness.network(points)
     miss = _values(model, points) - right
     errors = []
     for unknown in {field.unknown for field in program.fields}:
         own = [index for index, field in enumerate(program.fields) if field.unknown == unknown]
         errors.append(miss[:, own].norm() / (float(right[:, own].norm()) or TEST_POINTS**0.5))
-    return float(torch.stack(errors).max().nan_to_num(torch.inf, torch.inf)) + witness.error
+    return float(torch.stack(errors).max().nan_to_num(inf, inf)) + witness.error

@@ -12,6 +12,8 @@ from symde.compiler.residuals import Residuals
 
 # The Jacobian is taken by batched autograd, whose cost grows with the square of this many points.
 JACOBIAN_POINTS = 48
+# Damping, as a part of the mean diagonal. Less is lost in rounding; at the most, no step is left.
+LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 1e-15, 1e-3, 1e6
 
 
 class Objective(Protocol):
@@ -52,7 +54,9 @@ class Sampled:
                 part, self.parameters, picks, is_grads_batched=True, allow_unused=True
             )
             columns = [
-                part.new_zeros(len(part), weights.numel()) if slope is None else slope.reshape(len(part), -1)
+                part.new_zeros(len(part), weights.numel())
+                if slope is None
+                else slope.reshape(len(part), -1)
                 for slope, weights in zip(slopes, self.parameters, strict=True)
             ]
             residuals.append(part.detach())
@@ -96,34 +100,48 @@ class LevenbergMarquardt:
 
     def __init__(self, objective: Objective, steps: int) -> None:
         self.objective, self.steps = objective, steps
-        self.damping, self.finished = 1e-3, False
+        self.damping, self.finished = FIRST_DAMPING, False
 
     def step(self) -> float:
         residuals, jacobian = (part.double() for part in self.objective.linearise())
         loss, dual = float(residuals.square().sum()), len(jacobian) < jacobian.shape[1]
         gram = jacobian @ jacobian.T if dual else jacobian.T @ jacobian
-        right = (residuals if dual else residuals @ jacobian)[:, None]
         diagonal = gram.diagonal().clone()
         start = parameters_to_vector(self.objective.parameters).detach()
         self.steps -= 1
         self.finished = not self.steps
-        while self.damping < 1e6:
+
+        def solve(lower: Tensor, rows: Tensor) -> Tensor:
+            step = torch.cholesky_solve((rows if dual else rows @ jacobian)[:, None], lower)[:, 0]
+            return step @ jacobian if dual else step
+
+        while self.damping < MOST_DAMPING:
             gram.diagonal().copy_(diagonal + self.damping * diagonal.mean())
             lower, failed = torch.linalg.cholesky_ex(gram)
             if not failed:
-                step = torch.cholesky_solve(right, lower)[:, 0]
-                self._assign(start - (step @ jacobian if dual else step))
-                with torch.no_grad():
-                    if float(self.objective.residuals().square().sum()) < loss:
-                        self.damping = max(self.damping / 4, 1e-15)
-                        return loss
+                step = solve(lower, residuals)
+                # The loss has narrow curved valleys. Cancelling what the linear model missed
+                # (geodesic acceleration) bends the step along them.
+                missed = self._residuals_at(start - step) - (residuals - jacobian @ step)
+                bend = solve(lower, missed)
+                step = step + bend if bend.norm() < step.norm() else step
+                if float(self._residuals_at(start - step).square().sum()) < loss:
+                    self.damping = max(self.damping / 4, LEAST_DAMPING)
+                    return loss
             self.damping *= 3
         self._assign(start)
         self.finished = True
         return loss
 
     @torch.no_grad()
+    def _residuals_at(self, vector: Tensor) -> Tensor:
+        self._assign(vector)
+        return self.objective.residuals().double()
+
+    @torch.no_grad()
     def _assign(self, vector: Tensor) -> None:
         parameters = self.objective.parameters
-        for parameter, part in zip(parameters, vector.split([p.numel() for p in parameters]), strict=True):
+        for parameter, part in zip(
+            parameters, vector.split([p.numel() for p in parameters]), strict=True
+        ):
             parameter.copy_(part.view_as(parameter))

@@ -31,16 +31,19 @@ class Recipe:
 
     def __post_init__(self) -> None:
         _choice("optimizer", self.optimizer, OPTIMIZERS)
+        if isinstance(self.activation, type):
+            name = self.activation.__name__
+            raise ProblemError(f"activation is a class. Pass an instance:  activation={name}()")
         if not callable(self.activation):
             _choice("activation", self.activation, tuple(ACTIVATIONS))
         if isinstance(self.widths, str) or not isinstance(self.widths, Sequence):
             raise ProblemError("widths must list the hidden layers, as in widths=(32, 32).")
         for width in self.widths:
             _positive("Each of widths", width, Integral)
-        for name in ("epochs", "points", "batch_size"):
-            _positive(name, getattr(self, name), Integral)
-        for name in ("learning_rate", "condition_weight"):
-            _positive(name, getattr(self, name), Real)
+        _positive("condition_weight", self.condition_weight, Real)
+        for name in ("epochs", "points", "batch_size", "learning_rate"):
+            if (value := getattr(self, name)) is not None:
+                _positive(name, value, Real if name == "learning_rate" else Integral)
         if self.optimizer != "adam" and (self.batch_size or self.learning_rate):
             raise ProblemError(
                 f'"{self.optimizer}" uses all points and finds its own step: batch_size and '
@@ -64,24 +67,30 @@ class Settings:
         **recipe: Any,
     ) -> Self:
         known = [field.name for field in fields(Recipe)]
-        for name in recipe.keys() - known:
+        for name in sorted(recipe.keys() - known):
             close = get_close_matches(name, [*known, "given", "tol", "device", "network"], 1)
             hint = f" Did you mean {close[0]}?" if close else ""
             raise ProblemError(f"solve has no setting named {name}.{hint}")
-        _positive("tol", tol, Real)
+        if tol is not None:
+            _positive("tol", tol, Real)
         if isinstance(network, nn.Module):
             if unused := recipe.keys() & {"widths", "activation"}:
-                raise ProblemError(f'{min(unused)} goes with network="mlp", not with your own module.')
-            device = device or next((p.device for p in network.parameters()), None)
-        else:
-            _choice("network", network, ("auto", "mlp"))
+                raise ProblemError(
+                    f'{min(unused)} goes with network="mlp", not with your own module.'
+                )
+            if device is None:
+                device = next((p.device for p in network.parameters()), None)
+        elif network not in ("auto", "mlp"):
+            raise ProblemError(
+                f'network must be "auto", "mlp" or an instance of torch.nn.Module, not {network!r}.'
+            )
         unused = {n for n, value in recipe.items() if n != "optimizer" or value != "gauss-newton"}
         if network == "auto" and unused:
             raise ProblemError(
-                f"{min(unused)} is a setting of the classic recipe: add network=\"mlp\", or "
+                f'{min(unused)} is a setting of the classic recipe: add network="mlp", or '
                 "leave it out, as the default network needs none."
             )
-        return cls(tol, _device(device or "cpu"), network, Recipe(**recipe))
+        return cls(tol, _device("cpu" if device is None else device), network, Recipe(**recipe))
 
 
 def _choice(name: str, value: Any, choices: Sequence[str]) -> None:
@@ -92,7 +101,7 @@ def _choice(name: str, value: Any, choices: Sequence[str]) -> None:
 
 def _positive(name: str, value: Any, kind: type) -> None:
     number: Any = value
-    if value is not None and not (isinstance(value, kind) and isfinite(number) and number > 0):
+    if isinstance(value, bool) or not (isinstance(value, kind) and isfinite(number) and number > 0):
         whole = "whole " * (kind is Integral)
         raise ProblemError(f"{name} must be a positive {whole}number, not {value!r}.")
 
