@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from symde.compiler.program import Program, Term
-from symde.errors import ProblemError
+from symde.errors import ConvergenceError, ProblemError
 from symde.networks.features import Array
 from symde.training.collocation import Linearisation, Residuals, System
 from symde.training.factor import QR, Arithmetic, Cholesky, IndefiniteError
@@ -21,8 +21,12 @@ SINGULAR_DAMPING = 1e-18
 MOST_ENTRIES = 1.5e8
 
 
-class TooLargeError(MemoryError):
-    """A mesh needs more memory than one solve may take."""
+class TooLargeError(ConvergenceError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The network that this problem needs is past the limit of memory for one solve, "
+            "about 3 GB. Shorten the ranges, or pass a larger tol."
+        )
 
 
 @dataclass(frozen=True)

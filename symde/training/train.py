@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import torch
+
 from symde.compiler.program import Program
 from symde.training.classic import train_classic
 from symde.training.fit import Fit
@@ -10,6 +12,7 @@ from symde.training.passes import PASSABLE, train_patches
 from symde.training.settings import Settings
 
 
+@torch.inference_mode(False)
 def train(program: Program, settings: Settings) -> Fit:
     """Train the network that the settings ask for, and say whether it meets their target."""
     ledger = Ledger()
