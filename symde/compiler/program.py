@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ulp
 
 from torch import Tensor
 
@@ -21,18 +22,38 @@ class Axis:
     periodic: bool = False
     edges: tuple[float, ...] = ()
 
+    def beside(self, edge: float, side: int) -> float:
+        """The number that stands for the limit at an edge from below (-1) or above (1)."""
+        return edge + side * 32 * ulp(max(abs(self.low), abs(self.high)))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """An edge across which only a field's first `shared` derivatives, from the 0th, are continuous.
+
+    Terms on the edge say how the others jump. Their probes stand `Axis.beside` it.
+    """
+
+    axis: int
+    position: float
+    shared: int
+
 
 @dataclass(frozen=True)
 class Field:
     """One real output of the network: an unknown, or the real or imaginary part of one.
 
-    `orders` holds, per axis, the highest derivative that the equations take of it.
+    `orders` holds, per axis, the highest derivative that the equations take of it; all lower ones
+    are continuous, except at its `cuts`. If `mean_axes` lists any, the terms fix the field only
+    up to a constant along those, and the one whose mean over them is zero is meant.
     """
 
     unknown: str
     axes: tuple[int, ...]
     orders: tuple[int, ...]
     guess: Kernel | None = None
+    cuts: tuple[Cut, ...] = ()
+    mean_axes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

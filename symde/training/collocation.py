@@ -31,10 +31,11 @@ def jitter(shape: tuple[int, ...], device: torch.device) -> Tensor:
 
 
 class System:
-    """The terms that hold on a space. `softness` scales down the weight of the equations."""
+    """The terms that hold on a space. `emphases` may give the weight of each."""
 
-    def __init__(self, space: Space, terms: Sequence[Term], softness: float = 1.0) -> None:
-        self.space, self.softness = space, softness
+    def __init__(self, space: Space, terms: Sequence[Term], emphases: Sequence[float] = ()) -> None:
+        self.space = space
+        self.emphases = emphases or [CONDITION_WEIGHT if t.is_condition else 1.0 for t in terms]
         self.stencils = [Stencil(space, term) for term in terms]
         self.linear = all(term.linear for term in terms)
         wide = [stencil.support for stencil in self.stencils if not stencil.local]
@@ -72,11 +73,10 @@ class System:
     def row_weights(self, slopes: Sequence[Tensor], scales: Array) -> list[Tensor]:
         """Weights under which each residual is relative to the size of its own terms."""
         weights = []
-        for stencil, slope in zip(self.stencils, slopes, strict=True):
+        for stencil, slope, emphasis in zip(self.stencils, slopes, self.emphases, strict=True):
             typical = self.space.tensor(stencil.gains * scales[stencil.fields, None])
             size = (slope.abs() * typical[..., None]).sum(1)
             size = size.add_(size.mean(-1, keepdim=True), alpha=FLATTEST_ROW)
-            emphasis = CONDITION_WEIGHT if stencil.term.is_condition else self.softness
             weights.append(stencil.measure / size.masked_fill_(size == 0, 1.0) * emphasis)
         return weights
 

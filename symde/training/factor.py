@@ -63,7 +63,7 @@ class Cholesky:
 
 
 class QR:
-    shift = 1e-28
+    shift = 1e-26
 
     def diagonal(self, blocks: Tensor) -> Tensor:
         return torch.linalg.vector_norm(blocks, dim=1).square()

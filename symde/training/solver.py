@@ -16,7 +16,7 @@ from symde.training.newton import Effort, GaussNewton
 from symde.training.transfer import State
 
 # Keeps the free modes of a singular system at rest, and leaves the others alone.
-SINGULAR_DAMPING = 1e-18
+SINGULAR_DAMPING = 1e-14
 # Numbers that one factorisation may hold: with its temporaries, about 3 GB.
 MOST_ENTRIES = 1.5e8
 
@@ -71,6 +71,9 @@ class Solver:
             return self.solve(terms, start, effort, check)
         if freedom is not None:
             self.last = None
+            if system.linear:
+                # The start may hold any amount of the free mode, which would hide a conflict.
+                start = State(start.space, start.space.blank()).handed(start)
             newton = self._run(system, start, effort, SINGULAR_DAMPING)
         vector = newton.vector if newton.converged else newton.trial.vector
         if newton.converged:

@@ -14,9 +14,8 @@ from symde.training.newton import Effort, GaussNewton
 from symde.training.space import Space
 from symde.training.transfer import State, interpolate
 
-# The weight of smoothness against the conditions, and of rest against both.
-SOFTNESS = 1e-2
-INERTIA = 1e-13
+# Against the conditions: the weight of being smooth, of being level, and of staying at zero.
+SMOOTH, LEVEL, INERTIA = 1e-3, 1e-5, 1e-14
 
 
 def starts(
@@ -56,7 +55,8 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     conditions = [term for term in terms if term.is_condition and term.linear]
     if not conditions:
         return State(space, space.blank())
-    system = System(space, [_roughness(space.program, axis), *conditions], SOFTNESS)
+    wishes = [_roughness(space.program, axis, highest) for highest in (True, False)]
+    system = System(space, wishes + conditions, [SMOOTH, LEVEL] + [1.0] * len(conditions))
     scales = np.ones(len(space.program.fields))
     arithmetic = QR() if len(space.orders) == 1 else Cholesky()
     newton = GaussNewton(
@@ -66,12 +66,16 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     return State(space, newton.vector if newton.converged else newton.trial.vector)
 
 
-def _roughness(program: Program, axis: int | None) -> Term:
-    """The term that asks each field's highest derivatives to vanish."""
+def _roughness(program: Program, axis: int | None, highest: bool) -> Term:
+    """The term that asks each field's highest derivatives, or its first, to vanish."""
     dimension = len(program.axes)
     nowhere = (None,) * dimension
     probes = tuple(
-        Probe(index, tuple(max(field.orders[a], 1) * (b == a) for b in range(dimension)), nowhere)
+        Probe(
+            index,
+            tuple(max(field.orders[a] * highest, 1) * (b == a) for b in range(dimension)),
+            nowhere,
+        )
         for index, field in enumerate(program.fields)
         for a in (range(dimension) if axis is None else [axis])
     )

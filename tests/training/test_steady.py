@@ -46,6 +46,7 @@ def test_three_space_variables():
         ("u'' = cos(pi*x); u'(0) = u'(1) = 0; x in [0, 1]", "any constant"),
         ("u'' + 4*u = 0; u(0) = u(pi) = 0; x in [0, pi]", "not unique"),
         ("u'' + 4*u = x; u(0) = u(pi) = 0; x in [0, pi]", "no solution"),
+        ("u'' + u = 0; u(0) = 0; u(pi) = 1; x in [0, pi]", "no solution"),
         ("lap(u) = 1; u_n = 0 on boundary; x, y in [0, 1]", "no solution"),
         ("u'' + 9*exp(u) = 0; u(0) = u(1) = 0; x in [0, 1]", "no solution"),
     ],
@@ -53,3 +54,8 @@ def test_three_space_variables():
 def test_a_problem_without_one_solution_is_refused_with_its_cause(text, cause):
     with pytest.raises(symde.ConvergenceError, match=cause):
         symde.solve(text)
+
+
+def test_without_a_guess_the_branch_nearest_the_data_is_found():
+    sol = symde.solve("T'' = 0; T(0) = 1000; -10*T'(1) = 5.67e-8*(T(1)^4 - 300^4); x in [0, 1]")
+    assert sol(1) == pytest.approx(545.149, abs=1e-3)
