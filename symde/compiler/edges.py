@@ -14,12 +14,14 @@ from symde.compiler.scanning import Spot
 from symde.compiler.source import Source
 from symde.errors import ProblemError
 from symde.language.nodes import Given, RealPower, Value
-from symde.problem.model import Problem, Table
+from symde.problem.model import Problem, Table, carry_out
 
 # Collocation points see a feature that is wider than this share of the range.
 NARROW = 1 / 50
 GRADING = 4
+# Each knot of a table costs a patch in one variable, but a whole row of them in several.
 MOST_KNOTS = 300
+MOST_KNOTS_ON_A_LINE = 5000
 
 # Functions that break where their argument is zero, and that change quickly near there.
 BREAK_AT_ZERO = (sympy.Abs, sympy.sign, sympy.Heaviside, sympy.DiracDelta, sympy.arg, sympy.atan2)
@@ -36,7 +38,10 @@ def find_edges(problem: Problem) -> list[tuple[float, ...]]:
     with np.errstate(all="ignore"):
         for relation in problem.equations + problem.conditions:
             search.visit(relation.residual)
-            search.visit(relation.where)
+            search.visit(carry_out(relation.where))
+            # A step that is differentiated away leaves no trace in the residual.
+            for derivative in (relation.left - relation.right).atoms(sympy.Derivative):
+                search.visit(carry_out(derivative.expr))
     return [search.edges(axis) for axis in range(len(problem.variables))]
 
 
@@ -139,7 +144,8 @@ class _Search:
     def _given(self, node: Given) -> None:
         table = self.problem.functions[node.name]
         if isinstance(table, Table):
-            knots = np.array(table.xs[:: math.ceil(len(table.xs) / MOST_KNOTS)])
+            most = MOST_KNOTS if len(self.bounds) > 1 else MOST_KNOTS_ON_A_LINE
+            knots = np.array(table.xs[:: math.ceil(len(table.xs) / most)])
             self._changes(node.point[0], lambda x: np.searchsorted(knots, x).astype(float))
             if len(knots) == len(table.xs):
                 return

@@ -94,8 +94,24 @@ class Known:
         if len(self.axes) == 1:
             yield from ((self.axes[0], spot) for spot in through(self.axes[0], self.point()))
             return
-        points, values = self.scatter(scanning.SAMPLES)
-        index = np.nan_to_num(np.abs(values - np.median(values))).argmax()
-        peak = [x[index] if axis in self.axes else x for axis, x in enumerate(points)]
+        peak = self._outliers()(0)
         for axis in self.axes:
             yield from ((axis, spot) for spot in through(axis, peak))
+
+    def breaks(self, axis: int, lines: int) -> list[Spot]:
+        """The jumps and kinks along an axis, on lines through unusual and ordinary values."""
+        try:
+            points = [self.point()]
+            if len(self.axes) > 1 and lines > 1:
+                ranks = np.geomspace(1, scanning.SAMPLES, lines).astype(int) - 1
+                points = list(map(self._outliers(), ranks))
+            found = (scanning.rough_spots(self.line(axis, p), *self.bounds[axis]) for p in points)
+            return [spot for spots in found for spot in spots if not spot.width]
+        except ProblemError:
+            return []
+
+    def _outliers(self) -> Callable[[int], list[Any]]:
+        """Scattered points by rank, from the one whose value is farthest from the median."""
+        points, values = self.scatter(scanning.SAMPLES)
+        order = np.argsort(-np.nan_to_num(np.abs(values - np.median(values))), kind="stable")
+        return lambda rank: [x[order[rank]] if i in self.axes else x for i, x in enumerate(points)]

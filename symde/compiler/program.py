@@ -78,6 +78,10 @@ class Place:
     fixed: tuple[float | None, ...]
     mask: Kernel | None = None
 
+    @property
+    def is_interior(self) -> bool:
+        return all(number is None for number in self.fixed)
+
 
 @dataclass(frozen=True)
 class Term:

@@ -1,5 +1,6 @@
 """A program's residuals on any module, at random points."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
@@ -78,6 +79,13 @@ class Residuals:
         except IndexError as error:
             outputs = ", ".join(self.outputs)
             raise ProblemError(f"The model must give a column for each of {outputs}.") from error
+        except RuntimeError as error:
+            if not re.search("shape|size|dimension", str(error)):
+                raise
+            raise ProblemError(
+                f"The model failed on points of shape {tuple(points.shape)}. It must take a "
+                f"column for each of {', '.join(self.variables)}. Torch says: {error}"
+            ) from error
 
     def loss(self, model: nn.Module, count: int = 256, *, condition_weight: float = 1.0) -> Tensor:
         """The sum of the mean squares of all residuals, at `count` fresh points per term."""

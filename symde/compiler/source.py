@@ -14,7 +14,7 @@ from symde.compiler.program import Kernel, Probe
 from symde.compiler.steps import Degree, Step, Steps
 from symde.compiler.translation import Translator
 from symde.errors import ProblemError, Span
-from symde.language.nodes import Given, Value
+from symde.language.nodes import Coordinate, Given, Value
 from symde.problem.model import Problem
 
 HEADER = """\
@@ -114,6 +114,8 @@ class Function:
         layout = self._source.layout
         if isinstance(node, Given):
             return self._steps.name(self._source.given(node))
+        if isinstance(node, Coordinate):
+            return self._translate.tensor(self._steps.number(float(node.name)))
         if not isinstance(node, Value):
             return self._steps.name(f"x{layout.axis[node]}")
         at = (None,) * len(layout.axis) if self._local else layout.point(node)

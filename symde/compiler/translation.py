@@ -36,10 +36,7 @@ OF_RECIPROCALS = {
     "acsch": "asinh",
 }
 
-JUMP = (
-    "A derivative of something that jumps, or a point load, is not supported: "
-    "symde cannot yet join the solution across it."
-)
+NO_VALUE = "delta, or the derivative of a jump, has no value at a point."
 
 
 def fold(expression: sympy.Expr) -> float | complex:
@@ -52,7 +49,7 @@ def fold(expression: sympy.Expr) -> float | complex:
         raise ProblemError("A number here is too large for double precision.") from None
     except TypeError:
         if expression.has(sympy.DiracDelta):
-            raise ProblemError(JUMP) from None
+            raise ProblemError(NO_VALUE) from None
         value = complex(math.nan)
     if cmath.isnan(value):
         raise ProblemError("A part of this has no value, as 1/0 or 0/0 has none.")
@@ -115,7 +112,7 @@ class Translator:
         if isinstance(node, RealPower):
             return self._real_power(node)
         if isinstance(node, sympy.DiracDelta | sympy.Derivative | sympy.Subs):
-            raise ProblemError(JUMP)
+            raise ProblemError(NO_VALUE)
         return self._function(node)
 
     def _sum(self, terms: Iterable[sympy.Expr]) -> Step:

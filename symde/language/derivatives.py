@@ -64,12 +64,21 @@ class Notation:
         rest = list(zip(product.marks, product.children, strict=True))[::-1]
         while rest:
             mark, factor = rest.pop()
+            if mark == "/":
+                self._refuse_bare_orders(done[-1][1], factor)
             if mark == "/" and self._differentials(factor) and (top := self._numerator(done)):
                 done.append((top[0], self._quotient(*top[1:], factor, rest)))
             else:
                 done.append((mark, factor))
         marks, factors = zip(*done, strict=True)
         return factors[0] if marks == ("*",) else product._replace(children=factors, marks=marks)
+
+    def _refuse_bare_orders(self, above: Node, below: Node) -> None:
+        top = re.fullmatch(r"d(\d+)([A-Za-z]\w*)?", above.text)
+        bottom = re.match(r"d([A-Za-z]+)\^?\d", str(below.span))
+        if top and bottom and above.text not in self.defined:
+            form = f"d^{top[1]}{top[2] or ''}/d{bottom[1]}^{top[1]}"
+            raise ProblemError(f"Write the orders as powers:  {form}", stretch(above, below))
 
     def _differentials(self, node: Node) -> tuple[str, ...]:
         """The variables of `dx`, `dx^2`, `dxdy`, `(dx dy)` or `dx(...)`; else none."""

@@ -50,7 +50,8 @@ def apply(function: Callable[..., sympy.Expr], *arguments: sympy.Expr) -> sympy.
                 continue
             # exp(-1e6) is only zero, but SymPy turns exp(-1e6*log(3)) into an exact power.
             bounded = function is sympy.exp and (term.is_negative or term.is_imaginary)
-            if not bounded or term.has(sympy.log):
+            # Beside a variable, as in exp(1e6*(2 - t)), a number is never raised on its own.
+            if not (bounded or arguments[0].free_symbols) or term.has(sympy.log):
                 raise Refusal(TOO_LARGE)
     try:
         return function(*arguments)

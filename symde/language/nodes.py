@@ -63,6 +63,21 @@ class Given(Applied):
     is_real = True
 
 
+class Coordinate(sympy.Symbol):
+    """A number that SymPy must not fold, so that it meets the same rounding as a variable."""
+
+    @classmethod
+    def of(cls, number: float) -> Self:
+        return cls(repr(number), real=True)
+
+
+# The functions that may jump or have a kink.
+BREAKING = (
+    *(sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod, sympy.atan2),
+    *(sympy.arg, sympy.Abs, sympy.Max, sympy.Min, Given),
+)
+
+
 class RealPower(sympy.Function):
     """`RealPower(b, p/q)` with q odd: the real q-th root of b, to the power p."""
 

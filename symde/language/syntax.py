@@ -8,6 +8,7 @@ from typing import Any
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from symde.errors import ProblemError, Span
+from symde.language.hints import hint
 from symde.language.limits import MAX_CHARACTERS, MAX_DEPTH
 from symde.language.tokens import Surroundings, Unclosed
 from symde.language.tree import PRIME, Node, joint
@@ -39,7 +40,7 @@ def read_statements(text: str) -> tuple[Node, ...]:
         start = error.pos_in_stream or 0
         message = (
             f"Unexpected character {text[start]!r}. Expected a name, a number or an operator, "
-            "in plain notation such as u_t = nu*u_xx."
+            f"in plain notation such as u_t = nu*u_xx.{hint(text, start)}"
         )
         raise ProblemError(message, Span(text, start, start + 1)) from None
     except UnexpectedToken as error:
@@ -74,7 +75,7 @@ def _unexpected(text: str, error: UnexpectedToken) -> ProblemError:
         accepted -= {"NAME", "NUMBER", "LPAR"}
     *others, last = [words for kind, words in EXPECTED.items() if kind in accepted] or ["more"]
     options = f"{', '.join(others)} or {last}" if others else last
-    return ProblemError(f"Unexpected {found}. Expected {options}.", span)
+    return ProblemError(f"Unexpected {found}. Expected {options}.{hint(text, span.start)}", span)
 
 
 def _convert(tree: Any, text: str, depth: int) -> Node:
@@ -130,7 +131,8 @@ def _product(parts: list[Any], span: Span) -> Node:
         if isinstance(part, Token):
             continue
         if isinstance(before, Node) and str(part.span)[0] in ".0123456789":
-            raise ProblemError("Expected an operator, such as *, before this number.", part.span)
+            message = "Expected an operator, such as *, before this number."
+            raise ProblemError(message + hint(span.text, part.span.start), part.span)
         marks.append(joint(before, part) if isinstance(before, Node) else str(before))
         while part.kind == "negative":
             negative, part = not negative, part.children[0]

@@ -40,6 +40,14 @@ def undefined(name: str, known: Collection[str], called: bool) -> str:
     return f"{opening} {remedy}"
 
 
+def other_variable(name: str, variables: Collection[str]) -> str:
+    """A line for an undefined name that is usually a variable, in a problem that has one."""
+    if name not in ("x", "t") or len(variables) != 1:
+        return ""
+    (variable,) = variables
+    return f"\nThe variable here is {variable}. Did you mean {variable}, or a range for {name}?"
+
+
 def missing_range(statements: Statements, call: Node | None = None) -> ProblemError:
     """The error for text with no range, or with a `call` that has more arguments than ranges."""
     nodes = [part for each in statements.equalities for n in each.nodes for part in n.walk()]

@@ -16,12 +16,14 @@ from symde.language.tree import Node, names_in
 from symde.problem.counting import find_unknowns
 from symde.problem.domain import Domain
 from symde.problem.given import Bindings, bind
+from symde.problem.imaginary import with_imaginary_unit
 from symde.problem.model import Problem, Unknown, Variable, carry_out
 from symde.problem.names import Names, resolve
 from symde.problem.orders import check_conditions
+from symde.problem.pressures import take_zero_means, with_zero_means
 from symde.problem.reader import Reader
 from symde.problem.relations import check_points, check_value, read_relations, values
-from symde.problem.signatures import find_signatures
+from symde.problem.signatures import call_order, find_signatures
 from symde.problem.statements import Range, Statements, sort_statements
 from symde.problem.unsupported import Feature, screen
 
@@ -56,6 +58,7 @@ def parse(*statements: str, given: Mapping[str, Any] | None = None) -> Problem:
 def _build(
     text: str, written: Statements, given: Bindings, claimed: Collection[str] = ()
 ) -> Problem:
+    written, means = take_zero_means(written)
     names, statements = resolve(written, given, claimed)
     signatures = find_signatures(names, written)
     domain = _domain(names, statements)
@@ -87,9 +90,12 @@ def _build(
         conditions=tuple(conditions),
         functions=given.functions,
         expression=partial(_expression, reader),
+        call_order=call_order(names, [signatures[name] for name in solved]),
     )
+    problem = with_zero_means(problem, domain.spatial, means)
     check_conditions(problem)
-    return problem
+    imaginary = "I" in names.usage.first and "I" not in names.own
+    return with_imaginary_unit(problem) if imaginary else problem
 
 
 def _expression(reader: Reader, text: str) -> sympy.Expr:
@@ -123,7 +129,7 @@ def _domain(names: Names, statements: Statements) -> Domain:
 
 
 def _end(node: Node, bounds: Range, reader: Reader) -> sympy.Expr:
-    end = reader.scalar(node)
+    end = carry_out(reader.scalar(node))
     if end in (sympy.oo, -sympy.oo):
         raise Feature.INFINITE_RANGE.refusal(bounds.span)
     if end.free_symbols:
@@ -151,5 +157,5 @@ def _guesses(
             message = f"A guess for {target.name} can depend only on its variables."
             raise ProblemError(message, guess.right.span)
         check_value(value, guess.right.span, reader)
-        guesses[target.name] = value
+        guesses[target.name] = carry_out(value)
     return guesses

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import sympy
 
 from symde.language.limits import MAX_ORDER, Refusal, check_size
-from symde.language.nodes import Applied, Value
+from symde.language.nodes import BREAKING, Applied, Value
 
 Vector = tuple[sympy.Expr, ...]
 Quantity: TypeAlias = sympy.Expr | Vector
@@ -56,22 +56,26 @@ def dot(left: Quantity, right: Quantity) -> sympy.Expr:
 
 
 def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.Expr:
-    """The derivative. That of a compound expression in the unknowns is left unevaluated."""
+    """The derivative. It stays unevaluated where carrying it out could lose a jump."""
     order = _order(expression) + len(by)
     if order > MAX_ORDER:
         raise Refusal(f"This derivative has order {order}; the limit is {MAX_ORDER}.")
-    if isinstance(expression, Applied):
+    if isinstance(expression, Applied) and not _hides_chain(expression):
         for symbol in by:
             bare = isinstance(expression, Applied)
             expression = expression._eval_derivative(symbol) if bare else expression.diff(symbol)
         return expression
-    if by and expression.has(Value):
+    if by and expression.has(Value, *BREAKING):
         check_size(expression)
         return sympy.Derivative(expression, *by, evaluate=False)
     for symbol in by:
         expression = expression.diff(symbol)
         check_size(expression)
     return expression
+
+
+def _hides_chain(node: Applied) -> bool:
+    return not isinstance(node, Value) and not all(at.is_Atom for at in node.point)
 
 
 def _order(expression: sympy.Basic) -> int:

@@ -11,7 +11,7 @@ from symde.errors import ProblemError
 from symde.language import functions
 from symde.language.functions import FUNCTIONS, OPERATORS
 from symde.language.limits import MAX_CALLS, Refusal, check_order, check_size
-from symde.language.nodes import Given
+from symde.language.nodes import Given, Value
 from symde.language.tree import PRIME, Node
 from symde.problem import calculus, given
 from symde.problem.calculus import Quantity
@@ -184,6 +184,13 @@ def _defined(
 
     def at_point(part: sympy.Expr) -> sympy.Expr:
         part = calculus.differentiate(part, by)
+        if all(at.is_Symbol for at in point.values()) and not part.has(Value, *point.values()):
+            return part.xreplace(point)
+        steps = (sympy.Piecewise, sympy.floor, sympy.Mod)
+        moving = {symbol for symbol, at in point.items() if not at.is_number}
+        for derivative in part.atoms(sympy.Derivative):
+            if derivative.has(*steps) and moving.intersection(derivative.variables):
+                raise Refusal(f"{name} may jump. Write its derivative as diff({name}(...), x).")
         return reader.domain.restrict(carry_out(part), point) if point else part
 
     return calculus.each(at_point, value)

@@ -9,6 +9,7 @@ from symde.errors import ProblemError, Span
 from symde.language.derivatives import Notation
 from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, OPERATORS
 from symde.language.tree import NORMAL, Node, names_in
+from symde.problem import unsupported
 from symde.problem.statements import Equality, Statements
 from symde.problem.usage import Usage, head
 
@@ -103,7 +104,7 @@ def _shape(equality: Equality, statements: Statements) -> Definition | None:
     parameters = tuple(part.text for part in equality.left.children[1:])
     if parameters and name in OPERATORS:
         return None
-    if parameters and name in FUNCTIONS:
+    if parameters and (name in FUNCTIONS or name in unsupported.FUNCTIONS):
         # `sin(y) = x` is an equation for y, but `gamma(s) = 2*s` takes the name over.
         others = (each for each in statements.equalities if each is not equality)
         elsewhere = {*names_in(node for each in others for node in each.nodes)}

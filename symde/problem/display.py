@@ -26,12 +26,13 @@ def as_text(problem: Problem) -> str:
     for relation in problem.equations + problem.conditions:
         place = "" if relation.where == sympy.true else f" on {show(relation.where)}"
         lines.append(f"{show(relation.left)} = {show(relation.right)}{place}")
+    lines += [f"mean({u.name}) = 0" for u in problem.unknowns if u.mean_is_stated]
     lines += [f"{show(value)} ~ {show(guess)}" for value, guess in _guesses(problem)]
     lines += [f"{v.name} in [{show(v.low)}, {show(v.high)}]" for v in problem.variables]
     lines += [f"periodic {variable.name}" for variable in problem.variables if variable.periodic]
     if problem.time is not None and problem.time.name != "t":
         lines.append(f"time {problem.time}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"# {note}" for note in problem.notes)])
 
 
 def as_latex(problem: Problem) -> str:
@@ -40,6 +41,8 @@ def as_latex(problem: Problem) -> str:
     for relation in problem.equations + problem.conditions:
         place = "" if relation.where == sympy.true else rf" \quad ({show(relation.where)})"
         lines.append(f"{show(relation.left)} &= {show(relation.right)}{place}")
+    means = (Value.of(u.name, u.variables) for u in problem.unknowns if u.mean_over)
+    lines += [rf"\operatorname{{mean}}({show(value)}) &= 0" for value in means]
     lines += [rf"{show(value)} &\sim {show(guess)}" for value, guess in _guesses(problem)]
     for v in problem.variables:
         note = r" \quad \text{(periodic)}" if v.periodic else ""

@@ -9,7 +9,7 @@ from sympy.core.function import PoleError
 
 from symde.language.functions import substitute
 from symde.language.limits import Refusal
-from symde.language.nodes import Applied
+from symde.language.nodes import BREAKING, Applied
 from symde.problem.model import Variable, carry_out
 
 Fixed = Mapping[sympy.Symbol, sympy.Expr]
@@ -22,6 +22,17 @@ NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
 def normal_component(variable: sympy.Symbol) -> sympy.Symbol:
     """Stands for a component of the outward normal until the face is known."""
     return sympy.Symbol(f"normal[{variable}]", real=True)
+
+
+def _carry_out_across(expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
+    """Carry out the derivatives, except those of jumps along a face, which are point loads."""
+    derivatives = expression.atoms(sympy.Derivative)
+    by = {variable for derivative in derivatives for variable in derivative.variables}
+    if expression.has(*BREAKING) and by.isdisjoint(fixed):
+        return expression
+    if isinstance(expression, sympy.Derivative) or not derivatives:
+        return carry_out(expression)
+    return expression.func(*(_carry_out_across(part, fixed) for part in expression.args))
 
 
 @dataclass(frozen=True)
@@ -60,7 +71,7 @@ class Domain:
         if isinstance(expression, Applied):
             return substitute(expression, fixed)
         if expression.has(sympy.Derivative):
-            expression = carry_out(expression)
+            expression = _carry_out_across(expression, fixed)
         if expression.has(*self.normals.values()):
             expression = substitute(expression, self._normal(fixed))
         result = substitute(expression, fixed)

@@ -28,12 +28,17 @@ class Variable:
 
 @dataclass(frozen=True)
 class Unknown:
-    """A function to find. Its variables stand in the order of the problem's."""
+    """A function to find. Its variables stand in the order of the problem's.
+
+    If `mean_over` lists any variables, its mean over them is zero.
+    """
 
     name: str
     variables: tuple[sympy.Symbol, ...]
     guess: sympy.Expr | None = None
     is_complex: bool = False
+    mean_over: tuple[sympy.Symbol, ...] = ()
+    mean_is_stated: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,10 @@ class Problem:
     functions: Mapping[str, Callable[..., Any] | Table]
     # Reads more text, such as "k*u_x", with the problem's names; derivatives are carried out.
     expression: Callable[[str], sympy.Expr]
+    # The indices of the variables, in the order in which calls such as u(x, 0) list them.
+    call_order: tuple[int, ...]
+    # What was assumed without the text saying so.
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         """What was understood, as text that parses back to the same problem."""
@@ -99,5 +108,13 @@ def carry_out(expression: sympy.Expr) -> sympy.Expr:
     """Evaluate the unevaluated derivatives, innermost first."""
     return expression.replace(
         lambda node: isinstance(node, sympy.Derivative),
-        lambda node: node.expr.diff(*node.variable_count),
+        _differentiate,
     )
+
+
+def _differentiate(derivative: sympy.Derivative) -> sympy.Expr:
+    """SymPy knows no derivative of floor or mod. Between their jumps, floor is a constant."""
+    operand = derivative.expr.replace(sympy.Mod, lambda a, b: a - b * sympy.floor(a / b))
+    stairs = {node: sympy.Dummy(real=True) for node in operand.atoms(sympy.floor)}
+    result = operand.xreplace(stairs).diff(*derivative.variable_count)
+    return result.xreplace({dummy: node for node, dummy in stairs.items()})

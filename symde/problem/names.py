@@ -48,7 +48,8 @@ class Names:
 
     def undefined(self, name: str, span: Span) -> ProblemError:
         meant = {*self.variables, *self.definitions, *self.given.names, *self.certain}
-        return ProblemError(advice.undefined(name, meant, name in self.usage.calls), span)
+        message = advice.undefined(name, meant, name in self.usage.calls)
+        return ProblemError(message + advice.other_variable(name, self.variables), span)
 
     def misread(self) -> str:
         """A hint for when an equation seems absent: it may have been taken for a definition."""

@@ -29,8 +29,9 @@ def check_conditions(problem: Problem) -> None:
     for equation, values in zip(problem.equations, found, strict=True):
         if not values:
             raise ProblemError("The unknowns cancel out of this equation.", equation.span)
+    averaged = {symbol for unknown in problem.unknowns for symbol in unknown.mean_over}
     for axis, variable in enumerate(problem.variables):
-        if not variable.periodic:
+        if not variable.periodic and variable.symbol not in averaged:
             _check_axis(problem, axis, variable, found)
 
 

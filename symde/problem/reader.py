@@ -12,7 +12,7 @@ from symde.language import functions
 from symde.language.functions import CONSTANTS, FUNCTIONS, OPERATORS
 from symde.language.limits import Refusal, check_size
 from symde.language.nodes import RealValue, Value
-from symde.language.tree import NORMAL, PRIME, Node
+from symde.language.tree import NORMAL, PRIME, Node, ambiguous
 from symde.problem import advice, calculus, calls, products
 from symde.problem.calculus import Quantity
 from symde.problem.domain import Domain
@@ -128,11 +128,33 @@ class Reader:
 
     def _factor(self, node: Node) -> Quantity:
         if node.kind == "power":
+            self._check_power(node)
             return functions.power(*map(self.scalar, node.children))
         if node.kind == "call":
             return calls.call(node, self)
         operand = self.read(node.children[0])
         return calculus.each(lambda part: self.differentiate(part, node.marks), operand)
+
+    def _check_power(self, node: Node) -> None:
+        base, exponent = node.children
+        name, order = base.text, exponent.unbracketed().text
+        if base.kind != "name" or name in self.bound:
+            return
+        if name in FUNCTIONS and name not in self.names.own:
+            inverse = f", or a{name}(x) for the inverse" * (f"a{name}" in FUNCTIONS)
+            example = f"{name}(x)^{exponent.span}{inverse * (exponent.kind != 'number')}"
+            raise Refusal(f"Put the power after the brackets, as in {example}.")
+        between = node.span.text[base.span.end : exponent.span.start].strip()
+        is_whole = exponent.kind == "group" and order.isdigit() and order.lstrip("0") not in "1"
+        if (
+            name in self.signatures
+            and name in self.names.certain | {*self.names.usage.calls}
+            and is_whole
+            and between == "^"
+        ):
+            by = self.names.time or next(iter(self.names.variables))
+            derivative = f"the derivative diff({name}, {by}, {order})"
+            raise ambiguous(node.span, f"the power {name}^{order}", derivative)
 
     def differentiate(self, expression: sympy.Expr, marks: Sequence[str]) -> sympy.Expr:
         by = [

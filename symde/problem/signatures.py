@@ -52,6 +52,13 @@ def find_signatures(names: Names, statements: Statements) -> dict[str, Signature
     return signatures
 
 
+def call_order(names: Names, signatures: Iterable[Signature]) -> tuple[int, ...]:
+    """The indices of the variables, as the calls of an unknown that has them all list them."""
+    everything = tuple(names.variables)
+    full = (each.arguments for each in signatures if each.variables == everything)
+    return tuple(map(everything.index, next(full, everything)))
+
+
 def _positions(calls: Iterable[Node], variables: Sequence[str]) -> dict[int, str]:
     """The variable that the calls name at each position."""
     seen: dict[tuple[int, str], Node] = {}

@@ -18,6 +18,8 @@ from symde.results.exact.numeric import values
 from symde.results.exact.search import find_exact, uses_given
 from symde.results.sampling import Sample
 
+UNSEEN_LOADS = "substituting a formula cannot test it at a point load or a differentiated jump"
+
 Exact = str | Mapping[str, str | float]
 
 # An exact solution that is further from the network than both of these is another branch, or
@@ -102,14 +104,17 @@ class Comparer:
 
     def with_search(self, seconds: float) -> Comparison:
         """Against the solution that SymPy finds in the time."""
-        budget = Budget(seconds)
-        formulas = find_exact(
-            self._problem, budget, lambda one: max(self._errors(one).values()), self._near
-        )
+        budget, formulas = Budget(seconds), None
+        if not _has_loads(self._problem):
+            formulas = find_exact(
+                self._problem, budget, lambda one: max(self._errors(one).values()), self._near
+            )
         if formulas is not None:
             return self._measure(formulas, True)
         if uses_given(self._problem):
             note = "No closed form was found: SymPy cannot see into the functions from given=."
+        elif _has_loads(self._problem):
+            note = f"No closed form was looked for: {UNSEEN_LOADS}."
         elif budget.cut_short:
             note = f"No closed form was found before time ran out (the limit is {seconds:g} s)."
         else:
@@ -124,6 +129,8 @@ class Comparer:
             reason = "that takes a formula for every unknown"
         elif uses_given(self._problem):
             reason = "SymPy cannot see into the functions from given="
+        elif _has_loads(self._problem):
+            reason = UNSEEN_LOADS
         elif verdict := Budget(seconds).attempt(lambda: [violation(self._problem, formulas)]):
             if verdict[0] is None:
                 return self._measure(formulas, True)
@@ -161,6 +168,20 @@ class Comparer:
             )
         ordered = {u.name: formulas[u.name] for u in self._problem.unknowns if u.name in formulas}
         return Comparison(self._estimate, ordered, errors, satisfies, notes=notes)
+
+
+def _has_loads(problem: Problem) -> bool:
+    """Whether an equation holds delta, or the derivative of something that may jump."""
+    steps = (sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod)
+    return any(
+        equation.residual.has(sympy.DiracDelta)
+        or any(
+            step.has(*derivative.variables)
+            for derivative in (equation.left - equation.right).atoms(sympy.Derivative)
+            for step in derivative.atoms(*steps)
+        )
+        for equation in problem.equations
+    )
 
 
 def read_formulas(problem: Problem, exact: Exact) -> Formulas:

@@ -1,6 +1,5 @@
 """From the arguments of a call to points for the network, and from its values to the result."""
 
-import contextlib
 import difflib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -18,25 +17,8 @@ from symde.training.fit import Fit
 CHUNK = 32768
 # A point may lie outside a range by this many roundings of the range's larger end.
 ROUNDINGS = 16
-# With more variables than this, arguments stand in the order of the ranges.
-MOST_REORDERED = 5
 
 Read = Callable[[Tensor], Sequence[Tensor]]
-
-
-def call_order(problem: Problem) -> tuple[int, ...]:
-    """The axes in the order in which the problem's own calls, such as u(x, 0), list them."""
-    axes = tuple(range(len(problem.variables)))
-    unknown = next((u for u in problem.unknowns if len(u.variables) == len(axes)), None)
-    if unknown is None or not 1 < len(axes) <= MOST_REORDERED:
-        return axes
-    # Only in that order does a call read as the unknown itself.
-    for order in itertools.permutations(axes):
-        call = f"{unknown.name}({', '.join(problem.variables[axis].name for axis in order)})"
-        with contextlib.suppress(ProblemError):
-            if problem.expression(call) == problem.expression(unknown.name):
-                return order
-    return axes
 
 
 class Evaluator:

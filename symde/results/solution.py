@@ -15,7 +15,7 @@ from symde.compiler.expression import Expression, compile_expression
 from symde.compiler.layout import Layout
 from symde.errors import ProblemError
 from symde.problem.model import Problem
-from symde.results.evaluation import Evaluator, call_order
+from symde.results.evaluation import Evaluator
 from symde.training.fit import Fit
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Solution:
         self._fit = fit
         self._evaluate = Evaluator(problem, fit)
         self._layout = Layout(problem)
-        self._order = call_order(problem)
+        self._order = problem.call_order
         self._quantities: dict[str, Any] = {}
         self._comparisons: dict[Any, tuple[float, Comparison]] = {}
 
@@ -60,6 +60,11 @@ class Solution:
     def history(self) -> tuple[float, ...]:
         """The loss after each step of training."""
         return self._fit.history
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed in reading the text, and what the trainer has to add."""
+        return self.problem.notes + self._fit.notes
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         arguments = self._evaluate.bind(self._order, positional, named)
@@ -90,8 +95,8 @@ class Solution:
             f"{variable.name} in [{low:g}, {high:g}]"
             for variable, (low, high) in zip(self.problem.variables, self._fit.bounds, strict=True)
         )
-        shortfall = f"; {self._fit.shortfall}" if self._fit.shortfall else ""
-        return f"<Solution {unknowns} for {ranges}; estimated error {self.error:.1e}{shortfall}>"
+        remarks = "".join(f"; {text}" for text in (self._fit.shortfall, *self.notes) if text)
+        return f"<Solution {unknowns} for {ranges}; estimated error {self.error:.1e}{remarks}>"
 
     def compare(
         self, exact: "Exact | None" = None, *, time_limit: float = COMPARE_SECONDS

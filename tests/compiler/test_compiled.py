@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+import symde
 from symde.compiler.compiled import Compiled
 from symde.compiler.expression import compile_expression
 from symde.errors import ProblemError
@@ -90,3 +91,9 @@ def test_a_model_with_its_own_derivatives_is_asked():
     model = Mode()
     model.derivatives = lambda points, requests: ["closed form"]
     assert derivatives(model, torch.ones(1, 2), [(0, (1, 0))]) == ["closed form"]
+
+
+def test_a_model_with_the_wrong_inputs_is_told_the_variables():
+    compiled = symde.compile("y' = y; y(0) = 1; age in [0, 1]")
+    with pytest.raises(symde.ProblemError, match="a column for each of age"):
+        compiled.loss(torch.nn.Linear(3, 1))

@@ -4,7 +4,6 @@ import torch
 
 from symde.compiler.lower import compile_problem
 from symde.compiler.program import Probe
-from symde.errors import ProblemError
 from symde.problem.build import parse
 
 
@@ -60,16 +59,6 @@ def test_a_complex_unknown_is_two_real_fields():
 )
 def test_linearity(right, linear):
     assert program(f"y' = {right}; y(0) = 1; x in [0, 1]").terms[0].linear is linear
-
-
-@pytest.mark.parametrize(
-    "equation",
-    ["u_xx = delta(x - 0.4)", "(where(x < 0.4, 1, 5)*u_x)_x = 1", "(k(x)*u_x)_x = 1"],
-)
-def test_point_loads_are_never_dropped(equation):
-    given = {"k": lambda x: np.where(x < 0.4, 1.0, 5.0)} if "k" in equation else {}
-    with pytest.raises(ProblemError, match="not supported"):
-        program(f"{equation}; u(0) = u(1) = 0; x in [0, 1]", **given)
 
 
 def test_a_jump_along_another_axis_is_no_point_load():

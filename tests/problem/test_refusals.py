@@ -16,6 +16,15 @@ LINE = "; t in [0, 1]"
     [
         ("c' = -decay*c; c(0) = 1" + LINE, "decay is not defined"),
         ("c' = -rte*c; rate = 2; c(0) = 1" + LINE, "Did you mean rate?"),
+        ("E*I*c'' = 1; E = 2; c(0) = c(1) = 0" + LINE, "I is not defined"),
+        ("c^(4) = 1; c(0) = c'(0) = c(1) = c'(1) = 0" + LINE, "diff(c, t, 4)"),
+        ("d2c/dt2 = c; c(0) = c(1) = 1" + LINE, "d^2c/dt^2"),
+        ("c' = sin^2(t); c(0) = 1" + LINE, "sin(x)^2"),
+        ("c' = c, c(0) = 1" + LINE, "not with a comma"),
+        ("c' = 0,5*c; c(0) = 1" + LINE, "0.5"),
+        ("c' = c; c(0) = 1; t=0..1", "t in [0, 1]"),
+        ('c" = c; c(0) = c(1) = 1' + LINE, "c''"),
+        ("c' = x; c(0) = 1" + LINE, "Did you mean t"),
         ("c' = tc; c(0) = 1" + LINE, "t*c"),
         ("c' = -c; C(0) = 1" + LINE, "Did you mean c?"),
         ("c'' = 0; c(0) = 1; c(L) = 2" + LINE, "L is not defined"),
@@ -53,6 +62,8 @@ def test_a_faulty_problem_is_refused_with_its_cause(text, words):
         "y'' + pi^2*y = 0; y(0) = y(1) = 0; y'(0) = 1" + LINE,
         "a' = b; b' = a; a(0) = 1; a(1) = 2" + LINE,
         "a'' = -f*a; b'' = -f*b - 1; a^2 + b^2 = 1; b(0) = b'(0) = 0" + LINE,
+        "y' = 1/(1 + exp(-((t - 0.6123)/1e-06))); y(0) = 0" + LINE,
+        "y' = y**(2) + y^(1/2) + t^(2); y(0) = 1" + LINE,
         "y' + y = sin(2*pi*t); periodic t" + LINE,
         "w_t - w_x = 0; w(x, 0) = x; w(1, t) = 1 + t" + BOX,
         "w_t = x*(1 - x)*w_xx; w(x, 0) = x" + BOX,
@@ -103,3 +114,8 @@ def test_mutated_text_gives_a_problem_or_a_problem_error():
         mutant[generator.randrange(len(mutant))] = generator.choice(tokens)
         with suppress(ProblemError):
             parse("".join(mutant))
+
+
+def test_the_imaginary_unit_is_noted():
+    assert "imaginary unit" in parse("I*y' = y; y(0) = 1" + LINE).notes[0]
+    assert not parse("I*y' = y; I = 2; y(0) = 1" + LINE).notes
