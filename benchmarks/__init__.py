@@ -1,0 +1,1 @@
+"""symde beside its peers, on the same problems and the same cores: `python -m benchmarks`."""

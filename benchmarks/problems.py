@@ -1,0 +1,134 @@
+"""The problems: the text that symde reads, where answers are scored, and what is right there."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy import cos, exp, pi, sin
+
+from benchmarks import references
+from benchmarks.arrays import Array
+from benchmarks.equations import LAYER_WIDTH, SNAPSHOTS, WAVENUMBER
+
+POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`solution` takes one array for each of `ranges`, and gives one for each of `unknowns`."""
+
+    name: str
+    text: str
+    ranges: Mapping[str, tuple[float, float]]
+    solution: Callable[..., Array | Sequence[Array]]
+    unknowns: tuple[str, ...] = ("u",)
+    # Above 1, the points crowd toward the low ends, so that a thin layer there is scored.
+    grading: float = 1
+
+    @property
+    def is_pde(self) -> bool:
+        return len(self.ranges) > 1
+
+    @cached_property
+    def points(self) -> Array:
+        """Shape: (variable, point). Random, but a PDE's times are those of the snapshots."""
+        unit = np.random.default_rng(0).random((len(self.ranges), POINTS)) ** self.grading
+        if self.is_pde and "t" in self.ranges:
+            unit[list(self.ranges).index("t")] = (np.arange(POINTS) % SNAPSHOTS + 1) / SNAPSHOTS
+        low, high = np.array(list(self.ranges.values())).T[..., None]
+        return low + (high - low) * unit
+
+    @cached_property
+    def truth(self) -> Array:
+        """Shape: (unknown, point)."""
+        return np.atleast_2d(self.solution(*self.points))
+
+    def error(self, values: Array | Sequence[Array]) -> float:
+        """The relative L2 error of the worst unknown, given the values at `points`."""
+        miss = np.linalg.norm(np.reshape(values, self.truth.shape) - self.truth, axis=1)
+        return float(np.max(miss / np.linalg.norm(self.truth, axis=1)))
+
+
+_PROBLEMS = (
+    Problem(
+        "burgers",
+        "u_t + u*u_x = nu*u_xx; nu = 0.01/pi; u(x, 0) = -sin(pi*x); u(-1, t) = u(1, t) = 0;"
+        "x in [-1, 1]; t in [0, 1]",
+        {"x": (-1, 1), "t": (0, 1)},
+        references.cole_hopf,
+    ),
+    Problem(
+        "allen-cahn",
+        "u_t = 0.0001*u_xx + 5*u - 5*u^3; u(x, 0) = x^2*cos(pi*x); periodic x;"
+        "x in [-1, 1]; t in [0, 1]",
+        {"x": (-1, 1), "t": (0, 1)},
+        references.overresolved("allen-cahn", size=16384, steps=10000),
+    ),
+    Problem(
+        "kdv",
+        "u_t + u*u_x + 0.022^2*u_xxx = 0; u(x, 0) = cos(pi*x); periodic x;"
+        "x in [-1, 1]; t in [0, 1]",
+        {"x": (-1, 1), "t": (0, 1)},
+        references.overresolved("kdv", size=768, steps=50000),
+    ),
+    Problem(
+        "poisson",
+        "-lap(u) = 2*pi^2*sin(pi*x)*sin(pi*y); u = 0 on boundary; x, y in [0, 1]",
+        {"x": (0, 1), "y": (0, 1)},
+        lambda x, y: sin(pi * x) * sin(pi * y),
+    ),
+    Problem(
+        "kovasznay",
+        "u*u_x + v*u_y + p_x = nu*lap(u); u*v_x + v*v_y + p_y = nu*lap(v); u_x + v_y = 0;"
+        "nu = 1/40; m = 20 - sqrt(400 + 4*pi^2); u = 1 - exp(m*x)*cos(2*pi*y) on boundary;"
+        "v = m/(2*pi)*exp(m*x)*sin(2*pi*y) on boundary; p(0, 0) = 0;"
+        "x in [-0.5, 1]; y in [-0.5, 1.5]",
+        {"x": (-0.5, 1), "y": (-0.5, 1.5)},
+        references.kovasznay,
+        ("u", "v", "p"),
+    ),
+    Problem(
+        "helmholtz",
+        "lap(u) + 100^2*u = 0; u = sin(60*x + 80*y) on boundary; x, y in [0, 1]",
+        {"x": (0, 1), "y": (0, 1)},
+        lambda x, y: sin(WAVENUMBER * (0.6 * x + 0.8 * y)),
+    ),
+    Problem(
+        "heat",
+        "u_t = 0.1*u_xx; u(x, 0) = sin(pi*x) + 0.3*sin(4*pi*x); u(0, t) = u(1, t) = 0;"
+        "x in [0, 1]; t in [0, 1]",
+        {"x": (0, 1), "t": (0, 1)},
+        references.heat,
+    ),
+    Problem(
+        "wave",
+        "u_tt = u_xx; u(x, 0) = sin(x); u_t(x, 0) = 0; u(0, t) = u(pi, t) = 0;"
+        "x in [0, pi]; t in [0, 2*pi]",
+        {"x": (0, pi), "t": (0, 2 * pi)},
+        lambda x, t: sin(x) * cos(t),
+    ),
+    Problem(
+        "oscillator",
+        "z_t = v; v_t = -z - 0.1*v; z(0) = 0; v(0) = 0.9; t in [0, 15]",
+        {"t": (0, 15)},
+        references.oscillator,
+        ("z", "v"),
+    ),
+    Problem(
+        "lorenz",
+        "x' = 10*(y - x); y' = x*(28 - z) - y; z' = x*y - 8/3*z; x(0) = y(0) = z(0) = 1;"
+        "t in [0, 15]",
+        {"t": (0, 15)},
+        references.lorenz,
+        ("x", "y", "z"),
+    ),
+    Problem(
+        "boundary-layer",
+        "eps*u'' + u' = 1; eps = 1e-4; u(0) = u(1) = 0; x in [0, 1]",
+        {"x": (0, 1)},
+        lambda x: x - 1 + exp(-x / LAYER_WIDTH),
+        grading=4,
+    ),
+)
+PROBLEMS = {problem.name: problem for problem in _PROBLEMS}
