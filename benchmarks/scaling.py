@@ -23,7 +23,7 @@ CASES = {
     ),
     "patches": (
         "-lap(u) = 2*pi^2*sin(pi*x)*sin(pi*y); u = 0 on boundary; x, y in [0, L]",
-        (13, 41),
+        (8, 41),
     ),
 }
 HEADER = ("growing", "L", "patches", "estimate", "seconds", "peak MB", "MB above warm-up")
