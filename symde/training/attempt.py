@@ -4,13 +4,30 @@ from dataclasses import dataclass
 
 from symde.training.checking import Slab
 
+# With no `tol`: the error aimed at, the one that is worth more than short work, the worst returned.
+AIM, GOOD, PASSABLE = 1e-8, 1e-6, 1e-3
+# Short work is spent without asking what it buys. Long work is the most that a solve may take.
+SHORT_WORK, LONG_WORK = 3.0, 50.0
+
 
 @dataclass(frozen=True)
 class Order:
-    """The tolerance on each patch's tail, and the total work at which to stop refining."""
+    """The user's `tol`, and the tolerance on each patch's tail."""
 
+    tol: float | None
     tolerance: float
-    budget: float
+
+    def pays(self, error: float, work: float) -> bool:
+        """Whether bettering this error is worth bringing the total work up to `work`."""
+        if work > LONG_WORK or self.tol:
+            return work <= LONG_WORK
+        return work <= SHORT_WORK or error > min(
+            GOOD * max(work / (2 * SHORT_WORK), 1) ** 3, PASSABLE
+        )
+
+    @property
+    def target(self) -> float:
+        return self.tol or AIM
 
     @property
     def residual(self) -> float:
@@ -23,9 +40,10 @@ class Attempt:
     """The slabs that were solved.
 
     With a `failure`, they are not the solution, or not all of it. It is `final` if a tighter
-    tolerance cannot help.
+    tolerance cannot help. `short` says that refining stopped paying before the tolerance was met.
     """
 
     slabs: list[Slab]
     failure: str | None = None
     final: bool = True
+    short: bool = False

@@ -14,7 +14,8 @@ from torch import Tensor
 
 from symde.compiler.program import Kernel, Term
 from symde.networks.features import gauss
-from symde.training.checking import Slab, assemble
+from symde.training.checking import Slab
+from symde.training.pieces import assemble
 from symde.training.reading import Reading
 from symde.training.stride import Stride
 from symde.training.transfer import interpolate, transfer
@@ -38,7 +39,9 @@ def bridge(
     if (far - point) * stride.direction <= 0:
         return None
     space, nodes = stride.space_to(far), gauss(2 * DEGREE)[0]
-    known = assemble(slabs, 0)(space.tensor(near + span * (nodes[:, None] + 1) / 2))
+    known = assemble([slab.narrow for slab in slabs], 0)(
+        space.tensor(near + span * (nodes[:, None] + 1) / 2)
+    )
     series = chebyshev.chebfit(nodes, known.cpu().numpy(), DEGREE)
 
     def extrapolated(coordinates: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -4,36 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from symde.compiler.program import Term
 from symde.networks.features import Array
-from symde.networks.patches import PatchNetwork
 from symde.training.mesh import Mesh
 from symde.training.newton import Effort
-from symde.training.reading import Reading, magnitudes
+from symde.training.pieces import Piece
+from symde.training.reading import Reading
 from symde.training.refinement import widened
 from symde.training.solver import Solver
 from symde.training.transfer import State, transfer
 
 # A field under this part of its reach, on which the two solves do not agree, is zero.
 NEGLIGIBLE = 1e-7
+# The error that a residual stands for. Most of it is ripple, which moves the solution little.
+MISFIT_ERROR = 0.02
 # No estimate is smaller: the two solves share some of their rounding.
 FLOOR = 1e-14
 
 
 @dataclass(frozen=True)
 class Slab:
-    """The wider solve on one mesh. The arrays hold a root mean square for each field."""
+    """Both solves on one mesh. The arrays hold a root mean square for each field."""
 
-    mesh: Mesh
-    coefficients: Tensor
+    narrow: Piece
+    wide: Piece
     sizes: Array
     reach: Array
     differences: Array
     misfit: float
     conflict: float
+    notes: tuple[str, ...]
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.wide.mesh
 
 
 def check(
@@ -48,17 +53,22 @@ def check(
 
     The wider network continues its own slab `before`, so that errors add up as they really do.
     """
-    space = narrow.space.on(widened(narrow.space.mesh, marching))
+    space = narrow.space.on(widened(narrow.space, marching))
     start = first = transfer(narrow.solved.state, space)
     if before:
         start = first.handed(transfer(before, space, onward=True))
     wide = Reading(solver.solve(terms, start, effort, check=True))
-    coefficients = wide.solved.state.coefficients
-    differences = magnitudes(space, space.coefficients(wide.solved.state.vector - first.vector))
+    answer = space.centred(wide.solved.state.coefficients)
+    change = space.centred(space.coefficients(wide.solved.state.vector - first.vector))
+    sizes, differences = wide.magnitudes(answer), wide.magnitudes(change)
+    if len(space.across) > 1 and marching is None:
+        differences = np.maximum(differences, wide.pollution)
+    pieces = Piece(narrow.space.mesh, narrow.solved.state.coefficients), Piece(space.mesh, answer)
     reach = np.maximum(narrow.reach, wide.sizes)
     # Whatever an ODE's slab misses is carried on, however short the slab.
     conflict = wide.misfit if marching is not None and len(space.orders) == 1 else wide.conflict
-    slab = Slab(space.mesh, coefficients, wide.sizes, reach, differences, wide.misfit, conflict)
+    notes = tuple(pole.note(space) for pole in wide.poles)
+    slab = Slab(*pieces, sizes, reach, differences, wide.misfit, conflict, notes)
     return slab, wide
 
 
@@ -73,13 +83,6 @@ def estimate(slabs: Sequence[Slab]) -> float:
     errors = differences / np.maximum(np.where(zero, reach, sizes), 1e-300)
     # Residuals are relative to their own slab, which may be far smaller than the whole.
     heights = (table[:, 1] / top).max(axis=1)
-    misfit = np.sqrt(shares @ (heights * [slab.misfit for slab in slabs]) ** 2)
+    misfit = MISFIT_ERROR * np.sqrt(shares @ (heights * [slab.misfit for slab in slabs]) ** 2)
     conflict = (heights * [slab.conflict for slab in slabs]).max()
     return float(np.nan_to_num(np.max([*errors, misfit, conflict, FLOOR]), nan=np.inf))
-
-
-def assemble(slabs: Sequence[Slab], axis: int) -> PatchNetwork:
-    """The network whose slabs, which follow each other along `axis`, are these."""
-    ordered = sorted(slabs, key=lambda slab: slab.mesh.edges[axis][0])
-    weights = torch.cat([slab.coefficients for slab in ordered])
-    return PatchNetwork([slab.mesh.edges for slab in ordered], axis, weights)

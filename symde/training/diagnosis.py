@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from symde.compiler.program import Program
-from symde.training.reading import Reading, magnitudes
+from symde.training.reading import Reading
 
 # A misfit above this is more than the rounding of numbers that were typed in.
 CONTRADICTION = 1e-4
@@ -47,7 +47,7 @@ def ill_posed(reading: Reading) -> str | None:
     if freedom is None:
         return None
     mode = space.coefficients(freedom)
-    field = int((magnitudes(space, mode) / reading.solved.model.scales).argmax())
+    field = int((reading.magnitudes(mode) / reading.solved.model.scales).argmax())
     name, weights = space.program.fields[field].unknown, mode[:, field].flatten(1)
     constant = (
         weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()

@@ -1,7 +1,8 @@
 """The order in which weights are eliminated: patch by patch, then seam by seam, up a tree."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -10,31 +11,74 @@ from torch import Tensor
 from symde.training.space import Numbering
 
 # Once this few weights are left, one dense front is quicker than more levels.
-SMALL_FRONT = 320
+SMALL_FRONT = 200
+# Numbers in one batch of fronts. Fewer cost calls; more fall out of the cache, and pad more.
+BATCH_ENTRIES = 1_200_000
 
 
 @dataclass(frozen=True)
-class Level:
-    """A batch of fronts. Each eliminates its `inner` weights and passes the `outer` ones up.
+class Feed:
+    """The fronts `rows` of the batch `source`, one level down, on their way to their parents.
 
-    Both have shape (front, weight) and are padded with the vector's spare entry. Child c of the
-    level below is the `rank[c]`-th of front `parent[c]`, where its outer weights are `columns[c]`.
-    The lowest level's fronts are the patches, and `columns` picks the same shapes from each.
+    Each is the `rank`-th child of the front `parent`, in which its outer weights are `columns`.
+    """
+
+    source: int
+    rows: Tensor | slice
+    parent: Tensor
+    rank: Tensor
+    columns: Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Fronts that each eliminate their `inner` weights and pass the `outer` ones up.
+
+    Both have shape (front, weight), and are padded with the vector's spare entry.
     """
 
     inner: Tensor
     outer: Tensor
-    parent: Tensor
-    rank: Tensor
-    columns: Tensor
-    children: int
+    feeds: tuple[Feed, ...] = ()
+    children: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.inner.shape[1] + self.outer.shape[1]
 
 
 @dataclass(frozen=True)
 class Dissection:
-    levels: tuple[Level, ...]
-    flops: float
-    entries: float
+    """The lowest level's fronts are the patches, in order; `columns` picks the shapes of each."""
+
+    columns: Tensor
+    levels: tuple[tuple[Batch, ...], ...]
+
+    @cached_property
+    def _shapes(self) -> np.ndarray:
+        batches = [batch for level in self.levels for batch in level]
+        return np.array([(*b.inner.shape, b.outer.shape[1]) for b in batches], dtype=float)
+
+    @cached_property
+    def flops(self) -> float:
+        fronts, inner, outer = self._shapes.T
+        return float(fronts @ (inner * (inner**2 / 3 + inner * outer + 2 * outer**2)))
+
+    @cached_property
+    def entries(self) -> float:
+        """The numbers in all fronts."""
+        fronts, inner, outer = self._shapes.T
+        return float(fronts @ (inner + outer) ** 2)
+
+    @cached_property
+    def memory(self) -> float:
+        """The numbers held at once: the factor, and a few copies of the largest batch."""
+        fronts, inner, outer = self._shapes.T
+        return float(fronts @ (inner * (inner + outer)) + 4 * (fronts * (inner + outer) ** 2).max())
+
+    @property
+    def batches(self) -> int:
+        return len(self._shapes)
 
 
 @lru_cache(maxsize=16)
@@ -50,52 +94,83 @@ def dissect(
     shared = (np.bincount(weights.ravel(), minlength=spare + 1) > 1) | waiting
     private = free & ~shared[weights].any(axis=0)
     columns = np.concatenate([np.flatnonzero(private), np.flatnonzero(free & ~private)])
-    outer, nothing = weights[:, free & ~private], np.zeros(0, dtype=np.int64)
-    steps = [(weights[:, private], outer, nothing, nothing, columns)]
+    inner, outer = weights[:, private], weights[:, free & ~private]
+    groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
+    levels = [tuple(Batch(*_tensors(device, inner[g], outer[g])) for g in groups)]
     boxes, lengths = np.array(counts), np.ones(len(counts))
     while outer.shape[1]:
-        merged = np.ones_like(boxes)
-        if len(np.unique(outer)) <= SMALL_FRONT:
-            merged = boxes
-        else:
+        merged = boxes
+        if np.count_nonzero(~waiting[np.unique(outer)]) > SMALL_FRONT:
             axis = np.where(boxes > 1, lengths, np.inf).argmin()
-            merged[axis] = 2 if outer.shape[1] > 16 else 8
-        position = np.unravel_index(np.arange(len(outer)), boxes)
+            arity = 8 if outer.shape[1] <= 16 else 3 if boxes[axis] == 3 else 2
+            merged = np.where(np.arange(len(boxes)) == axis, arity, 1)
+        position = np.array(np.unravel_index(np.arange(len(outer)), boxes))
         boxes, lengths = -(-boxes // merged), lengths * merged
-        parent = np.ravel_multi_index(
-            [p // m for p, m in zip(position, merged, strict=True)], boxes
+        parent = np.ravel_multi_index(tuple(position // merged[:, None]), boxes)
+        rank = np.ravel_multi_index(tuple(position % merged[:, None]), merged)
+        level, groups, outer = _level(
+            outer, groups, parent, rank, waiting & (boxes.prod() > 1), device
         )
-        rank = np.ravel_multi_index([p % m for p, m in zip(position, merged, strict=True)], merged)
-        inner, outer, columns = _merge(outer, parent, waiting & (boxes.prod() > 1))
-        steps.append((inner, outer, parent, rank, columns))
-    sizes = np.array([(len(i), i.shape[1], o.shape[1]) for i, o, *_ in steps], dtype=float)
-    fronts, inners, outers = sizes.T
-    flops = fronts * inners * (inners**2 / 3 + inners * outers + 2 * outers**2)
-    levels = tuple(_level(step, device) for step in steps)
-    return Dissection(levels, float(flops.sum()), float((fronts * (inners + outers) ** 2).sum()))
+        levels.append(level)
+    return Dissection(*_tensors(device, columns), tuple(levels))
 
 
-def _level(step: tuple[np.ndarray, ...], device: torch.device) -> Level:
-    inner, outer, parent, rank, columns = (torch.as_tensor(a.copy(), device=device) for a in step)
-    return Level(inner, outer, parent, rank, columns, int(step[3].max(initial=0)) + 1)
+def _tensors(device: torch.device, *arrays: np.ndarray) -> list[Tensor]:
+    return [torch.as_tensor(np.ascontiguousarray(array), device=device) for array in arrays]
 
 
-def _merge(
-    weights: np.ndarray, parent: np.ndarray, waiting: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The parents' inner and outer weights, and the column of each child's weights among them."""
+def _groups(fronts: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut fronts, listed from the largest down, into batches."""
+    start = 0
+    while start < len(fronts):
+        count = max(1, BATCH_ENTRIES // max(1, sizes[fronts[start]]) ** 2)
+        yield np.sort(fronts[start : start + count])
+        start += count
+
+
+def _level(
+    weights: np.ndarray,
+    below: list[np.ndarray],
+    parent: np.ndarray,
+    rank: np.ndarray,
+    waiting: np.ndarray,
+    device: torch.device,
+) -> tuple[tuple[Batch, ...], list[np.ndarray], np.ndarray]:
+    """Merge fronts, with outer `weights` and in the batches `below`, into their parents.
+
+    Returns the parents' batches, the parents in each, and their outer weights.
+    """
     spare, fronts = len(waiting) - 1, parent.max() + 1
     pairs, pair = np.unique(parent[:, None] * len(waiting) + weights, return_inverse=True)
     front, weight = np.divmod(pairs, len(waiting))
     real = weight != spare
-    stays = (np.bincount(weight)[weight] > 1) | waiting[weight]
-    column, lists, offset = np.zeros_like(pairs), [], 0
-    for chosen in (real & ~stays, real & stays):
-        count = np.bincount(front[chosen], minlength=fronts)
-        place = np.arange(chosen.sum()) - (count.cumsum() - count)[front[chosen]]
-        padded = np.full((fronts, count.max()), spare)
-        padded[front[chosen], place] = weight[chosen]
-        column[chosen] = offset + place
+    stays = real & ((np.bincount(weight)[weight] > 1) | waiting[weight])
+    place, lists, lengths = np.zeros_like(pairs), [], []
+    for chosen in (real & ~stays, stays):
+        length = np.bincount(front[chosen], minlength=fronts)
+        place[chosen] = np.arange(chosen.sum()) - (length.cumsum() - length)[front[chosen]]
+        padded = np.full((fronts, length.max()), spare)
+        padded[front[chosen], place[chosen]] = weight[chosen]
         lists.append(padded)
-        offset = padded.shape[1]
-    return lists[0], lists[1], column[pair].reshape(weights.shape)
+        lengths.append(length)
+    pair, sizes = pair.reshape(weights.shape), lengths[0] + lengths[1]
+    groups, batches = list(_groups(np.argsort(-sizes, kind="stable"), sizes)), []
+    widths = [np.count_nonzero(weights[children] != spare, axis=1).max() for children in below]
+    for group in groups:
+        inner, outer = (w[group, : n[group].max()] for w, n in zip(lists, lengths, strict=True))
+        slot = np.full(fronts, -1)
+        slot[group] = np.arange(len(group))
+        feeds = []
+        for source, children in enumerate(below):
+            rows = np.flatnonzero(slot[parent[children]] >= 0)
+            if len(rows):
+                child = children[rows]
+                own = pair[child, : widths[source]]
+                columns = place[own] + inner.shape[1] * stays[own]
+                run = rows[-1] - rows[0] + 1 == len(rows)
+                picked = slice(rows[0], rows[-1] + 1) if run else _tensors(device, rows)[0]
+                targets = _tensors(device, slot[parent[child]], rank[child], columns)
+                feeds.append(Feed(source, picked, *targets))
+        inner_, outer_ = _tensors(device, inner, outer)
+        batches.append(Batch(inner_, outer_, tuple(feeds), int(rank.max()) + 1))
+    return tuple(batches), groups, lists[1]

@@ -4,13 +4,14 @@ Two arithmetics fill the same tree. Cholesky on Gram matrices is several times q
 the rows themselves does not square the condition number.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from symde.training.dissection import Dissection, Level
+from symde.training.dissection import Batch, Dissection
 
 
 class IndefiniteError(ArithmeticError):
@@ -22,16 +23,22 @@ class Arithmetic(Protocol):
 
     # What is added to the diagonal of J'J, as a part of it, so that a singular J has a factor.
     shift: float
+    # The least part of its reach at which a field can be weighed without losing its columns.
+    span: float
+    # How many steps of conjugate gradients may follow each solve.
+    iterations: int
 
     def diagonal(self, blocks: Tensor) -> Tensor: ...
     def pick(self, blocks: Tensor, columns: Tensor) -> Tensor: ...
-    def gather(self, updates: Tensor, level: Level) -> Tensor: ...
+    def gather(self, updates: Sequence[Tensor], batch: Batch) -> Tensor: ...
     def add_rows(self, front: Tensor, rows: Tensor) -> Tensor: ...
     def eliminate(self, front: Tensor, shift: Tensor) -> tuple[Tensor, Tensor, Tensor]: ...
 
 
+@dataclass
 class Cholesky:
-    shift = 2e-15
+    iterations: int = 0
+    shift, span = 2e-15, 1e-3
 
     def diagonal(self, blocks: Tensor) -> Tensor:
         return blocks.diagonal(dim1=1, dim2=2)
@@ -40,12 +47,12 @@ class Cholesky:
         rows = blocks.index_select(1, columns)
         return rows.gather(2, columns.expand(*rows.shape[:2], -1))
 
-    def gather(self, updates: Tensor, level: Level) -> Tensor:
-        size = level.inner.shape[1] + level.outer.shape[1]
-        starts = (level.parent[:, None] * size + level.columns) * size
-        entries = starts[:, :, None] + level.columns[:, None]
-        front = updates.new_zeros(len(level.inner), size, size)
-        front.view(-1).scatter_add_(0, entries.view(-1), updates.reshape(-1))
+    def gather(self, updates: Sequence[Tensor], batch: Batch) -> Tensor:
+        front = updates[0].new_zeros(len(batch.inner), batch.size, batch.size)
+        for feed in batch.feeds:
+            starts = (feed.parent[:, None] * batch.size + feed.columns) * batch.size
+            entries = (starts[:, :, None] + feed.columns[:, None]).view(-1)
+            front.view(-1).scatter_add_(0, entries, updates[feed.source][feed.rows].reshape(-1))
         return front
 
     def add_rows(self, front: Tensor, rows: Tensor) -> Tensor:
@@ -63,7 +70,7 @@ class Cholesky:
 
 
 class QR:
-    shift = 1e-26
+    shift, span, iterations = 1e-26, 1e-6, 0
 
     def diagonal(self, blocks: Tensor) -> Tensor:
         return torch.linalg.vector_norm(blocks, dim=1).square()
@@ -71,12 +78,14 @@ class QR:
     def pick(self, blocks: Tensor, columns: Tensor) -> Tensor:
         return blocks.gather(2, columns.expand(*blocks.shape[:2], -1))
 
-    def gather(self, updates: Tensor, level: Level) -> Tensor:
-        fronts, size = len(level.inner), level.inner.shape[1] + level.outer.shape[1]
-        rows = updates.new_zeros(*updates.shape[:2], size)
-        rows.scatter_add_(2, level.columns[:, None].expand_as(updates), updates)
-        front = updates.new_zeros(fronts, level.children, *rows.shape[1:])
-        front[level.parent, level.rank] = rows
+    def gather(self, updates: Sequence[Tensor], batch: Batch) -> Tensor:
+        height = max(updates[feed.source].shape[1] for feed in batch.feeds)
+        front = updates[0].new_zeros(len(batch.inner), batch.children, height, batch.size)
+        for feed in batch.feeds:
+            update = updates[feed.source][feed.rows]
+            rows = update.new_zeros(*update.shape[:2], batch.size)
+            rows.scatter_add_(2, feed.columns[:, None].expand_as(update), update)
+            front[feed.parent, feed.rank, : rows.shape[1]] = rows
         return front.flatten(1, 2)
 
     def add_rows(self, front: Tensor, rows: Tensor) -> Tensor:
@@ -87,55 +96,64 @@ class QR:
         damping = front.new_zeros(len(front), n, size)
         damping.diagonal(dim1=1, dim2=2).copy_(shift.sqrt())
         upper = torch.geqrf(self.add_rows(front, damping))[0][:, :size].triu()
-        return upper[:, :n, :n], upper[:, :n, n:], upper[:, n:, n:]
+        kept = upper[:, :n].clone()
+        return kept[:, :, :n], kept[:, :, n:], upper[:, n:, n:]
 
 
 @dataclass(frozen=True)
 class Factor:
-    """Per level, the fronts' triangles and their coupling to the outer weights."""
+    """Per batch, the fronts' triangles and their coupling to the outer weights."""
 
-    parts: list[tuple[Level, Tensor, Tensor]]
+    parts: list[tuple[Batch, Tensor, Tensor]]
     diagonal: Tensor
 
     def solve(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
         """Return x with R'R x = gradient, and the length of R x. The gradient is overwritten."""
         gradient[-1] = 0
         halves = []
-        for level, upper, coupling in self.parts:
-            half = gradient.take(level.inner)[:, :, None]
+        for batch, upper, coupling in self.parts:
+            half = gradient.take(batch.inner)[:, :, None]
             halves.append(half := torch.linalg.solve_triangular(upper.mT, half, upper=False))
             if coupling.shape[2]:
                 gradient.scatter_add_(
-                    0, level.outer.view(-1), torch.bmm(half.mT, coupling).view(-1).neg_()
+                    0, batch.outer.view(-1), torch.bmm(half.mT, coupling).view(-1).neg_()
                 )
         solution = torch.zeros_like(gradient)
-        for (level, upper, coupling), half in zip(self.parts[::-1], halves[::-1], strict=True):
+        for (batch, upper, coupling), half in zip(self.parts[::-1], halves[::-1], strict=True):
             if coupling.shape[2]:
-                half = half - torch.bmm(solution.take(level.outer)[:, None], coupling.mT).mT
-            solution.put_(level.inner, torch.linalg.solve_triangular(upper, half, upper=True))
+                half = half - torch.bmm(solution.take(batch.outer)[:, None], coupling.mT).mT
+            solution.put_(batch.inner, torch.linalg.solve_triangular(upper, half, upper=True))
         return solution, torch.linalg.vector_norm(torch.cat([half.reshape(-1) for half in halves]))
 
 
 def factorise(
-    blocks: Tensor,
+    blocks: Callable[[slice], Tensor],
     wide: Tensor,
-    index: Tensor,
     plan: Dissection,
     arithmetic: Arithmetic,
-    damping: float = 0.0,
+    damping: float,
 ) -> Factor:
-    """Factorise the patches' `blocks`, with columns `index`, and `wide` rows (row, weight)."""
+    """Factorise the `blocks` of each run of patches, and the `wide` rows (row, entry)."""
     diagonal = wide.square().sum(0)
-    diagonal.scatter_add_(0, index.view(-1), arithmetic.diagonal(blocks).reshape(-1))
-    diagonal[-1] = 0
-    shift = torch.where(diagonal > 0, diagonal * (arithmetic.shift + damping), 1.0)
-    parts: list[tuple[Level, Tensor, Tensor]] = []
-    for level in plan.levels:
-        front = (
-            arithmetic.gather(blocks, level) if parts else arithmetic.pick(blocks, level.columns)
-        )
-        if level is plan.levels[-1] and len(wide):
-            front = arithmetic.add_rows(front, wide[None, :, level.inner[0]])
-        upper, coupling, blocks = arithmetic.eliminate(front, shift.take(level.inner))
-        parts.append((level, upper, coupling))
+    parts: list[tuple[Batch, Tensor, Tensor]] = []
+
+    def reduce(front: Tensor, batch: Batch) -> Tensor:
+        if len(wide) and batch.feeds and not batch.outer.shape[1]:
+            front = arithmetic.add_rows(front, wide[None, :, batch.inner[0]])
+        diagonal[-1] = 0
+        own = diagonal.take(batch.inner)
+        shift = torch.where(own > 0, own * (arithmetic.shift + damping), 1.0)
+        upper, coupling, update = arithmetic.eliminate(front, shift)
+        parts.append((batch, upper, coupling))
+        return update
+
+    updates, start = [], 0
+    for batch in plan.levels[0]:
+        patches, start = slice(start, start + len(batch.inner)), start + len(batch.inner)
+        front = arithmetic.pick(blocks(patches), plan.columns)
+        entries = torch.cat([batch.inner, batch.outer], dim=1).view(-1)
+        diagonal.scatter_add_(0, entries, arithmetic.diagonal(front).reshape(-1))
+        updates.append(reduce(front, batch))
+    for level in plan.levels[1:]:
+        updates = [reduce(arithmetic.gather(updates, batch), batch) for batch in level]
     return Factor(parts, diagonal)

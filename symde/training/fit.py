@@ -19,3 +19,4 @@ class Fit:
     history: tuple[float, ...]
     bounds: tuple[tuple[float, float], ...]
     shortfall: str | None = None
+    notes: tuple[str, ...] = ()

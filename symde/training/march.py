@@ -9,11 +9,12 @@ import torch
 
 from symde.compiler.program import Program, Term
 from symde.training import diagnosis
-from symde.training.attempt import Attempt, Order
+from symde.training.attempt import LONG_WORK, Attempt, Order
 from symde.training.bridge import bridge
 from symde.training.checking import Slab, check
 from symde.training.loop import Ledger
 from symde.training.origin import Origin
+from symde.training.pieces import Past
 from symde.training.reading import Reading
 from symde.training.refinement import first_mesh
 from symde.training.solver import Solver
@@ -23,7 +24,7 @@ from symde.training.transfer import State
 
 # Slabs of the least length are taken as they come, but only this many in a row.
 BLIND_SLABS = 6
-# The march gives up if, at the pace of this many slabs, it would overrun its budget tenfold.
+# The march gives up if, at the pace of this many slabs, it would overrun the limit of work tenfold.
 PACE_SLABS = 200
 # A PDE's first slab may miss its data by this much where they jump; by more, they are wrong.
 FALSE_START = 2e-3
@@ -33,6 +34,12 @@ BRIDGE_SLABS = 60
 
 class March:
     """Covers the range on both sides of the origin."""
+
+    # The first tolerance, as a part of the target: errors add up, and a second pass costs more
+    # than a hundredfold tighter first one.
+    caution = 0.1
+    # The most by which a later pass tightens it, and that pass's least work over the last's.
+    boldest, repeat = 1e-6, 1.5
 
     def __init__(
         self, program: Program, device: torch.device, ledger: Ledger, origin: Origin
@@ -73,12 +80,18 @@ class Leg:
 
     def run(self) -> Attempt:
         while self.stride.position != self.stride.end:
+            self._look_back()
             failure = self._take(*self.stride.settle(), self.stride.terms)
             if (failure or self._closing_in()) and self.may_bridge and self._cross():
                 continue
             if failure:
                 return failure
         return Attempt(self.slabs, self._false_start())
+
+    def _look_back(self) -> None:
+        slabs, axis = self.slabs, self.stride.axis
+        self.stride.solver.past = Past(lambda: [slab.narrow for slab in slabs], axis)
+        self.wide.past = Past(lambda: [slab.wide for slab in slabs], axis)
 
     def _false_start(self) -> str | None:
         """A jump away from the initial values hides in a slab too short to count as an error."""
@@ -134,12 +147,10 @@ class Leg:
         stride, work = self.stride, self.ledger.work
         self.marks.append((stride.position, work))
         if len(self.marks) < PACE_SLABS:
-            return work > stride.order.budget
+            return work > LONG_WORK
         position, earlier = self.marks[0]
         needed = (work - earlier) * abs(stride.end - stride.position)
-        return work > stride.order.budget or needed > 10 * stride.order.budget * abs(
-            stride.position - position
-        )
+        return work > LONG_WORK or needed > 10 * LONG_WORK * abs(stride.position - position)
 
     def _closing_in(self) -> bool:
         """Whether ever shorter slabs are following a field down to zero."""
@@ -161,6 +172,7 @@ class Leg:
                 continue
             reach = span / 3
             self.slabs, self.states = slabs[:kept], deque(list(states)[:count], states.maxlen)
+            self._look_back()
             found = bridge(stride, point, slabs[kept:])
             if found and not self._take(found[0], True, found[1]):
                 return True

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from symde.errors import ProblemError
 from symde.networks.features import Array
-from symde.training.collocation import Linearisation, Residuals, System
+from symde.training.collocation import Residuals, System
 from symde.training.factor import Arithmetic, IndefiniteError
+from symde.training.linearisation import Linearisation, norm
 from symde.training.loop import Ledger
 
 # A step that would remove less than this part of the residual is the last.
@@ -33,6 +34,18 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class Scales:
+    """For each field: the size to assume while it is zero, and the least size to assume."""
+
+    usual: Array
+    floors: Array
+
+    @classmethod
+    def unit(cls, fields: int) -> "Scales":
+        return cls(np.ones(fields), np.zeros(fields))
+
+
+@dataclass(frozen=True)
 class Trial:
     """A vector, its weighted residuals, and the step from it with the residual it would remove."""
 
@@ -44,13 +57,13 @@ class Trial:
 
 
 class GaussNewton:
-    """Starts from `vector`, with `scales` as the sizes of fields that are still zero."""
+    """Starts from `vector`. `scales` gives the sizes of fields that are zero, and least sizes."""
 
     def __init__(
         self,
         system: System,
         vector: Tensor,
-        scales: Array,
+        scales: Scales,
         effort: Effort,
         arithmetic: Arithmetic,
         damping: float,
@@ -60,7 +73,7 @@ class GaussNewton:
         self.system, self.effort, self.ledger = system, effort, ledger
         self.arithmetic, self.damping = arithmetic, damping
         self.finished = self.converged = False
-        self.fresh = False
+        self.fresh, self.floors = False, scales.floors
         self.factorisations = self.reweighings = 0
         self.length = 1.0
         self.refusal: ProblemError | None = None
@@ -69,7 +82,7 @@ class GaussNewton:
             self.model = model
             self.trial = self._try(vector)
         else:
-            self._linearise(vector, scales)
+            self._linearise(vector, scales.usual)
 
     @property
     def unit(self) -> float:
@@ -124,8 +137,11 @@ class GaussNewton:
 
     def _conclude(self, vector: Tensor) -> None:
         self.sizes = self.system.space.sizes(vector)
-        drift = (self.sizes / self.model.scales)[self.sizes > SMALLEST_SCALE]
-        if len(drift) and drift.max() > SCALE_DRIFT * drift.min() and self.reweighings < 2:
+        if len(self.sizes) > 1:
+            self.floors = self.arithmetic.span * self.model.reach(self.sizes)
+        wanted = np.maximum(self.sizes, self.floors)
+        drift = (wanted / self.model.scales)[self.sizes > SMALLEST_SCALE]
+        if len(drift) and drift.max() > SCALE_DRIFT * drift.min() and self.reweighings < 5:
             self.reweighings += 1
             self.factorisations -= 1
             self._linearise(vector, self.model.scales)
@@ -145,9 +161,11 @@ class GaussNewton:
 
     def _linearise(self, vector: Tensor, fallback: Array) -> None:
         system = self.system
-        scales = np.where(self.sizes > 0, np.maximum(self.sizes, SMALLEST_SCALE), fallback)
+        scales = np.where(
+            self.sizes > 0, np.maximum(self.sizes, self.floors).clip(SMALLEST_SCALE), fallback
+        )
         residuals, slopes = system.slopes(vector)
-        weights = system.row_weights(slopes, scales)
+        weights = system.row_weights(slopes, np.maximum(scales, system.space.heights(vector)))
         slopes = [slope * weight[:, None] for slope, weight in zip(slopes, weights, strict=True)]
         damping = self.damping
         while True:
@@ -159,7 +177,9 @@ class GaussNewton:
                 if damping > 1e-8:
                     raise
                 damping = 30 * max(damping, self.arithmetic.shift)
-        self.model = Linearisation(system, scales, weights, slopes, factor)
+        self.model = Linearisation(
+            system, scales, weights, slopes, factor, self.arithmetic.iterations, self.ledger
+        )
         self.factorisations += 1
         self.fresh = True
         self.trial = self._try(vector, residuals)
@@ -168,5 +188,4 @@ class GaussNewton:
         self.ledger.work += self.system.evaluation_work
         weighted = self.model.weigh(residuals or self.system.residuals(vector))
         step, gain = self.model.solve(weighted)
-        norm = torch.linalg.vector_norm(torch.cat([part.reshape(-1) for part in weighted]))
-        return Trial(vector, weighted, step, float(gain), float(norm))
+        return Trial(vector, weighted, step, float(gain), float(norm(weighted)))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from symde.networks.features import Array
+from symde.training.corners import Pole, find_poles
 from symde.training.newton import SMALLEST_SCALE
 from symde.training.solver import Solved
 from symde.training.space import Space
@@ -17,12 +18,13 @@ ROUNDING = 3e-15
 FLAT_ROUNDING = 1e-11
 # Poor resolution leaves residuals of about the size of the tails, never this many times more.
 CONFLICT = 3e3
+# A singularity is about this many times as large as the tail that it leaves.
+SINGULAR_SIZE = 300.0
 
 
-def magnitudes(space: Space, coefficients: Tensor) -> Array:
-    """The root mean square of each field's unknown over the mesh."""
-    by_patch = torch.linalg.vector_norm(coefficients.flatten(2), dim=2).cpu().numpy()
-    return np.sqrt(space.pooled(space.mesh.shares.ravel() @ by_patch**2))
+def by_patch(coefficients: Tensor) -> Array:
+    """The root mean square of each field over each patch. Shape: (patch, field)."""
+    return torch.linalg.vector_norm(coefficients.flatten(2), dim=2).cpu().numpy()
 
 
 def spectrum(coefficients: Tensor, axis: int) -> Array:
@@ -47,22 +49,29 @@ class Reading:
         return self.solved.state.space
 
     @cached_property
+    def poles(self) -> list[Pole]:
+        return find_poles(self.space, by_patch(self.solved.state.coefficients))
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """Where each field's error counts. Shape: (patch, field)."""
+        counted = np.ones(self.space.index.shape[:2], dtype=bool)
+        for pole in self.poles:
+            counted[pole.patches, pole.field] = False
+        return counted
+
+    def magnitudes(self, coefficients: Tensor) -> Array:
+        """The root mean square of each field's unknown over the mesh."""
+        squares = self.space.mesh.shares.ravel() @ (self.counted * by_patch(coefficients) ** 2)
+        return np.sqrt(self.space.pooled(squares))
+
+    @cached_property
     def sizes(self) -> Array:
-        return magnitudes(self.space, self.solved.state.coefficients)
+        return self.magnitudes(self.solved.state.coefficients)
 
     @cached_property
     def reach(self) -> Array:
-        """The size that each field would have if the terms that fix it did not cancel.
-
-        A field far below its reach is a small difference of large things, or zero.
-        """
-        if len(self.sizes) == 1 or not self.sizes.any():
-            return self.sizes
-        response = magnitudes(self.space, self.space.coefficients(self.solved.model.response))
-        alive = response > 0
-        return np.maximum(
-            self.sizes, response * (self.sizes[alive] / response[alive]).max(initial=0)
-        )
+        return self.solved.model.reach(self.sizes)
 
     @cached_property
     def spectra(self) -> list[Array]:
@@ -84,8 +93,41 @@ class Reading:
             excess = next_pair(pairs) / np.where(
                 flat, np.maximum(allowed, FLAT_ROUNDING * reach), allowed
             )
-            tails.append(excess.max(axis=1).reshape(self.space.mesh.counts))
+            tails.append((excess * self.counted).max(axis=1).reshape(self.space.mesh.counts))
         return tails
+
+    def excesses(self, tolerance: float, floors: Array) -> list[Array]:
+        """As `tails`, but by how much each patch's error counts in the whole."""
+        weight = np.sqrt(self.space.mesh.shares)
+        tails = self.tails(tolerance, floors)
+        if not self.space.tip_patches.any():
+            return [tail * weight for tail in tails]
+        # A singularity of local size s moves the far field by s^2, and a jump by its patch's size.
+        far = [
+            np.minimum((SINGULAR_SIZE * tail * tolerance) ** 2, weight) / tolerance
+            for tail in tails
+        ]
+        return [
+            np.maximum(t * weight, f * self.space.tip_patches)
+            for t, f in zip(tails, far, strict=True)
+        ]
+
+    def lean(self, axis: int, interval: int) -> tuple[float, float]:
+        """How much, from 0 to 1, an interval's tail looks like a singularity or a layer at each end.
+
+        Those make the weights fall slowly and steadily, with signs that add up at that end.
+        """
+        counts, width = self.space.mesh.counts, self.space.mesh.widths[axis]
+        lines = self.solved.state.coefficients.unflatten(0, counts).select(axis, interval)
+        scaled = lines.movedim((len(counts) - 1, len(counts) + axis), (0, -1)).cpu().numpy()
+        scaled = scaled.reshape(len(scaled), -1, width) / self.reach.clip(1e-300)[:, None, None]
+        tail = scaled.reshape(-1, width)[:, width // 2 :]
+        whole = np.linalg.norm(np.abs(tail).sum(axis=1))
+        if np.linalg.norm(tail[:, -2:]) <= 2e-3 * np.linalg.norm(tail[:, :2]):
+            return 0.0, 0.0
+        signs = (-1.0) ** np.arange(tail.shape[1])
+        left, right = np.linalg.norm(tail @ signs), np.linalg.norm(tail.sum(axis=1))
+        return float(left / whole), float(right / whole)
 
     @cached_property
     def misfits(self) -> Array:
@@ -107,6 +149,23 @@ class Reading:
         reach = np.maximum(self.reach, SMALLEST_SCALE)
         tail = max(float((pairs[..., -1] / reach).max()) for pairs in self.spectra)
         return self.misfit if self.misfit > CONFLICT * tail else 0.0
+
+    @cached_property
+    def pollution(self) -> Array:
+        """How far each field would move if the equations' mean misses all pulled one way.
+
+        Least squares can trade a singularity for a faint, smooth residual everywhere, and a
+        wider network makes the same trade.
+        """
+        system, pulls = self.solved.system, []
+        for stencil, part in zip(
+            system.stencils,
+            self.solved.model.weigh(system.residuals(self.solved.state.vector)),
+            strict=True,
+        ):
+            means = (part * stencil.measure).sum(-1, keepdim=True).abs()
+            pulls.append(means * stencil.measure * stencil.term.place.is_interior)
+        return self.magnitudes(self.space.coefficients(self.solved.model.solve(pulls)[0]))
 
     def worst_row(self) -> tuple[str, tuple[float, ...], bool]:
         """The statement and the point of the largest residual, and whether it is finite."""

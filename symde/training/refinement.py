@@ -8,16 +8,23 @@ from symde.compiler.program import Program
 from symde.networks.features import Array
 from symde.training.mesh import Mesh
 from symde.training.reading import Reading, next_pair, spectrum
+from symde.training.space import Space
 from symde.training.transfer import State, transfer
 
 # Features per axis, by the number of axes: to start with, at most, and along the marching axis.
 FIRST_WIDTH = {1: 20, 2: 16, 3: 10}
 LAST_WIDTH = {1: 20, 2: 24, 3: 16}
 MARCHING_WIDTH = {1: 20, 2: 12, 3: 8}
-# Intervals are split if their tails come within this factor of the worst.
-MARKED = 1e-3
+# The same, once the mesh is graded toward a corner.
+CORNER_WIDTH = {2: 12, 3: 8}
+# Intervals are split if their tails come within this factor of the worst: on one axis, on more.
+MARKED = {1: 1e-3, 2: 3e-2}
 # Two intervals are merged if the merged one would use less than this part of the tolerance.
 MERGED = 0.03
+# Toward a singular end, each interval is this many times shorter than the last.
+GRADING = 4
+# How clearly the trouble must lie at an end, from 0 to 1, for a grading to start there.
+LEANING = 0.6
 # No interval is split below this part of its range, or of its distance from zero.
 NARROWEST = 1e-12
 
@@ -35,8 +42,21 @@ def first_mesh(program: Program, marching: int | None) -> Mesh:
     return Mesh(tuple(edges), tuple(widths))
 
 
-def widened(mesh: Mesh, marching: int | None) -> Mesh:
-    """The same patches with more features: the difference of the two solves is the error."""
+def deepened(space: Space, levels: int, ratio: float) -> Mesh:
+    """The mesh with each of its gradings carried further."""
+    mesh = space.mesh
+    for axis in space.across:
+        edges = mesh.edges[axis]
+        interval, end = np.nonzero(space.tips[axis] & _splittable(edges)[:, None])
+        tip, rim = edges[interval + end], edges[interval + 1 - end]
+        new = tip + (rim - tip) * ratio ** -np.arange(1.0, levels + 1)[:, None]
+        mesh = mesh.with_edges(axis, np.union1d(edges, new))
+    return mesh
+
+
+def widened(space: Space, marching: int | None) -> Mesh:
+    """The mesh that checks a solve: more features, and smaller patches at singular corners."""
+    mesh = deepened(space, 1, GRADING) if marching is None else space.mesh
     dimension = len(mesh.widths)
     extra = [
         2 if dimension > 2 or (dimension > 1 and a == marching) else 4 for a in range(dimension)
@@ -54,7 +74,9 @@ def refined(reading: Reading, excess: dict[int, Array], may_widen: bool) -> Mesh
     mesh = old = reading.space.mesh
     splittable = {axis: _splittable(old.edges[axis]) for axis in excess}
     worst = {axis: by_interval(values, axis) * splittable[axis] for axis, values in excess.items()}
-    bar = max([1.0, *(MARKED * values.max() for values in worst.values())])
+    marked_part = MARKED[min(len(excess), 2)]
+    first, may_widen = may_widen, may_widen and not reading.space.tip_patches.any()
+    bar = max([1.0, *(marked_part * values.max() for values in worst.values())])
     for axis, values in worst.items():
         marked = values > bar
         if not marked.any():
@@ -63,12 +85,41 @@ def refined(reading: Reading, excess: dict[int, Array], may_widen: bool) -> Mesh
         if width and 2 * marked.sum() > len(marked):
             mesh = mesh.with_width(axis, width)
         else:
-            mesh = split(mesh, axis, marked)
+            mesh = mesh.with_edges(axis, _graded(reading, axis, values, marked))
+    if (
+        mesh is not old
+        and not reading.space.tip_patches.any()
+        and reading.space.on(mesh).tip_patches.any()
+    ):
+        # A corner needs many small patches, and few features on each are then enough.
+        for axis in reading.space.across * first:
+            least = 2 * max(reading.space.orders[axis]) + 6
+            mesh = mesh.with_width(axis, max(CORNER_WIDTH[min(len(mesh.widths), 3)], least))
     return None if mesh is old else mesh
 
 
 def split(mesh: Mesh, axis: int, marked: np.ndarray) -> Mesh:
     return mesh.with_edges(axis, np.union1d(mesh.edges[axis], mesh.centres[axis][marked]))
+
+
+def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> Array:
+    """New edges: an interval is halved, unless its trouble lies at an end where the text breaks."""
+    mesh, about = reading.space.mesh, reading.space.program.axes[axis]
+    edges, new = mesh.edges[axis], []
+    breaks = np.isin(edges, [about.low, *about.edges, about.high])
+    for interval in np.flatnonzero(marked):
+        low, high = edges[interval : interval + 2]
+        lean = reading.lean(axis, interval) if breaks[interval : interval + 2].any() else (0, 0)
+        tip = reading.space.tips[axis][interval]
+        ends = [
+            e for e in (0, 1) if breaks[interval + e] and lean[e] > (0.0 if tip[e] else LEANING)
+        ]
+        levels = np.clip(round(np.log(excess[interval]) / np.log(GRADING) / 3), 1, 2)
+        # Deep in a grading, patches are too small for their own errors to matter: stride faster.
+        ratio = GRADING * (2 if high - low < (edges[-1] - edges[0]) / 50 else 1)
+        steps = (high - low) * ratio ** -np.arange(1.0, levels + 1)
+        new += [high - steps if end else low + steps for end in ends] or [[(low + high) / 2]]
+    return np.union1d(edges, np.concatenate(new))
 
 
 def _splittable(edges: Array) -> np.ndarray:

@@ -1,24 +1,25 @@
 """One nonlinear solve on one space, in the cheapest arithmetic that can see all its modes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
 from symde.compiler.program import Program, Term
 from symde.errors import ConvergenceError, ProblemError
-from symde.networks.features import Array
-from symde.training.collocation import Linearisation, Residuals, System
+from symde.training.collocation import Residuals, System
 from symde.training.factor import QR, Arithmetic, Cholesky, IndefiniteError
+from symde.training.linearisation import Linearisation
 from symde.training.loop import Ledger, minimise
-from symde.training.newton import Effort, GaussNewton
+from symde.training.newton import Effort, GaussNewton, Scales
+from symde.training.pieces import Past
 from symde.training.transfer import State
 
 # Keeps the free modes of a singular system at rest, and leaves the others alone.
 SINGULAR_DAMPING = 1e-14
-# Numbers that one factorisation may hold: with its temporaries, about 3 GB.
-MOST_ENTRIES = 1.5e8
+# Numbers that one factorisation may hold: about 3 GB.
+MOST_ENTRIES = 4e8
 
 
 class TooLargeError(ConvergenceError):
@@ -52,18 +53,23 @@ class Solver:
     def __init__(self, ledger: Ledger, program: Program) -> None:
         self.ledger = ledger
         self.arithmetic: Arithmetic = QR() if len(program.axes) == 1 else Cholesky()
-        self.scales: Array = np.ones(len(program.fields))
+        self.scales = Scales.unit(len(program.fields))
         self.last: Linearisation | None = None
+        self.past: Past | None = None
 
     def solve(self, terms: Sequence[Term], start: State, effort: Effort, check: bool) -> Solved:
         """Solve from `start`. With `check`, also look for modes that the terms leave free."""
-        system = System(start.space, terms)
+        system = System(start.space, terms, self.past)
         freedom = None
         try:
             newton = self._run(system, start, effort, 0.0)
             suspect = check or (system.linear and not newton.converged)
             freedom = newton.model.lost_mode if suspect else None
             blind = freedom is not None and isinstance(self.arithmetic, Cholesky)
+            if blind and not self.arithmetic.iterations:
+                self.arithmetic = Cholesky(iterations=60)
+                self.last = replace(newton.model, iterations=self.arithmetic.iterations)
+                return self.solve(terms, start, effort, check)
         except IndefiniteError:
             blind = True
         if blind:
@@ -77,7 +83,9 @@ class Solver:
             newton = self._run(system, start, effort, SINGULAR_DAMPING)
         vector = newton.vector if newton.converged else newton.trial.vector
         if newton.converged:
-            self.scales = np.where(newton.sizes > 0, newton.sizes, newton.model.scales)
+            self.scales = Scales(
+                np.where(newton.sizes > 0, newton.sizes, newton.model.scales), newton.floors
+            )
         self.last = newton.model if newton.converged and freedom is None else None
         residuals = [part / newton.unit for part in newton.trial.residuals]
         state = State(start.space, vector)
@@ -95,7 +103,7 @@ class Solver:
         )
 
     def _run(self, system: System, start: State, effort: Effort, damping: float) -> GaussNewton:
-        if system.plan.entries * (3 if isinstance(self.arithmetic, QR) else 1) > MOST_ENTRIES:
+        if system.plan.memory > most_entries(self.arithmetic):
             raise TooLargeError
         model = self.last if self.last and _alike(self.last.system, system) else None
         self.last = None
@@ -104,6 +112,10 @@ class Solver:
         )
         minimise(newton, self.ledger)
         return newton
+
+
+def most_entries(arithmetic: Arithmetic) -> float:
+    return MOST_ENTRIES / (2 if isinstance(arithmetic, QR) else 1)
 
 
 def _alike(old: System, new: System) -> bool:

@@ -1,7 +1,7 @@
 """The weights of all patches of a mesh as one vector, in which neighbours share their seams."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import torch
@@ -39,11 +39,24 @@ def number(
     orders: tuple[tuple[int, ...], ...],
     periodic: tuple[bool, ...],
     heading: Heading | None,
+    cuts: tuple[tuple[int, int, int, int], ...],
 ) -> Numbering:
-    """Number the weights. `orders` has one row per axis, with each field's order."""
+    """Number the weights.
+
+    `orders` has one row per axis, with each field's order. `cuts` lists (field, axis, edge,
+    shared) for the edges at which a field shares fewer derivatives than that.
+    """
     dimension, fields = len(counts), len(orders[0])
+    shared = [np.repeat([[max(o, 0)] for o in orders[a]], n + 1, 1) for a, n in enumerate(counts)]
+    for field, axis, edge, count in cuts:
+        shared[axis][field, edge] = min(shared[axis][field, edge], count)
     lines = tuple(
-        np.stack([_number_line(counts[a], widths[a], order, periodic[a]) for order in orders[a]])
+        np.stack(
+            [
+                _number_line(widths[a], *own, periodic[a])
+                for own in zip(orders[a], shared[a], strict=True)
+            ]
+        )
         for a in range(dimension)
     )
     index = np.zeros((fields,) + (1,) * 2 * dimension, dtype=np.int64)
@@ -59,15 +72,23 @@ def number(
     if heading:
         axis, direction = heading
         for field, order in enumerate(orders[axis]):
-            np.moveaxis(pinned[field], axis, 0)[::direction][: max(order, 0)] = True
+            first = 0 if direction > 0 else widths[axis] - order
+            count = shared[axis][field, ::direction][0]
+            np.moveaxis(pinned[field], axis, 0)[first : first + count] = True
     return Numbering(np.ascontiguousarray(index), lines, size, pinned)
 
 
-def _number_line(count: int, width: int, order: int, periodic: bool) -> np.ndarray:
+def _number_line(width: int, order: int, shared: np.ndarray, periodic: bool) -> np.ndarray:
+    count = len(shared) - 1
     if order == ABSENT:
         return np.tile(np.where(np.arange(width) == 0, 0, -1), (count, 1))
-    line = np.arange(count)[:, None] * (width - order) + np.arange(width)
-    return line % (count * (width - order)) if periodic else line
+    line = np.arange(count * width).reshape(count, width)
+    joined = np.arange(order) < shared[:-1, None]
+    joined[0] &= periodic
+    line[:, :order] = np.where(
+        joined, np.roll(line, 1, axis=0)[:, width - order :], line[:, :order]
+    )
+    return np.unique(line, return_inverse=True)[1].reshape(count, width)
 
 
 def spread(line: np.ndarray, axis: int, dimension: int) -> np.ndarray:
@@ -101,8 +122,37 @@ class Space:
             for a in range(len(program.axes))
         )
         self.periodic = tuple(axis.periodic for axis in program.axes)
-        self.numbering = number(mesh.counts, mesh.widths, self.orders, self.periodic, heading)
+        cuts = tuple(
+            (index, cut.axis, int(edge), cut.shared)
+            for index, field in enumerate(program.fields)
+            for cut in field.cuts
+            for edge in np.flatnonzero(mesh.edges[cut.axis] == cut.position)
+        )
+        self.numbering = number(mesh.counts, mesh.widths, self.orders, self.periodic, heading, cuts)
         self.index = self.tensor(self.numbering.index)
+
+    @cached_property
+    def across(self) -> list[int]:
+        """The axes of space: those along which the equations ask for continuity, but for time."""
+        return [a for a, own in enumerate(self.orders) if max(own) > 0 and a != self.program.time]
+
+    @cached_property
+    def tips(self) -> list[np.ndarray]:
+        """Per axis, the interval ends that a grading closes in on. Shapes: (interval, 2)."""
+        tips = []
+        for about, edges, radii in zip(
+            self.program.axes, self.mesh.edges, self.mesh.radii, strict=True
+        ):
+            breaks = np.isin(edges, [about.low, *about.edges, about.high])
+            small = (radii < radii.max() / 8) & ~(breaks[:-1] & breaks[1:])
+            tips.append(np.stack([breaks[:-1] & small, breaks[1:] & small], axis=1))
+        return tips
+
+    @cached_property
+    def tip_patches(self) -> np.ndarray:
+        """The patches at a corner that two gradings close in on. Shape: `counts`."""
+        lines = [tips.any(axis=1) * int(axis in self.across) for axis, tips in enumerate(self.tips)]
+        return reduce(np.add.outer, lines) > 1
 
     def on(self, mesh: Mesh) -> "Space":
         return Space(self.program, mesh, self.device, self.heading)
@@ -166,10 +216,26 @@ class Space:
             values = along(_shapes(width, self.orders[axis], self.device), values, axis)
         return values
 
+    def centred(self, coefficients: Tensor) -> Tensor:
+        """Take their means out of the fields that are fixed only up to a constant."""
+        coefficients = coefficients.clone()
+        shares = self.tensor(self.mesh.shares)
+        for index, field in enumerate(self.program.fields):
+            if axes := field.mean_axes:
+                # All features but the first have a mean of zero.
+                first = [0 if a in axes else slice(None) for a in range(len(self.orders))]
+                means = coefficients[:, index].unflatten(0, self.mesh.counts)[(..., *first)]
+                mass = shares.view(*shares.shape, *(1,) * (means.ndim - shares.ndim))
+                means -= (means * mass).sum(axes, keepdim=True) / mass.sum(axes, keepdim=True)
+        return coefficients
+
+    def heights(self, vector: Tensor) -> Array:
+        """A cheap measure of each field's magnitude in each patch. Shape: (patch, field)."""
+        return vector.take(self.index).abs().flatten(2).amax(dim=2).cpu().numpy()
+
     def sizes(self, vector: Tensor) -> Array:
         """A cheap measure of the magnitude of each field's unknown."""
-        weights = vector.take(self.index).abs()
-        return self.pooled(weights.amax(dim=(0, *range(2, weights.ndim))).cpu().numpy())
+        return self.pooled(self.mesh.shares.ravel() @ self.heights(vector))
 
     def pooled(self, values: Array) -> Array:
         """Sum over the fields of each unknown, so that a complex one is measured as a whole."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +9,7 @@ from symde.compiler.program import Place, Probe, Program, Term
 from symde.training.collocation import System
 from symde.training.factor import QR, Cholesky
 from symde.training.loop import Ledger, minimise
-from symde.training.newton import Effort, GaussNewton
+from symde.training.newton import Effort, GaussNewton, Scales
 from symde.training.space import Space
 from symde.training.transfer import State, interpolate
 
@@ -56,8 +55,8 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     if not conditions:
         return State(space, space.blank())
     wishes = [_roughness(space.program, axis, highest) for highest in (True, False)]
-    system = System(space, wishes + conditions, [SMOOTH, LEVEL] + [1.0] * len(conditions))
-    scales = np.ones(len(space.program.fields))
+    system = System(space, wishes + conditions, None, [SMOOTH, LEVEL] + [1.0] * len(conditions))
+    scales = Scales.unit(len(space.program.fields))
     arithmetic = QR() if len(space.orders) == 1 else Cholesky()
     newton = GaussNewton(
         system, space.blank(), scales, Effort(1e-6, 2, 1), arithmetic, INERTIA, ledger

@@ -1,77 +1,91 @@
 """Problems that are solved on the whole domain at once."""
 
+from dataclasses import replace
+from math import ceil, inf, log, prod
+
 import numpy as np
 import torch
 
 from symde.compiler.program import Program
 from symde.training import diagnosis
 from symde.training.attempt import Attempt, Order
-from symde.training.checking import check
+from symde.training.checking import check, estimate
+from symde.training.collocation import System
+from symde.training.continuation import first_solution
 from symde.training.loop import Ledger
 from symde.training.mesh import Mesh
 from symde.training.newton import Effort
 from symde.training.reading import Reading
-from symde.training.refinement import first_mesh, refined, split
-from symde.training.solver import Solver, TooLargeError
+from symde.training.refinement import GRADING, deepened, refined, widened
+from symde.training.solver import Solver, most_entries
 from symde.training.space import Space
-from symde.training.starts import starts
 from symde.training.transfer import transfer
-
-# How often the first mesh is halved in the hope that Gauss-Newton then converges.
-BLIND_SPLITS = {1: 5, 2: 2}
 
 
 class Steady:
     """Refines one mesh, and goes on from it when it is asked for more."""
 
     axis = 0
+    # The first tolerance, as a part of the target.
+    caution = 0.5
+    # The most by which a later pass tightens it, and that pass's least work over the last's.
+    boldest, repeat = 1e-2, 0.0
 
     def __init__(self, program: Program, device: torch.device, ledger: Ledger) -> None:
         self.program, self.device, self.ledger = program, device, ledger
         self.solver = Solver(ledger, program)
         self.reading: Reading | None = None
+        self.checked = Attempt([])
+        self.errors, self.slack, self.tolerance = [inf], 1.0, inf
 
     def attempt(self, order: Order) -> Attempt:
         effort = Effort(order.residual, factorisations=40, shortest_step=1e-3)
-        reading = self.reading or self._begin(effort)
+        reading = self.reading or first_solution(self.program, self.device, self.solver, effort)
         if not reading.solved.converged:
             return Attempt([], diagnosis.unconverged(reading))
-        readings = [reading]
-        while self.ledger.work < order.budget and (mesh := self._finer(readings[-1], order)):
-            start = transfer(readings[-1].solved.state, reading.space.on(mesh))
-            try:
-                finer = Reading(self.solver.solve(self.program.terms, start, effort, check=True))
-            except TooLargeError:
+        mesh = self._deeper(order)
+        self.tolerance, short = order.tolerance * self.slack, False
+        while True:
+            excess = dict(enumerate(reading.excesses(self.tolerance, np.zeros(1))))
+            if not (mesh := mesh or refined(reading, excess, may_widen=True)):
                 break
-            if not finer.solved.converged:
-                return Attempt([], diagnosis.unconverged(finer))
-            readings = [readings[-1], finer]
-        try:
-            slab, wide = check(readings[-1], self.program.terms, self.solver, effort)
-        except TooLargeError:
-            slab, wide = check(readings[0], self.program.terms, self.solver, effort)
-        self.reading = readings[-1]
-        failure = (
-            diagnosis.ill_posed(wide) if wide.solved.converged else diagnosis.unconverged(wide)
+            space, mesh = reading.space.on(mesh), None
+            error = self.tolerance * max(float(values.max()) for values in excess.values())
+            # Once a check has been made, its estimate says more than the tails do.
+            error = self.errors[-1] if reading is self.reading else error
+            if short := not order.pays(error, self.ledger.work + self._forecast(space)):
+                break
+            start = transfer(reading.solved.state, space)
+            reading = Reading(self.solver.solve(self.program.terms, start, effort, check=True))
+            if not reading.solved.converged:
+                return Attempt([], diagnosis.unconverged(reading))
+        if reading is self.reading:
+            return replace(self.checked, short=short)
+        slab, wide = check(reading, self.program.terms, self.solver, effort)
+        explain = diagnosis.ill_posed if wide.solved.converged else diagnosis.unconverged
+        self.reading, self.checked = reading, Attempt([slab], explain(wide))
+        self.errors.append(estimate([slab]))
+        return self.checked
+
+    def _deeper(self, order: Order) -> Mesh | None:
+        """A singular corner spoils the far field unseen: while it pays, refine there alone."""
+        if not self.reading or not self.reading.space.tip_patches.any():
+            return None
+        if self.errors[-1] > self.errors[-2] / 3:
+            return None
+        self.slack = self.tolerance / order.tolerance
+        return deepened(
+            self.reading.space,
+            min(ceil(log(self.errors[-1] / order.target, 2 * GRADING)), 3),
+            2 * GRADING,
         )
-        return Attempt([slab], failure)
 
-    def _begin(self, effort: Effort) -> Reading:
-        program, mesh = self.program, first_mesh(self.program, None)
-        failures = []
-        for _ in range(1 + BLIND_SPLITS.get(len(program.axes), 0)):
-            for start in starts(
-                Space(program, mesh, self.device), program.terms, None, self.ledger
-            ):
-                reading = Reading(self.solver.solve(program.terms, start, effort, check=True))
-                if reading.solved.converged:
-                    return reading
-                failures.append(reading)
-            for axis, count in enumerate(mesh.counts):
-                mesh = split(mesh, axis, np.ones(count, dtype=bool))
-        return failures[0]
-
-    def _finer(self, reading: Reading, order: Order) -> Mesh | None:
-        weight = np.sqrt(reading.space.mesh.shares)
-        tails = reading.tails(order.tolerance, np.zeros(1))
-        return refined(reading, {axis: tail * weight for axis, tail in enumerate(tails)}, True)
+    def _forecast(self, space: Space) -> float:
+        """The work of solving on a space and of checking that; infinite if memory would run out."""
+        system, arithmetic = System(space, self.program.terms), self.solver.arithmetic
+        wide = widened(space, None)
+        growth = prod(wide.widths) / prod(space.mesh.widths)
+        patches = prod(wide.counts) / prod(space.mesh.counts)
+        if system.plan.memory * patches * growth**2 > most_entries(arithmetic):
+            return inf
+        return system.factorisation_work(arithmetic) * (1 + patches * growth**2.5)

@@ -12,8 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symde.compiler.evaluation import read_probes
 from symde.compiler.program import Term
 from symde.networks.features import Array, gauss
+from symde.training.gains import gains
+from symde.training.pieces import Past
 from symde.training.shapes import table
 from symde.training.space import Space
 
@@ -24,9 +27,9 @@ class Line:
 
     intervals: np.ndarray  # (probe, cell)
     tables: Array  # (probe, cell, point, shape)
-    gains: Array  # (probe, cell): the size of the derivative of a typical function
     coordinates: Array  # (cell, point)
     quadrature: Array  # (point,)
+    behind: list[int]  # the probes that stand before the slab
 
 
 def point_count(space: Space, axis: int) -> int:
@@ -39,6 +42,16 @@ def point_count(space: Space, axis: int) -> int:
 def _gauss_tables(width: int, count: int, kinds: tuple[tuple[int, int], ...]) -> Array:
     nodes = tuple(gauss(count)[0])
     return np.stack([table(width, order, derivative, nodes) for order, derivative in kinds])
+
+
+def _locate(space: Space, axis: int, spot: float) -> tuple[int, float]:
+    """As `Mesh.locate`, with a limit from one side of an edge put on the edge itself."""
+    about, edges = space.program.axes[axis], space.mesh.edges[axis]
+    for side, ends in ((1, edges[:-1]), (-1, edges[1:])):
+        for interval in np.flatnonzero(ends + about.beside(0.0, side) == spot):
+            return int(interval), float(-side)
+    interval, position = space.mesh.locate(axis, np.array(spot))
+    return int(interval), float(position)
 
 
 def _line(space: Space, term: Term, axis: int) -> Line:
@@ -56,21 +69,22 @@ def _line(space: Space, term: Term, axis: int) -> Line:
         coordinates, quadrature = np.array([[fixed]]), np.ones(1)
         intervals = np.zeros((len(fields), 1), dtype=np.int64)
         tables = np.empty((len(fields), 1, width))
+    behind = []
     for probe, spot in enumerate(spots):
         if spot is not None:
-            intervals[probe], position = mesh.locate(axis, np.array(spot))
-            tables[probe] = table(width, *kinds[probe], (float(position),))
+            intervals[probe], position = _locate(space, axis, spot)
+            tables[probe] = 0.0 if abs(position) > 1 else table(width, *kinds[probe], (position,))
+            behind += [probe] * (abs(position) > 1)
     derivatives = np.array([[derivative] for _, derivative in kinds])
     slopes = mesh.radii[axis][intervals] ** -derivatives
     scale = space.stretches[axis][fields[:, None], intervals] * slopes[..., None]
-    gains = slopes * (width / 4) ** derivatives
-    return Line(intervals, tables[:, None] * scale[:, :, None], gains, coordinates, quadrature)
+    return Line(intervals, tables[:, None] * scale[:, :, None], coordinates, quadrature, behind)
 
 
 class Stencil:
     """Values have shape (probe, cell, point), and a Jacobian's slopes (row, probe, cell, point)."""
 
-    def __init__(self, space: Space, term: Term) -> None:
+    def __init__(self, space: Space, term: Term, past: Past | None) -> None:
         self.space, self.term = space, term
         self.lines = lines = [_line(space, term, axis) for axis in range(len(space.orders))]
         self.cells = tuple(len(line.coordinates) for line in lines)
@@ -85,7 +99,7 @@ class Stencil:
         self.fields = np.array([probe.field for probe in term.probes])
         self.index = space.tensor(space.numbering.index[self.patches, self.fields[:, None]])
         self.tables = [space.tensor(line.tables[:, cell]).flatten(0, 1) for line, cell in pairs]
-        self.gains = reduce(np.multiply, [line.gains[:, cell] for line, cell in pairs])
+        self.gains = gains(space, term, intervals)
         self.coordinates = [
             space.tensor(line.coordinates[cell[:, None], point])
             for (line, cell), point in zip(pairs, points, strict=True)
@@ -94,6 +108,16 @@ class Stencil:
         self.measure = space.tensor(np.sqrt(quadrature).reshape(1, -1))
         if term.place.mask:
             self.measure = self.measure * term.place.mask(self.coordinates, ())[0]
+        self.known: Tensor | None = None
+        if past and (behind := lines[past.axis].behind):
+            self.known = space.zeros(*self.shape)
+            points_ = torch.stack(self.coordinates, dim=-1).flatten(0, 1)
+            values = read_probes([term.probes[probe] for probe in behind], past.network, points_)
+            self.known[behind] = torch.stack(values).view(-1, *self.shape[1:])
+
+    def read(self, vector: Tensor) -> Tensor:
+        """The probes' values: what the weights give, and what is known from the slabs before."""
+        return self.apply(vector) if self.known is None else self.apply(vector) + self.known
 
     def apply(self, vector: Tensor) -> Tensor:
         values = vector.take(self.index)
@@ -106,10 +130,10 @@ class Stencil:
             values = torch.bmm(values.reshape(len(tables), tables.shape[1], -1).mT, tables)
         vector.scatter_add_(0, self.index.view(-1), values.view(-1))
 
-    def rows(self, probe: int) -> Tensor:
+    def rows(self, probe: int, cells: slice = slice(None)) -> Tensor:
         """One probe's map, written out. Shape: (cell, point, shape)."""
-        cells = self.shape[1]
-        product, *others = (tables[probe * cells : (probe + 1) * cells] for tables in self.tables)
+        own = slice(probe * self.shape[1], (probe + 1) * self.shape[1])
+        product, *others = (tables[own][cells] for tables in self.tables)
         for tables in others:
             product = (product[:, :, None, :, None] * tables[:, None, :, None, :]).flatten(3)
             product = product.flatten(1, 2)
@@ -125,55 +149,7 @@ class Stencil:
         index = self.space.numbering.index[self.patches, self.fields[:, None]]
         return np.unique(index[np.broadcast_to(used[:, None], index.shape)])
 
-    def add_gram(self, slopes: Tensor, gram: Tensor) -> None:
-        """Add the Jacobian's Gram matrices to `gram` (patch, field, *widths, field, *widths).
-
-        The sums over points are taken one axis at a time, which saves a factor of the width.
-        """
-        dimension = len(self.lines)
-        box = tuple(slice(line.intervals[0, 0], line.intervals[0, -1] + 1) for line in self.lines)
-        target = gram.unflatten(0, self.space.mesh.counts)[box]
-        parts = [self._by_order(slopes, field) for field in np.unique(self.fields)]
-        axes = range(dimension)
-        for i, (left, left_tables, here) in enumerate(parts):
-            for right, right_tables, there in parts[: i + 1]:
-                mass = (left[:, :, None] * right[:, None]).sum(0)
-                kinds = [tables.shape[1] for tables in left_tables + right_tables]
-                mass = mass.view(*kinds, -1, *self.points)
-                order = [k for a in axes for k in (a, dimension + a, 2 * dimension + 1 + a)]
-                block = mass.permute(2 * dimension, *order)
-                for ours, theirs in zip(left_tables, right_tables, strict=True):
-                    pairs = ours[:, :, None, :, :, None] * theirs[:, None, :, :, None, :]
-                    pairs = pairs.flatten(4).flatten(1, 3)
-                    block = torch.bmm(block.reshape(*pairs.shape[:2], -1).mT, pairs)
-                sizes = [t.shape[3] for a in axes for t in (left_tables[a], right_tables[a])]
-                block = block.view(*self.cells, *sizes)
-                ours_at = [dimension + 2 * a for a in axes]
-                theirs_at = [dimension + 2 * a + 1 for a in axes]
-                target[(..., *here, *there)].add_(block.permute(*axes, *ours_at, *theirs_at))
-                if here is not there:
-                    target[(..., *there, *here)].add_(block.permute(*axes, *theirs_at, *ours_at))
-
-    def _by_order(self, slopes: Tensor, field: int) -> tuple[Tensor, list[Tensor], tuple]:
-        """One field's slopes on the full grid of its derivative orders, with tables to match.
-
-        Shapes: (row, orders, cell, point) and (cell, order, point, shape). The last item says
-        which of the patch's shapes the tables cover.
-        """
-        probes = np.flatnonzero(self.fields == field)
-        slot, tables, where = np.zeros_like(probes), [], [int(field)]
-        for axis, line in enumerate(self.lines):
-            keys = [
-                (self.term.probes[p].orders[axis], self.term.probes[p].at[axis]) for p in probes
-            ]
-            kinds = list(dict.fromkeys(keys))
-            slot = slot * len(kinds) + np.array([kinds.index(key) for key in keys])
-            chosen = probes[[keys.index(kind) for kind in kinds]]
-            used = np.flatnonzero(line.tables[chosen].any(axis=(0, 1, 2)))
-            span = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
-            whole = self.tables[axis].unflatten(0, self.shape[:2])
-            tables.append(whole[chosen.tolist(), :, :, span].transpose(0, 1))
-            where.append(span)  # type: ignore[arg-type]
-        grid = slopes.new_zeros(len(slopes), prod(t.shape[1] for t in tables), *self.shape[1:])
-        grid.index_add_(1, self.space.tensor(slot), slopes[:, probes.tolist()])
-        return grid, tables, tuple(where)
+    def cells_in(self, patches: slice) -> tuple[slice, Tensor]:
+        """The cells that lie in a run of patches, and the place of each in that run."""
+        cells = slice(*np.searchsorted(self.patches[0], [patches.start, patches.stop]))
+        return cells, self.space.tensor(self.patches[0, cells] - patches.start)

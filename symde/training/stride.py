@@ -7,7 +7,7 @@ import numpy as np
 
 from symde.compiler.program import Term
 from symde.networks.features import Array
-from symde.training.attempt import Order
+from symde.training.attempt import LONG_WORK, Order
 from symde.training.mesh import Mesh
 from symde.training.newton import SMALLEST_SCALE, Effort
 from symde.training.origin import Origin
@@ -51,9 +51,7 @@ class Stride:
     @property
     def terms(self) -> list[Term]:
         """Those that hold on the next slab."""
-        return [
-            t for t in self.program.terms if not self.before or t.place.fixed[self.axis] is None
-        ]
+        return [t for t in self.program.terms if t.place.fixed[self.axis] in (None, self.position)]
 
     def ends(self, mesh: Mesh) -> tuple[float, float]:
         """Where a slab starts and stops, in the direction of the march."""
@@ -90,7 +88,7 @@ class Stride:
                 conflicts += conflict
                 doubtful = conflict and (self.before is not None or conflicts < 4)
                 long = doubtful or (along > 1 and (along > 0.01 * worst or not finer))
-                spent = self.solver.ledger.work > self.order.budget
+                spent = self.solver.ledger.work > LONG_WORK
                 if spent or (not finer and (shortest or not long)):
                     return reading, not long
                 self.mesh = finer or self.mesh
@@ -137,9 +135,9 @@ class Stride:
 
     def excess(self, reading: Reading) -> tuple[float, dict[int, Array]]:
         """A slab's tails over the tolerance: the worst along the march, and each across it."""
-        tails = reading.tails(self.order.tolerance, self.floors() * (reading.sizes >= self.peaks))
-        weight = self._weight(reading) * np.sqrt(reading.space.mesh.shares)
-        return float((tails[self.axis] * weight).max()), {a: tails[a] * weight for a in self.across}
+        floors, weight = self.floors() * (reading.sizes >= self.peaks), self._weight(reading)
+        excess = [weight * own for own in reading.excesses(self.order.tolerance, floors)]
+        return float(excess[self.axis].max()), {axis: excess[axis] for axis in self.across}
 
     def _solve(self, guess: State | None) -> Reading:
         """Solve a slab of about the present length; equal ones would reach the next stop."""

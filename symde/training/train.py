@@ -5,10 +5,11 @@ from dataclasses import replace
 import torch
 
 from symde.compiler.program import Program
+from symde.training.attempt import PASSABLE
 from symde.training.classic import train_classic
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
-from symde.training.passes import PASSABLE, train_patches
+from symde.training.passes import train_patches
 from symde.training.settings import Settings
 
 

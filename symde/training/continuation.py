@@ -1,0 +1,144 @@
+"""The first solution of a steady problem: from a plain start, or else along a path from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.evaluation import read_probes
+from symde.compiler.program import Program, Term
+from symde.training.attempt import LONG_WORK
+from symde.training.newton import Effort
+from symde.training.pieces import Piece, assemble
+from symde.training.reading import Reading
+from symde.training.refinement import first_mesh, refined
+from symde.training.solver import Solver
+from symde.training.space import Space
+from symde.training.starts import starts
+from symde.training.transfer import State, transfer
+
+# The solutions along the path are resolved to this tolerance, in at most so many refinements.
+PATH_TOLERANCE, PATH_REFINEMENTS = 1e-4, 12
+PATH_EFFORT = Effort(1e-8, factorisations=8, shortest_step=0.2)
+# A path that needs shorter steps than this part of the way so far has met a fold.
+SHORTEST_STEP, MOST_STEPS = 2e-3, 120
+
+
+def first_solution(
+    program: Program, device: torch.device, solver: Solver, effort: Effort
+) -> Reading:
+    """A solve that has converged and is roughly resolved, or else the first that failed."""
+    space = Space(program, first_mesh(program, None), device)
+    candidates = list(starts(space, program.terms, None, solver.ledger))
+    if all(term.linear for term in program.terms):
+        return Reading(solver.solve(program.terms, candidates[0], effort, check=True))
+    failures = []
+    for start in candidates:
+        reading, sound = _resolve(program.terms, start, solver, effort)
+        for blend in (_eased, _straightened):
+            if not sound and reading.worst_row()[2]:
+                failures.append(reading)
+                found = _follow(blend, start, solver)
+                reading, sound = (found, True) if found else (reading, False)
+        if sound:
+            return reading
+        failures.append(reading)
+    return failures[0]
+
+
+def _resolve(
+    terms: Sequence[Term], start: State, solver: Solver, effort: Effort
+) -> tuple[Reading, bool]:
+    """Solve and refine. On too coarse a mesh, a least-squares minimum may be no solution at all."""
+    for _ in range(PATH_REFINEMENTS):
+        reading = Reading(solver.solve(terms, start, effort, check=False))
+        if not reading.solved.converged or reading.conflict > PATH_TOLERANCE:
+            return reading, False
+        excess = dict(enumerate(reading.excesses(PATH_TOLERANCE, np.zeros(1))))
+        mesh = refined(reading, excess, may_widen=True)
+        if not mesh or solver.ledger.work > LONG_WORK / 3:
+            break
+        start = transfer(reading.solved.state, start.space.on(mesh))
+    return reading, True
+
+
+def _follow(blend: "Blend", start: State, solver: Solver) -> Reading | None:
+    """Go from a problem that is easy from `start`, at 0, to the real one at 1."""
+    program, anchor = start.space.program, Anchor(start)
+    state, before, done, step = start, None, 0.0, 0.25
+    for _ in range(MOST_STEPS):
+        if step < max(SHORTEST_STEP * done, 1e-12) or solver.ledger.work > LONG_WORK / 2:
+            break
+        part, guess = min(done + step, 1.0), state
+        if before:
+            slope = (state.vector - transfer(before[1], state.space).vector) / (done - before[0])
+            guess = State(state.space, state.vector + (part - done) * slope)
+        terms = (
+            program.terms if part == 1 else [blend(term, anchor, part) for term in program.terms]
+        )
+        reading, sound = _resolve(terms, guess, solver, PATH_EFFORT)
+        if sound and part == 1:
+            return reading
+        if sound:
+            before = (done, state) if done else None
+            state, step, done = reading.solved.state, 2 * (part - done), part
+        else:
+            step = (part - done) / (3 if done else 10)
+    return None
+
+
+class Anchor:
+    """The start of a path, as the values that it gives to a term's probes."""
+
+    def __init__(self, start: State) -> None:
+        self.network = assemble([Piece(start.space.mesh, start.coefficients)], 0).requires_grad_(
+            False
+        )
+        self.known: dict[int, tuple[Tensor, list[Tensor]]] = {}
+
+    def __call__(self, term: Term, coordinates: Sequence[Tensor]) -> list[Tensor]:
+        known = self.known.get(id(term))
+        if not known or known[0] is not coordinates[0]:
+            points = torch.stack(list(coordinates), dim=-1)
+            values = read_probes(term.probes, self.network, points.flatten(0, -2))
+            known = self.known[id(term)] = (
+                coordinates[0],
+                [v.view(points.shape[:-1]) for v in values],
+            )
+        return known[1]
+
+
+Blend = Callable[[Term, Anchor, float], Term]
+
+
+def _eased(term: Term, anchor: Anchor, part: float) -> Term:
+    """The term, less a share of what the start leaves of it: the loads come on gradually."""
+
+    def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        now, then = (term.kernel(coordinates, p) for p in (probes, anchor(term, coordinates)))
+        return tuple(a - (1 - part) * b for a, b in zip(now, then, strict=True))
+
+    return replace(term, kernel=kernel)
+
+
+def _straightened(term: Term, anchor: Anchor, part: float) -> Term:
+    """The term, with each probe's effect but the highest derivatives' brought on gradually."""
+    if term.is_condition:
+        return term
+    top = {
+        field: max(sum(p.orders) for p in term.probes if p.field == field)
+        for field in {p.field for p in term.probes}
+    }
+    leading = [sum(probe.orders) == top[probe.field] for probe in term.probes]
+
+    def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        start = anchor(term, coordinates)
+        mixed = [p if lead else s for p, s, lead in zip(probes, start, leading, strict=True)]
+        now, plain, then = (term.kernel(coordinates, p) for p in (probes, mixed, start))
+        return tuple(
+            part * a + (1 - part) * (b - c) for a, b, c in zip(now, plain, then, strict=True)
+        )
+
+    return replace(term, kernel=kernel)

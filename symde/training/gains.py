@@ -1,0 +1,37 @@
+"""How large a probe is for a typical function of a patch, which sets the weights of the rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symde.compiler.program import Term
+from symde.networks.features import Array
+from symde.training.space import Space
+
+# The weight of a patch at the tip of a graded corner. It cannot fit the singularity; at full
+# weight, least squares would bend the whole solution to ease it.
+TIP_WEIGHT = 0.15
+
+
+def gains(space: Space, term: Term, intervals: Sequence[np.ndarray]) -> Array:
+    """For the probes' `intervals` on each axis. Shapes: (probe, cell).
+
+    A derivative is as large as one over the patch's length. But grading toward a corner leaves
+    slivers all along the sides, and weighed by their thickness they would leak flux at no cost
+    to fit the corner better. A sliver is weighed by its length instead.
+    """
+    mesh, orders = space.mesh, np.array([probe.orders for probe in term.probes])
+    radii = np.array([mesh.radii[axis][own] for axis, own in enumerate(intervals)])
+    factor = np.ones(())
+    if len(across := space.across) > 1:
+        parts = radii[across] / np.array([mesh.radii[axis].max() for axis in across])[:, None, None]
+        thinness = parts / parts.max(axis=0)
+        radii[across] /= thinness
+        free = [term.place.fixed[axis] is None for axis in across]
+        factor = (
+            1
+            / thinness[free].prod(axis=0)
+            / np.where(space.tip_patches[tuple(intervals)], TIP_WEIGHT, 1.0)
+        )
+    rates = np.array(mesh.widths)[:, None, None] / 4 / radii
+    return factor * (rates ** orders.T[..., None]).prod(axis=0)
