@@ -22,7 +22,7 @@ class Order:
         if work > LONG_WORK or self.tol:
             return work <= LONG_WORK
         return work <= SHORT_WORK or error > min(
-            GOOD * max(work / (2 * SHORT_WORK), 1) ** 3, PASSABLE
+            GOOD * max(work / (2 * SHORT_WORK), 1) ** 4, PASSABLE
         )
 
     @property

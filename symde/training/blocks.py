@@ -1,6 +1,6 @@
 """The Jacobian as the factorisation takes it: patch by patch, as rows or as Gram matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -58,49 +58,64 @@ class Part(NamedTuple):
 class PatchGrams:
     """The sums over points are taken one axis at a time, which saves a factor of the width."""
 
-    def __init__(self, space: Space, local: Local) -> None:
-        self.space = space
+    def __init__(self, space: Space, local: Local, modes: Mapping[int, Tensor]) -> None:
+        """Along the axes in `modes`, each mode is a patch of its own, which meets no other."""
+        self.space, self.modal = space, list(modes)
         self.parts = [
-            (stencil, [_part(stencil, slopes, field) for field in np.unique(stencil.fields)])
+            (stencil, [_part(stencil, slopes, field, modes) for field in np.unique(stencil.fields)])
             for stencil, slopes in local
         ]
 
-    def __call__(self, patches: slice) -> Tensor:
+    def __call__(self, run: slice) -> Tensor:
         """The Gram matrices of a run of patches. Shape: (patch, weight, weight)."""
-        count, *layout = self.space.index[patches].shape
-        grams = self.space.zeros(count, *layout, *layout)
+        fields, *widths = self.space.index.shape[1:]
+        modes = [widths[axis] for axis in self.modal]
+        layout = [fields] + [width for axis, width in enumerate(widths) if axis not in self.modal]
+        patches = slice(run.start // prod(modes), -(-run.stop // prod(modes)))
+        grams = self.space.zeros(patches.stop - patches.start, *modes, *layout, *layout)
         for stencil, parts in self.parts:
             cells, places = stencil.cells_in(patches)
             for i, left in enumerate(parts if len(places) else []):
                 for right in parts[: i + 1]:
-                    block = _product(left, right, cells, stencil.points)
-                    ours, theirs = range(1, block.ndim, 2), range(2, block.ndim, 2)
-                    sides = [(left, right, ours, theirs), (right, left, theirs, ours)]
-                    for first, second, rows, columns in sides[: 1 if left is right else 2]:
-                        target = grams[:, *first.shapes, *second.shapes]
-                        if len(places) == count:
-                            target.add_(block.permute(0, *rows, *columns))
-                        else:
-                            target.index_add_(0, places, block.permute(0, *rows, *columns))
-        return grams.view(count, prod(layout), -1)
+                    block = _product(left, right, cells, stencil.points, self.modal)
+                    self._add(block, left, right, places, grams)
+        first = run.start - patches.start * prod(modes)
+        return grams.view(-1, prod(layout), prod(layout))[first : first + run.stop - run.start]
+
+    def _add(self, block: Tensor, left: Part, right: Part, places: Tensor, grams: Tensor) -> None:
+        batch = 1 + len(self.modal)
+        ours, theirs = range(batch, block.ndim, 2), range(batch + 1, block.ndim, 2)
+        sides = [(left, right, ours, theirs), (right, left, theirs, ours)]
+        for first, second, rows, columns in sides[: 1 if left is right else 2]:
+            target = grams[*[slice(None)] * batch, *first.shapes, *second.shapes]
+            turned = block.permute(*range(batch), *rows, *columns)
+            if len(places) == len(grams):
+                target.add_(turned)
+            else:
+                target.index_add_(0, places, turned)
 
 
-def _product(left: Part, right: Part, cells: slice, points: Sequence[int]) -> Tensor:
-    """Shape: (cell, left shape and right shape on the first axis, on the second, ...)."""
+def _product(
+    left: Part, right: Part, cells: slice, points: Sequence[int], modal: list[int]
+) -> Tensor:
+    """Shape: (cell, *modes, left and right shape on the first other axis, on the next, ...)."""
     dimension = len(points)
+    axes = modal + [axis for axis in range(dimension) if axis not in modal]
     mass = (left.slopes[:, :, None, cells] * right.slopes[:, None, :, cells]).sum(0)
     mass = mass.view(*(tables.shape[1] for tables in left.tables + right.tables), -1, *points)
-    by_axis = [k for a in range(dimension) for k in (a, dimension + a, 2 * dimension + 1 + a)]
-    block, sizes = mass.permute(2 * dimension, *by_axis), []
-    for ours, theirs in zip(left.tables, right.tables, strict=True):
-        pairs = ours[cells, :, None, :, :, None] * theirs[cells, None, :, :, None, :]
+    by_axis = [k for a in axes for k in (a, dimension + a, 2 * dimension + 1 + a)]
+    block = mass.permute(2 * dimension, *by_axis)
+    sizes: list[int] = []
+    for axis in axes:
+        ours, theirs = left.tables[axis][cells, :, None], right.tables[axis][cells, None]
+        pairs = ours * theirs if axis in modal else ours[..., None] * theirs[..., None, :]
         sizes += pairs.shape[4:]
         pairs = pairs.flatten(4).flatten(1, 3)
         block = torch.bmm(block.reshape(*pairs.shape[:2], -1).mT, pairs)
     return block.view(-1, *sizes)
 
 
-def _part(stencil: Stencil, slopes: Tensor, field: int) -> Part:
+def _part(stencil: Stencil, slopes: Tensor, field: int, modes: Mapping[int, Tensor]) -> Part:
     probes = np.flatnonzero(stencil.fields == field)
     slot, tables, shapes = np.zeros_like(probes), [], []
     for axis, line in enumerate(stencil.lines):
@@ -108,10 +123,14 @@ def _part(stencil: Stencil, slopes: Tensor, field: int) -> Part:
         kinds = list(dict.fromkeys(keys))
         slot = slot * len(kinds) + np.array([kinds.index(key) for key in keys])
         chosen = probes[[keys.index(kind) for kind in kinds]]
-        used = np.flatnonzero(line.tables[chosen].any(axis=(0, 1, 2)))
-        shapes.append(slice(used[0], used[-1] + 1) if len(used) else slice(0, 1))
-        whole = stencil.tables[axis].unflatten(0, stencil.shape[:2])
-        tables.append(whole[..., shapes[-1]][chosen.tolist()].transpose(0, 1).contiguous())
+        whole = stencil.tables[axis].unflatten(0, stencil.shape[:2])[chosen.tolist()]
+        if axis in modes:
+            whole = whole @ modes[axis][field]
+        else:
+            used = np.flatnonzero(line.tables[chosen].any(axis=(0, 1, 2)))
+            shapes.append(slice(used[0], used[-1] + 1) if len(used) else slice(0, 1))
+            whole = whole[..., shapes[-1]]
+        tables.append(whole.transpose(0, 1).contiguous())
     grid = slopes.new_zeros(len(slopes), prod(t.shape[1] for t in tables), *stencil.shape[1:])
     grid.index_add_(1, stencil.space.tensor(slot), slopes[:, probes.tolist()])
     return Part(grid, tables, (int(field), *shapes))

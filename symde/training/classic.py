@@ -30,6 +30,10 @@ LINE_POINTS, BOX_POINTS = 256, 1024
 @torch.enable_grad()
 def train_classic(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     """Train the module, then measure it against a patch network."""
+    if any(field.cuts for field in program.fields):
+        raise ProblemError(
+            "A smooth network cannot hold the kink at a jump or a point load. Leave out `network`."
+        )
     recipe, device = settings.recipe, settings.device
     bounds = tuple((axis.low, axis.high) for axis in program.axes)
     model = settings.network

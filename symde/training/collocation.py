@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import prod
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ from symde.compiler.program import Term
 from symde.networks.features import Array
 from symde.training.blocks import PatchGrams, PatchRows, wide_rows
 from symde.training.dissection import dissect
-from symde.training.factor import QR, Arithmetic, Factor, factorise
+from symde.training.factor import QR, Arithmetic, Cholesky, Factor, factorise
+from symde.training.modes import ModalFactor, mode_matrices, split_numbering
 from symde.training.pieces import Past
 from symde.training.space import Space
 from symde.training.stencil import Stencil
@@ -20,6 +22,9 @@ from symde.training.stencil import Stencil
 CONDITION_WEIGHT = 10.0
 # A row whose slopes all but vanish is scaled as if they were this part of its patch's mean.
 FLATTEST_ROW = 1e-3
+
+# Floating-point operations in one factorisation, past which iterating on a split one is quicker.
+COSTLY = 2e9
 
 # One tensor (row, cell, point) per term.
 Residuals = list[Tensor]
@@ -43,14 +48,32 @@ class System:
         self.linear = all(term.linear for term in terms)
         wide = [stencil.support for stencil in self.stencils if not stencil.local]
         held = np.unique(np.concatenate(wide)).tobytes() if wide else b""
-        self.plan = dissect(space.numbering, space.mesh.counts, held, space.device)
+        self.plan = dissect(space.numbering, (*space.mesh.counts, 1), held, space.device)
+        self.modal = () if wide else self._modal_axes()
+        if self.modal:
+            counts = (*space.mesh.counts, prod(space.mesh.widths[axis] for axis in self.modal))
+            self.plan = dissect(
+                split_numbering(space.numbering, self.modal), counts, b"", space.device
+            )
+
+    def _modal_axes(self) -> tuple[int, ...]:
+        """The axes along which the factor is split into modes."""
+        space, time = self.space, self.space.program.time
+        axes = [a for a, orders in enumerate(space.orders) if set(orders) == {0}]
+        if time is not None and self.plan.flops > COSTLY and space.is_slab(time):
+            axes.append(time)
+        return (
+            tuple(sorted(set(axes)))
+            if self.plan.flops > COSTLY / 100 and len(space.orders) > 2
+            else ()
+        )
 
     @cached_property
     def evaluation_work(self) -> float:
         """The cost of one residual and one solve, in the units of `Ledger.work`."""
         values = sum(stencil.index.numel() for stencil in self.stencils)
         calls = len(self.stencils) + self.plan.batches / 2
-        return 1e-4 * calls + 4e-8 * values + 5e-10 * self.plan.entries
+        return 1e-4 * calls + 4e-8 * values + 1e-9 * self.plan.entries
 
     def factorisation_work(self, arithmetic: Arithmetic) -> float:
         dense = self.plan.flops / 4e10 + 8e-9 * self.plan.entries
@@ -91,10 +114,17 @@ class System:
     def factorise(self, slopes: Sequence[Tensor], arithmetic: Arithmetic, damping: float) -> Factor:
         pairs = list(zip(self.stencils, slopes, strict=True))
         local = [(stencil, slope) for stencil, slope in pairs if stencil.local]
-        blocks = (PatchRows if isinstance(arithmetic, QR) else PatchGrams)(self.space, local)
+        modes = {axis: self.space.tensor(mode_matrices(self.space, axis)) for axis in self.modal}
+        arithmetic = Cholesky() if modes else arithmetic
+        blocks = (
+            PatchRows(self.space, local)
+            if isinstance(arithmetic, QR)
+            else PatchGrams(self.space, local, modes)
+        )
         wide = [wide_rows(stencil, slope) for stencil, slope in pairs if not stencil.local]
         rows = torch.cat(wide) if wide else self.space.zeros(0, self.space.numbering.size + 1)
-        return factorise(blocks, rows, self.plan, arithmetic, damping)
+        factor = factorise(blocks, rows, self.plan, arithmetic, damping)
+        return ModalFactor(factor.parts, factor.diagonal, self.space, modes) if modes else factor
 
 
 def _run(stencil: Stencil, probes: Tensor) -> Tensor:

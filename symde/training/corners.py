@@ -9,7 +9,7 @@ from symde.networks.features import Array
 from symde.training.space import Space
 
 # The neighbourhood that is left out of the error, as a part of each range.
-NEIGHBOURHOOD = 1 / 60
+NEIGHBOURHOOD = 1 / 30
 # A field is unbounded if it is this much larger at the tip than around the neighbourhood.
 UNBOUNDED = 4.0
 

@@ -85,7 +85,10 @@ class Dissection:
 def dissect(
     numbering: Numbering, counts: tuple[int, ...], held: bytes, device: torch.device
 ) -> Dissection:
-    """Plan the elimination. `held` lists the weights that must wait for the last front."""
+    """Plan the elimination. `held` lists the weights that must wait for the last front.
+
+    The last of `counts` is that of problems that share no weights, and are never merged.
+    """
     spare = numbering.size
     weights = numbering.index.reshape(len(numbering.index), -1)
     waiting = np.zeros(spare + 1, dtype=bool)
@@ -98,10 +101,11 @@ def dissect(
     groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
     levels = [tuple(Batch(*_tensors(device, inner[g], outer[g])) for g in groups)]
     boxes, lengths = np.array(counts), np.ones(len(counts))
+    joined = np.arange(len(counts)) < len(counts) - 1
     while outer.shape[1]:
-        merged = boxes
-        if np.count_nonzero(~waiting[np.unique(outer)]) > SMALL_FRONT:
-            axis = np.where(boxes > 1, lengths, np.inf).argmin()
+        merged = np.where(joined, boxes, 1)
+        if np.count_nonzero(~waiting[np.unique(outer)]) > SMALL_FRONT * counts[-1] ** 0.5:
+            axis = np.where(joined & (boxes > 1), lengths, np.inf).argmin()
             arity = 8 if outer.shape[1] <= 16 else 3 if boxes[axis] == 3 else 2
             merged = np.where(np.arange(len(boxes)) == axis, arity, 1)
         position = np.array(np.unravel_index(np.arange(len(outer)), boxes))
@@ -109,7 +113,7 @@ def dissect(
         parent = np.ravel_multi_index(tuple(position // merged[:, None]), boxes)
         rank = np.ravel_multi_index(tuple(position % merged[:, None]), merged)
         level, groups, outer = _level(
-            outer, groups, parent, rank, waiting & (boxes.prod() > 1), device
+            outer, groups, parent, rank, waiting & (boxes[joined].prod() > 1), device
         )
         levels.append(level)
     return Dissection(*_tensors(device, columns), tuple(levels))

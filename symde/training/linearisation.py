@@ -12,7 +12,7 @@ from symde.training.collocation import Residuals, System
 from symde.training.factor import Factor
 from symde.training.loop import Ledger
 
-CONJUGATE_TOLERANCE = 1e-7
+CONJUGATE_TOLERANCE = 1e-4
 
 
 @lru_cache(maxsize=64)
@@ -51,6 +51,8 @@ class Linearisation:
             return direction, length
         # Conjugate gradients find the few modes that the factor has lost to rounding.
         total, square, energy = torch.zeros_like(direction), length**2, 0 * length
+        # A split factor shows all that is left; one that has lost modes hides most of it.
+        idle = 2e-3 if self.system.modal else 1e-14
         for _ in range(self.iterations):
             self.ledger.work += self.system.evaluation_work
             image = self.image(direction)
@@ -58,7 +60,7 @@ class Linearisation:
             total, energy = total + stride * direction, energy + stride * square
             weighted = [r - stride * part for r, part in zip(weighted, image, strict=True)]
             onward, rest = self._precondition(weighted)
-            if not rest > CONJUGATE_TOLERANCE * length + 1e-14 * norm(weighted):
+            if not rest > CONJUGATE_TOLERANCE * length + idle * norm(weighted):
                 break
             direction, square = onward + rest**2 / square * direction, rest**2
         return total, energy.sqrt()

@@ -35,9 +35,6 @@ BRIDGE_SLABS = 60
 class March:
     """Covers the range on both sides of the origin."""
 
-    # The first tolerance, as a part of the target: errors add up, and a second pass costs more
-    # than a hundredfold tighter first one.
-    caution = 0.1
     # The most by which a later pass tightens it, and that pass's least work over the last's.
     boldest, repeat = 1e-6, 1.5
 
@@ -46,6 +43,9 @@ class March:
     ) -> None:
         self.program, self.device, self.ledger = program, device, ledger
         self.origin, self.axis = origin, origin.axis
+        # The first tolerance, as a part of the target. Errors add up, and in one or two variables
+        # a second pass costs far more than a tighter first one.
+        self.caution = 0.05 if len(program.axes) < 3 else 1.0
 
     def attempt(self, order: Order) -> Attempt:
         about = self.program.axes[self.axis]
@@ -110,6 +110,7 @@ class Leg:
             return self._ended(diagnosis.stalled(reading, stride.axis, stride.position))
         if self._hopeless():
             return self._ended(diagnosis.crawling(reading, stride.axis, stride.position))
+        self.wide.determined |= stride.solver.determined
         before = self.states[-1][1] if self.states else None
         slab, wide = check(reading, terms, self.wide, stride.effort, stride.axis, before)
         apart = slab.differences > 0.3 * np.max(

@@ -20,6 +20,8 @@ IDLE_STEP = 0.03
 ROUNDING = 1e-12
 # The rows are weighed anew when the fields' sizes have drifted apart by more than this.
 SCALE_DRIFT = 300.0
+# The most steps of conjugate gradients on a factor that is split into modes.
+MODAL_ITERATIONS = 300
 # Smaller sizes would overflow the Gram matrices.
 SMALLEST_SCALE = 1e-120
 
@@ -178,7 +180,13 @@ class GaussNewton:
                     raise
                 damping = 30 * max(damping, self.arithmetic.shift)
         self.model = Linearisation(
-            system, scales, weights, slopes, factor, self.arithmetic.iterations, self.ledger
+            system,
+            scales,
+            weights,
+            slopes,
+            factor,
+            MODAL_ITERATIONS if system.modal else self.arithmetic.iterations,
+            self.ledger,
         )
         self.factorisations += 1
         self.fresh = True

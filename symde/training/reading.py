@@ -18,6 +18,8 @@ ROUNDING = 3e-15
 FLAT_ROUNDING = 1e-11
 # Poor resolution leaves residuals of about the size of the tails, never this many times more.
 CONFLICT = 3e3
+# Weights that fall by less than this factor from one feature to the next fall slowly.
+SLOW_DECAY = 0.4
 # A singularity is about this many times as large as the tail that it leaves.
 SINGULAR_SIZE = 300.0
 
@@ -121,12 +123,13 @@ class Reading:
         lines = self.solved.state.coefficients.unflatten(0, counts).select(axis, interval)
         scaled = lines.movedim((len(counts) - 1, len(counts) + axis), (0, -1)).cpu().numpy()
         scaled = scaled.reshape(len(scaled), -1, width) / self.reach.clip(1e-300)[:, None, None]
-        tail = scaled.reshape(-1, width)[:, width // 2 :]
-        whole = np.linalg.norm(np.abs(tail).sum(axis=1))
-        if np.linalg.norm(tail[:, -2:]) <= 2e-3 * np.linalg.norm(tail[:, :2]):
+        pairs = scaled.reshape(-1, width // 2, 2)[:, -3:]
+        sizes = np.linalg.norm(pairs, axis=(0, 2))
+        if sizes[2] <= SLOW_DECAY**4 * sizes[0]:
             return 0.0, 0.0
-        signs = (-1.0) ** np.arange(tail.shape[1])
-        left, right = np.linalg.norm(tail @ signs), np.linalg.norm(tail.sum(axis=1))
+        tail = (pairs / sizes.clip(1e-300)[:, None]).reshape(-1, 6)
+        whole = np.linalg.norm(np.abs(tail).sum(axis=1))
+        left, right = (np.linalg.norm(tail @ sign ** np.arange(6)) for sign in (-1.0, 1.0))
         return float(left / whole), float(right / whole)
 
     @cached_property

@@ -13,7 +13,7 @@ from symde.training.transfer import State, transfer
 
 # Features per axis, by the number of axes: to start with, at most, and along the marching axis.
 FIRST_WIDTH = {1: 20, 2: 16, 3: 10}
-LAST_WIDTH = {1: 20, 2: 24, 3: 16}
+LAST_WIDTH = {1: 20, 2: 24, 3: 18}
 MARCHING_WIDTH = {1: 20, 2: 12, 3: 8}
 # The same, once the mesh is graded toward a corner.
 CORNER_WIDTH = {2: 12, 3: 8}
@@ -110,7 +110,8 @@ def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> A
     for interval in np.flatnonzero(marked):
         low, high = edges[interval : interval + 2]
         lean = reading.lean(axis, interval) if breaks[interval : interval + 2].any() else (0, 0)
-        tip = reading.space.tips[axis][interval]
+        beside = excess[[min(interval + 1, len(excess) - 1), max(interval - 1, 0)]]
+        tip = reading.space.tips[axis][interval] | (beside < 0.03 * excess[interval])
         ends = [
             e for e in (0, 1) if breaks[interval + e] and lean[e] > (0.0 if tip[e] else LEANING)
         ]
@@ -132,10 +133,14 @@ def _sufficient_width(reading: Reading, axis: int, excess: Array) -> int | None:
     pairs = reading.spectra[axis][excess.argmax()]
     pairs = pairs[(pairs[:, -1] / np.maximum(reading.reach, 1e-300)).argmax()]
     decay = pairs[-2] / max(pairs[-1], 1e-300)
-    if decay < 8:
-        return None
-    width = widths[axis] + 2 * int(np.ceil(np.log(excess.max()) / np.log(1.3 * decay)))
-    return width if width <= LAST_WIDTH[min(len(widths), 3)] else None
+    rest = float(excess.max()) if decay > 4 else np.inf
+    for width in range(widths[axis] + 2, LAST_WIDTH[min(len(widths), 3)] + 1, 2):
+        # The weights of a smooth function fall ever faster.
+        decay *= 1.3
+        rest /= decay
+        if rest < 1:
+            return width
+    return None
 
 
 def coarsened(state: State, allowed: Array, axes: Sequence[int], parity: int) -> Mesh:

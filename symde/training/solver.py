@@ -55,6 +55,7 @@ class Solver:
         self.arithmetic: Arithmetic = QR() if len(program.axes) == 1 else Cholesky()
         self.scales = Scales.unit(len(program.fields))
         self.last: Linearisation | None = None
+        self.determined = False
         self.past: Past | None = None
 
     def solve(self, terms: Sequence[Term], start: State, effort: Effort, check: bool) -> Solved:
@@ -64,8 +65,12 @@ class Solver:
         try:
             newton = self._run(system, start, effort, 0.0)
             suspect = check or (system.linear and not newton.converged)
-            freedom = newton.model.lost_mode if suspect else None
+            # Once a coarser mesh has shown that no mode is free, iterating will find them all.
+            trusted = newton.model.iterations and self.determined and newton.converged
+            freedom = newton.model.lost_mode if suspect and not trusted else None
+            self.determined |= suspect and freedom is None
             blind = freedom is not None and isinstance(self.arithmetic, Cholesky)
+            blind = blind and not system.modal
             if blind and not self.arithmetic.iterations:
                 self.arithmetic = Cholesky(iterations=60)
                 self.last = replace(newton.model, iterations=self.arithmetic.iterations)

@@ -154,6 +154,10 @@ class Space:
         lines = [tips.any(axis=1) * int(axis in self.across) for axis, tips in enumerate(self.tips)]
         return reduce(np.add.outer, lines) > 1
 
+    def is_slab(self, axis: int) -> bool:
+        """Whether all fields run along the axis, and the mesh has one interval on it."""
+        return self.mesh.counts[axis] == 1 and min(self.orders[axis]) >= 0
+
     def on(self, mesh: Mesh) -> "Space":
         return Space(self.program, mesh, self.device, self.heading)
 

@@ -88,4 +88,7 @@ class Steady:
         patches = prod(wide.counts) / prod(space.mesh.counts)
         if system.plan.memory * patches * growth**2 > most_entries(arithmetic):
             return inf
-        return system.factorisation_work(arithmetic) * (1 + patches * growth**2.5)
+        thinnest = min(radii.min() / radii.max() for radii in wide.radii)
+        # Past this thinness, Cholesky loses modes that iteration has to find.
+        trouble = 3 if len(space.across) > 1 and thinnest < 1e-5 else 1
+        return trouble * system.factorisation_work(arithmetic) * (1 + patches * growth**2.5)

@@ -87,7 +87,9 @@ class Stride:
                 conflict = reading.conflict > 1e3 * self.order.tolerance
                 conflicts += conflict
                 doubtful = conflict and (self.before is not None or conflicts < 4)
-                long = doubtful or (along > 1 and (along > 0.01 * worst or not finer))
+                long = doubtful or (
+                    along > 1 and (along > worst / 100 ** (len(self.across) < 2) or not finer)
+                )
                 spent = self.solver.ledger.work > LONG_WORK
                 if spent or (not finer and (shortest or not long)):
                     return reading, not long
