@@ -10,6 +10,7 @@ from torch import Tensor
 from symde.compiler.evaluation import read_probes
 from symde.compiler.program import Program, Term
 from symde.training.attempt import LONG_WORK
+from symde.training.diagnosis import CONTRADICTION
 from symde.training.newton import Effort
 from symde.training.pieces import Piece, assemble
 from symde.training.reading import Reading
@@ -19,9 +20,13 @@ from symde.training.space import Space
 from symde.training.starts import starts
 from symde.training.transfer import State, transfer
 
-# The solutions along the path are resolved to this tolerance, in at most so many refinements.
-PATH_TOLERANCE, PATH_REFINEMENTS = 1e-4, 12
-PATH_EFFORT = Effort(1e-8, factorisations=8, shortest_step=0.2)
+# How well the solutions along a path are resolved: in one variable, and in more.
+PATH_TOLERANCES = (1e-8, 1e-4)
+# Refinements for a solution from a plain start, and for one from its neighbour on a path.
+REFINEMENTS, PATH_REFINEMENTS = 16, 4
+PATH_EFFORT = Effort(1e-10, factorisations=8, shortest_step=0.2)
+# How far a solution may lie from its start, against the start's size: in one go, and on a path.
+LONGEST_LEAP, LONGEST_STEP = 3.0, 0.4
 # A path that needs shorter steps than this part of the way so far has met a fold.
 SHORTEST_STEP, MOST_STEPS = 2e-3, 120
 
@@ -34,34 +39,46 @@ def first_solution(
     candidates = list(starts(space, program.terms, None, solver.ledger))
     if all(term.linear for term in program.terms):
         return Reading(solver.solve(program.terms, candidates[0], effort, check=True))
-    failures = []
+    failures, guessed = [], any(field.guess for field in program.fields)
     for start in candidates:
         reading, sound = _resolve(program.terms, start, solver, effort)
-        for blend in (_eased, _straightened):
-            if not sound and reading.worst_row()[2]:
-                failures.append(reading)
-                found = _follow(blend, start, solver)
-                reading, sound = (found, True) if found else (reading, False)
+        # A leap far from the start may have cleared a pole, and landed on another branch.
+        if sound and (guessed or _leap(start, reading.solved.state) < LONGEST_LEAP):
+            return reading
+        if reading.worst_row()[2]:
+            for blend in (_straightened, _eased)[: 2 - sound]:
+                if found := _follow(blend, start, solver):
+                    return found
         if sound:
             return reading
         failures.append(reading)
     return failures[0]
 
 
+def _leap(start: State, end: State) -> float:
+    """How far the fields that did not start at zero have moved, against their size."""
+    before = transfer(start, end.space).vector
+    sizes, moves = end.space.sizes(before), end.space.sizes(end.vector - before)
+    alive = sizes > 1e-6 * end.space.sizes(end.vector)
+    return float((moves[alive] / sizes[alive]).max(initial=0))
+
+
 def _resolve(
     terms: Sequence[Term], start: State, solver: Solver, effort: Effort
 ) -> tuple[Reading, bool]:
     """Solve and refine. On too coarse a mesh, a least-squares minimum may be no solution at all."""
-    for _ in range(PATH_REFINEMENTS):
+    tolerance = PATH_TOLERANCES[len(start.space.orders) > 1]
+    on_path = effort is PATH_EFFORT
+    for _ in range(PATH_REFINEMENTS if on_path else REFINEMENTS):
         reading = Reading(solver.solve(terms, start, effort, check=False))
-        if not reading.solved.converged or reading.conflict > PATH_TOLERANCE:
+        if not reading.solved.converged or reading.conflict > CONTRADICTION:
             return reading, False
-        excess = dict(enumerate(reading.excesses(PATH_TOLERANCE, np.zeros(1))))
+        excess = dict(enumerate(reading.excesses(tolerance, np.zeros(1))))
         mesh = refined(reading, excess, may_widen=True)
         if not mesh or solver.ledger.work > LONG_WORK / 3:
-            break
+            return reading, True
         start = transfer(reading.solved.state, start.space.on(mesh))
-    return reading, True
+    return reading, not on_path
 
 
 def _follow(blend: "Blend", start: State, solver: Solver) -> Reading | None:
@@ -79,6 +96,7 @@ def _follow(blend: "Blend", start: State, solver: Solver) -> Reading | None:
             program.terms if part == 1 else [blend(term, anchor, part) for term in program.terms]
         )
         reading, sound = _resolve(terms, guess, solver, PATH_EFFORT)
+        sound = sound and _leap(guess, reading.solved.state) < LONGEST_STEP
         if sound and part == 1:
             return reading
         if sound:
@@ -126,7 +144,7 @@ def _eased(term: Term, anchor: Anchor, part: float) -> Term:
 def _straightened(term: Term, anchor: Anchor, part: float) -> Term:
     """The term, with each probe's effect but the highest derivatives' brought on gradually."""
     if term.is_condition:
-        return term
+        return term if term.linear else _eased(term, anchor, part)
     top = {
         field: max(sum(p.orders) for p in term.probes if p.field == field)
         for field in {p.field for p in term.probes}
