@@ -32,7 +32,7 @@ class Order:
     @property
     def residual(self) -> float:
         """How far Gauss-Newton goes: its own error must vanish beside the tolerance."""
-        return max(1e-3 * self.tolerance, 1e-15)
+        return max(3e-3 * self.tolerance, 1e-15)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def first_solution(
     program: Program, device: torch.device, solver: Solver, effort: Effort
 ) -> Reading:
     """A solve that has converged and is roughly resolved, or else the first that failed."""
-    space = Space(program, first_mesh(program, None), device)
+    space = Space(program, first_mesh(program), device)
     candidates = list(starts(space, program.terms, None, solver.ledger))
     if all(term.linear for term in program.terms):
         return Reading(solver.solve(program.terms, candidates[0], effort, check=True))

@@ -16,22 +16,24 @@ TIP_WEIGHT = 0.15
 def gains(space: Space, term: Term, intervals: Sequence[np.ndarray]) -> Array:
     """For the probes' `intervals` on each axis. Shapes: (probe, cell).
 
-    A derivative is as large as one over the patch's length. But grading toward a corner leaves
-    slivers all along the sides, and weighed by their thickness they would leak flux at no cost
-    to fit the corner better. A sliver is weighed by its length instead.
+    A derivative is as large as one over the patch's length, with two exceptions. A march is
+    stable only if its residuals are weighed alike all across a slab. And a grading toward a
+    corner leaves slivers along the sides, which would leak flux at no cost if they were weighed
+    by their thickness, so they are weighed by their length.
     """
     mesh, orders = space.mesh, np.array([probe.orders for probe in term.probes])
     radii = np.array([mesh.radii[axis][own] for axis, own in enumerate(intervals)])
-    factor = np.ones(())
-    if len(across := space.across) > 1:
+    across, factor = space.across, np.ones(())
+    if across and len(radii) > 1:
         parts = radii[across] / np.array([mesh.radii[axis].max() for axis in across])[:, None, None]
-        thinness = parts / parts.max(axis=0)
-        radii[across] /= thinness
         free = [term.place.fixed[axis] is None for axis in across]
-        factor = (
-            1
-            / thinness[free].prod(axis=0)
-            / np.where(space.tip_patches[tuple(intervals)], TIP_WEIGHT, 1.0)
-        )
+        if space.program.time is not None and not space.tip_patches.any():
+            radii[across] /= parts
+            factor = parts[free].prod(axis=0) ** -0.5
+        else:
+            thinness = parts / parts.max(axis=0)
+            radii[across] /= thinness
+            tips = np.where(space.tip_patches[tuple(intervals)], TIP_WEIGHT, 1.0)
+            factor = 1 / thinness[free].prod(axis=0) / tips
     rates = np.array(mesh.widths)[:, None, None] / 4 / radii
     return factor * (rates ** orders.T[..., None]).prod(axis=0)

@@ -36,7 +36,7 @@ class March:
     """Covers the range on both sides of the origin."""
 
     # The most by which a later pass tightens it, and that pass's least work over the last's.
-    boldest, repeat = 1e-6, 1.5
+    boldest, repeat = 1e-4, 1.5
 
     def __init__(
         self, program: Program, device: torch.device, ledger: Ledger, origin: Origin
@@ -50,14 +50,16 @@ class March:
     def attempt(self, order: Order) -> Attempt:
         about = self.program.axes[self.axis]
         slabs: list[Slab] = []
-        mesh = first_mesh(self.program, self.axis)
+        # A front that forms later is cheaper on narrow patches, so the start must not widen them.
+        steady = len(self.program.axes) > 2 or all(term.linear for term in self.program.terms)
+        mesh = first_mesh(self.program, self.axis, order.tolerance)
         for end in (about.high, about.low):
             if end != self.origin.position:
                 space, solver = (
                     Space(self.program, mesh, self.device),
                     Solver(self.ledger, self.program),
                 )
-                stride = Stride(space, self.origin, end, order, solver, may_widen=not slabs)
+                stride = Stride(space, self.origin, end, order, solver, may_widen=not slabs and steady)
                 attempt = Leg(stride).run()
                 slabs += attempt.slabs
                 if attempt.failure:

@@ -22,6 +22,8 @@ ROUNDING = 1e-12
 SCALE_DRIFT = 300.0
 # The most steps of conjugate gradients on a factor that is split into modes.
 MODAL_ITERATIONS = 300
+# A patch is weighed by its own size only where a field peaks this far above its usual one.
+PEAK = 30.0
 # Smaller sizes would overflow the Gram matrices.
 SMALLEST_SCALE = 1e-120
 
@@ -167,7 +169,7 @@ class GaussNewton:
             self.sizes > 0, np.maximum(self.sizes, self.floors).clip(SMALLEST_SCALE), fallback
         )
         residuals, slopes = system.slopes(vector)
-        weights = system.row_weights(slopes, np.maximum(scales, system.space.heights(vector)))
+        weights = system.row_weights(slopes, np.maximum(scales, system.space.heights(vector) / PEAK))
         slopes = [slope * weight[:, None] for slope, weight in zip(slopes, weights, strict=True)]
         damping = self.damping
         while True:

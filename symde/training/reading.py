@@ -20,6 +20,9 @@ FLAT_ROUNDING = 1e-11
 CONFLICT = 3e3
 # Weights that fall by less than this factor from one feature to the next fall slowly.
 SLOW_DECAY = 0.4
+# Errors across a slab ring quickly in time. Slabs short enough to follow them would keep them
+# alive, so a tail in time that hardly falls may be this many times the tolerance.
+RIPPLE = 30.0
 # A singularity is about this many times as large as the tail that it leaves.
 SINGULAR_SIZE = 300.0
 
@@ -90,11 +93,13 @@ class Reading:
             tolerance * np.where(sizes < 10 * tolerance * reach, reach, sizes) + ROUNDING * reach
         )
         tails = []
-        for pairs in self.spectra:
+        for axis, pairs in enumerate(self.spectra):
             flat = pairs[..., -1] > 0.2 * pairs[..., -3]
             excess = next_pair(pairs) / np.where(
                 flat, np.maximum(allowed, FLAT_ROUNDING * reach), allowed
             )
+            if len(self.spectra) > 1 and self.space.heading and axis == self.space.heading[0]:
+                excess /= np.where(pairs[..., -1] > 0.02 * pairs[..., -3], RIPPLE, 1.0)
             tails.append((excess * self.counted).max(axis=1).reshape(self.space.mesh.counts))
         return tails
 

@@ -14,7 +14,7 @@ from symde.training.transfer import State, transfer
 # Features per axis, by the number of axes: to start with, at most, and along the marching axis.
 FIRST_WIDTH = {1: 20, 2: 16, 3: 10}
 LAST_WIDTH = {1: 20, 2: 24, 3: 18}
-MARCHING_WIDTH = {1: 20, 2: 12, 3: 8}
+MARCHING_WIDTH = {1: 20, 2: 10, 3: 8}
 # The same, once the mesh is graded toward a corner.
 CORNER_WIDTH = {2: 12, 3: 8}
 # Intervals are split if their tails come within this factor of the worst: on one axis, on more.
@@ -29,15 +29,20 @@ LEANING = 0.6
 NARROWEST = 1e-12
 
 
-def first_mesh(program: Program, marching: int | None) -> Mesh:
+def first_mesh(program: Program, marching: int | None = None, tolerance: float = 0.0) -> Mesh:
     dimension = min(len(program.axes), 3)
-    edges, widths = [], []
+    edges, widths, linear = [], [], all(term.linear for term in program.terms)
     for index, axis in enumerate(program.axes):
         # A periodic axis needs two intervals, so that no patch is its own neighbour.
         inner = axis.edges or [(axis.low + axis.high) / 2] * axis.periodic
         edges.append(np.array([axis.low, *inner, axis.high]))
         order = max(field.orders[index] for field in program.fields)
         width = (MARCHING_WIDTH if index == marching else FIRST_WIDTH)[dimension]
+        if dimension == 2 and marching is not None:
+            # Few digits need few features; high derivatives need more, as they share more.
+            # Long slabs pay where no Newton iteration has to cross them.
+            width += 2 * (tolerance < 1e-11) - 2 * (tolerance > 1e-6)
+            width += 4 * linear if index == marching else 4 * (order > 2) - 2 * (tolerance > 1e-5)
         widths.append(max(width, 2 * order + 4))
     return Mesh(tuple(edges), tuple(widths))
 

@@ -20,6 +20,8 @@ from symde.training.transfer import State, transfer
 
 # The part of the tolerance that the next slab aims at. Higher, and more slabs are rejected.
 AIM = 0.05
+# Slabs that count for less than this leave ripples behind that keep the next ones short.
+LEAST_WEIGHT = 1e-4
 # A growing field is measured against this part of the size that a longer slab gave it. Without
 # that, no slab would be short enough for one that starts like a high power.
 OUTLOOK = 1e-4
@@ -119,7 +121,7 @@ class Stride:
             self.length *= max(stretch, 0.5)
         if self.across:
             sizes = np.maximum(reading.sizes, SMALLEST_SCALE)
-            allowed = self.order.tolerance * sizes / self._weight(reading) + 1e-13 * reading.reach
+            allowed = self.order.tolerance * sizes + 1e-13 * reading.reach
             ahead = {axis: values / 0.3 for axis, values in across.items()}
             self.mesh = refined(reading, ahead, may_widen=False) or coarsened(
                 reading.solved.state, allowed, self.across, parity
@@ -167,13 +169,15 @@ class Stride:
         return (position - self.position) * self.direction > 0
 
     def _least_length(self) -> float:
-        part = 1e-13 if self.across else 1e-30
+        part = 1e-12 if self.across else 1e-30
         return max(1024 * ulp(self.position), part * abs(self.end - self.origin.position))
 
     def _weight(self, reading: Reading) -> float:
         """How much a slab counts. A PDE's first ones count little, while kinks smooth out."""
         start, far = self.origin.position, self.ends(reading.space.mesh)[1]
-        return ((far - start) / (self.end - start)) ** 0.5 if self.across else 1.0
+        weight = ((far - start) / (self.end - start)) ** 0.5 if self.across else 1.0
+        first = self.ends(reading.space.mesh)[0] == start
+        return weight if first else max(weight, LEAST_WEIGHT)
 
     def _stretch(self, excess: float) -> float:
         """The factor on a slab's length that brings its tail to the aim."""
