@@ -59,7 +59,9 @@ class March:
                     Space(self.program, mesh, self.device),
                     Solver(self.ledger, self.program),
                 )
-                stride = Stride(space, self.origin, end, order, solver, may_widen=not slabs and steady)
+                stride = Stride(
+                    space, self.origin, end, order, solver, may_widen=not slabs and steady
+                )
                 attempt = Leg(stride).run()
                 slabs += attempt.slabs
                 if attempt.failure:

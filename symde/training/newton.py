@@ -169,7 +169,9 @@ class GaussNewton:
             self.sizes > 0, np.maximum(self.sizes, self.floors).clip(SMALLEST_SCALE), fallback
         )
         residuals, slopes = system.slopes(vector)
-        weights = system.row_weights(slopes, np.maximum(scales, system.space.heights(vector) / PEAK))
+        weights = system.row_weights(
+            slopes, np.maximum(scales, system.space.heights(vector) / PEAK)
+        )
         slopes = [slope * weight[:, None] for slope, weight in zip(slopes, weights, strict=True)]
         damping = self.damping
         while True:

@@ -32,7 +32,12 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
         with torch.no_grad():
             attempt = method.attempt(order)
         error = float("inf") if attempt.failure else estimate(attempt.slabs)
-        log.debug("Tolerance %.0e gave %s after work %.2f", tolerance, attempt.failure or error, ledger.work)
+        log.debug(
+            "Tolerance %.0e gave %s after work %.2f",
+            tolerance,
+            attempt.failure or error,
+            ledger.work,
+        )
         before = best[0] if best else float("inf")
         if not best or error <= before:
             best = error, attempt

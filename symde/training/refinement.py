@@ -110,13 +110,13 @@ def split(mesh: Mesh, axis: int, marked: np.ndarray) -> Mesh:
 def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> Array:
     """New edges: an interval is halved, unless its trouble lies at an end where the text breaks."""
     mesh, about = reading.space.mesh, reading.space.program.axes[axis]
-    edges, new = mesh.edges[axis], []
+    edges, new, graded = mesh.edges[axis], {}, []
     breaks = np.isin(edges, [about.low, *about.edges, about.high])
     for interval in np.flatnonzero(marked):
         low, high = edges[interval : interval + 2]
         lean = reading.lean(axis, interval) if breaks[interval : interval + 2].any() else (0, 0)
         beside = excess[[min(interval + 1, len(excess) - 1), max(interval - 1, 0)]]
-        tip = reading.space.tips[axis][interval] | (beside < 0.03 * excess[interval])
+        tip = reading.space.tips[axis][interval] | (beside < 0.3 * excess[interval])
         ends = [
             e for e in (0, 1) if breaks[interval + e] and lean[e] > (0.0 if tip[e] else LEANING)
         ]
@@ -124,8 +124,16 @@ def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> A
         # Deep in a grading, patches are too small for their own errors to matter: stride faster.
         ratio = GRADING * (2 if high - low < (edges[-1] - edges[0]) / 50 else 1)
         steps = (high - low) * ratio ** -np.arange(1.0, levels + 1)
-        new += [high - steps if end else low + steps for end in ends] or [[(low + high) / 2]]
-    return np.union1d(edges, np.concatenate(new))
+        new[interval] = [high - steps if end else low + steps for end in ends] or [
+            [(low + high) / 2]
+        ]
+        graded += [interval] * bool(ends)
+    if graded and len(reading.space.across) > 1:
+        # The others' tails are mostly the echo of the singularity, and will fall with it.
+        new = {
+            i: cuts for i, cuts in new.items() if i in graded or excess[i] >= excess[graded].max()
+        }
+    return np.union1d(edges, np.concatenate([cut for cuts in new.values() for cut in cuts]))
 
 
 def _splittable(edges: Array) -> np.ndarray:

@@ -67,7 +67,11 @@ class Solver:
             suspect = check or (system.linear and not newton.converged)
             # Once a coarser mesh has shown that no mode is free, iterating will find them all;
             # and a slab is as well determined as the first.
-            trusted = self.determined and newton.converged and (newton.model.iterations or start.space.heading)
+            trusted = (
+                self.determined
+                and newton.converged
+                and (newton.model.iterations or start.space.heading)
+            )
             freedom = newton.model.lost_mode if suspect and not trusted else None
             self.determined |= suspect and freedom is None
             blind = freedom is not None and isinstance(self.arithmetic, Cholesky)
