@@ -120,9 +120,9 @@ class Reading:
         ]
 
     def lean(self, axis: int, interval: int) -> tuple[float, float]:
-        """How much, from 0 to 1, an interval's tail looks like a singularity or a layer at each end.
+        """How much, from 0 to 1, an interval's tail is that of a singularity at each end.
 
-        Those make the weights fall slowly and steadily, with signs that add up at that end.
+        A singularity or a layer makes the weights fall slowly and steadily, with signs that add up at that end.
         """
         counts, width = self.space.mesh.counts, self.space.mesh.widths[axis]
         lines = self.solved.state.coefficients.unflatten(0, counts).select(axis, interval)

@@ -78,7 +78,7 @@ def test_a_fluid_at_rest_has_only_a_pressure():
     sol = symde.solve(
         "lap(u) = p_x - 1; lap(v) = p_y; u_x + v_y = 0; u = v = 0 on boundary; x, y in [0, 1]"
     )
-    assert sol(0.9, 0.3) == pytest.approx((0, 0, 0.4), abs=1e-9)
+    assert sol(0.9, 0.3)._asdict() == pytest.approx({"u": 0, "v": 0, "p": 0.4}, abs=1e-9)
 
 
 def test_a_slab_of_two_space_variables_is_solved_mode_by_mode():
