@@ -6,6 +6,8 @@ from symde.training.checking import Slab
 
 # With no `tol`: the error aimed at, the one that is worth more than short work, the worst returned.
 AIM, GOOD, PASSABLE = 1e-8, 1e-6, 1e-3
+# The loosest tolerance on the tails from which a passable error can be hoped for.
+LOOSEST = 2e-5
 # Short work is spent without asking what it buys. Long work is the most that a solve may take.
 SHORT_WORK, LONG_WORK = 3.0, 50.0
 
@@ -40,10 +42,12 @@ class Attempt:
     """The slabs that were solved.
 
     With a `failure`, they are not the solution, or not all of it. It is `final` if a tighter
-    tolerance cannot help. `short` says that refining stopped paying before the tolerance was met.
+    tolerance cannot help. `short` says that refining stopped paying before the tolerance was met,
+    and `costly` that the pass was given up because a looser one would be far quicker.
     """
 
     slabs: list[Slab]
     failure: str | None = None
     final: bool = True
     short: bool = False
+    costly: bool = False

@@ -9,7 +9,7 @@ import torch
 
 from symde.compiler.program import Program, Term
 from symde.training import diagnosis
-from symde.training.attempt import LONG_WORK, Attempt, Order
+from symde.training.attempt import LONG_WORK, LOOSEST, SHORT_WORK, Attempt, Order
 from symde.training.bridge import bridge
 from symde.training.checking import Slab, check
 from symde.training.loop import Ledger
@@ -76,6 +76,7 @@ class Leg:
     def __init__(self, stride: Stride) -> None:
         self.stride, self.ledger = stride, stride.solver.ledger
         self.wide = Solver(self.ledger, stride.program)
+        self.begun = self.ledger.work
         self.slabs: list[Slab] = []
         self.first: Reading | None = None
         self.states: deque[tuple[State, State]] = deque(maxlen=1 if stride.across else BRIDGE_SLABS)
@@ -112,7 +113,13 @@ class Leg:
         self.blind = 0 if resolved else self.blind + 1
         if not reading.solved.converged or self.blind > BLIND_SLABS:
             return self._ended(diagnosis.stalled(reading, stride.axis, stride.position))
-        if self._hopeless():
+        needed, order = self._needed(), stride.order
+        if stride.across and needed > LONG_WORK / 3 and not order.tol and order.tolerance < LOOSEST:
+            reason = diagnosis.crawling(reading, stride.axis, stride.position)
+            return Attempt(self.slabs, reason, costly=True)
+        if self.ledger.work > LONG_WORK or (
+            needed > 10 * LONG_WORK and len(self.marks) == PACE_SLABS
+        ):
             return self._ended(diagnosis.crawling(reading, stride.axis, stride.position))
         self.wide.determined |= stride.solver.determined
         before = self.states[-1][1] if self.states else None
@@ -148,14 +155,14 @@ class Leg:
             )
         return Attempt(self.slabs, reason, final)
 
-    def _hopeless(self) -> bool:
+    def _needed(self) -> float:
+        """The work that the rest of the way would take, at the pace of the last slabs."""
         stride, work = self.stride, self.ledger.work
         self.marks.append((stride.position, work))
-        if len(self.marks) < PACE_SLABS:
-            return work > LONG_WORK
-        position, earlier = self.marks[0]
-        needed = (work - earlier) * abs(stride.end - stride.position)
-        return work > LONG_WORK or needed > 10 * LONG_WORK * abs(stride.position - position)
+        (position, earlier), rest = self.marks[0], abs(stride.end - stride.position)
+        if len(self.marks) < PACE_SLABS and work - self.begun < 1.5 * SHORT_WORK:
+            return 0.0
+        return (work - earlier) * rest / (abs(stride.position - position) or stride.length)
 
     def _closing_in(self) -> bool:
         """Whether ever shorter slabs are following a field down to zero."""

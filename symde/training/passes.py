@@ -6,7 +6,7 @@ import torch
 
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
-from symde.training.attempt import AIM, PASSABLE, Attempt, Order
+from symde.training.attempt import AIM, LOOSEST, PASSABLE, Attempt, Order
 from symde.training.checking import estimate
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
@@ -27,10 +27,14 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
     target = tol or AIM
     tolerance = max(method.caution * min(target, PASSABLE), LEAST_TOLERANCE)
     best: tuple[float, Attempt] | None = None
+    eased = False
     while True:
         order, spent = Order(tol, tolerance), ledger.work
         with torch.no_grad():
             attempt = method.attempt(order)
+        if attempt.costly and not best:
+            tolerance, eased = min(tolerance * 300, LOOSEST), True
+            continue
         error = float("inf") if attempt.failure else estimate(attempt.slabs)
         log.debug(
             "Tolerance %.0e gave %s after work %.2f",
@@ -47,7 +51,7 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
             or tolerance <= 10 * LEAST_TOLERANCE
         )
         if (
-            error <= target
+            error <= (PASSABLE if eased else target)
             or stuck
             or not order.pays(error, ledger.work + method.repeat * (ledger.work - spent))
         ):
