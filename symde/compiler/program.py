@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ulp
+from math import isfinite, ulp
 
 from torch import Tensor
 
@@ -14,17 +14,23 @@ Kernel = Callable[[Sequence[Tensor], Sequence[Tensor]], tuple[Tensor, ...]]
 
 @dataclass(frozen=True)
 class Axis:
-    """A variable's range. `edges` are inner points where the text breaks or changes quickly."""
+    """A variable's range. `edges` are inner points where the text breaks or changes quickly.
+
+    An end may be infinite. If an end is unknown, the axis runs from 0 to 1, and `ends` gives the
+    true ones from the values of all fields, in order, as its probes.
+    """
 
     name: str
     low: float
     high: float
     periodic: bool = False
     edges: tuple[float, ...] = ()
+    ends: Kernel | None = None
 
     def beside(self, edge: float, side: int) -> float:
         """The number that stands for the limit at an edge from below (-1) or above (1)."""
-        return edge + side * 32 * ulp(max(abs(self.low), abs(self.high)))
+        size = max(abs(x) for x in (0.0, self.low, *self.edges, self.high) if isfinite(x))
+        return edge + side * 32 * ulp(size or 1.0)
 
 
 @dataclass(frozen=True)
@@ -61,11 +67,32 @@ class Probe:
     """A derivative of a field, with one order per axis.
 
     It is read at the term's own point, except along the axes for which `at` gives a number.
+    With `moved`, a kernel of the coordinates that gives one number per axis, it is read there:
+    wrapped along periodic axes, and at the nearest point of the box if that lies outside.
     """
 
     field: int
     orders: tuple[int, ...]
     at: tuple[float | None, ...]
+    moved: Kernel | None = None
+
+
+@dataclass(frozen=True)
+class Integral:
+    """A probe that integrates a kernel with one output, which has probes of its own.
+
+    The kernel takes the coordinates of whatever holds the integral, and then the variable of
+    integration; its probes are all `moved`, or integrals. `limits` gives the two limits from
+    the holder's coordinates, and `breaks` the points at which the kernel is not smooth. At the
+    i-th of those it goes like the distance to the power `powers[i]`: 0 for a kink or a jump, and
+    None for a logarithm or a mixture.
+    """
+
+    kernel: Kernel
+    probes: tuple["Probe | Integral", ...]
+    limits: Kernel
+    breaks: Kernel | None = None
+    powers: tuple[float | None, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,14 +100,19 @@ class Place:
     """The interior, a face or a point: each axis is free (None) or fixed at a number.
 
     `mask` is a kernel without probes whose one output is true on the part that is meant.
+    With a `level`, the place is the side of the region on which that one of `Region.levels` is
+    zero. With `points`, it is those points; each lists the axes and then a measured value, which
+    the kernel takes as one more coordinate.
     """
 
     fixed: tuple[float | None, ...]
     mask: Kernel | None = None
+    level: int | None = None
+    points: tuple[tuple[float, ...], ...] = ()
 
     @property
     def is_interior(self) -> bool:
-        return all(number is None for number in self.fixed)
+        return self.level is None and not self.points and set(self.fixed) == {None}
 
 
 @dataclass(frozen=True)
@@ -88,15 +120,29 @@ class Term:
     """Real residuals that must vanish at every point of a place.
 
     `labels` quotes the user's statement for each residual. The term is `linear` if all its
-    residuals are affine in the probes.
+    residuals are affine in the fields. One that `normalises` fixes the size of an eigenfunction.
     """
 
     kernel: Kernel
-    probes: tuple[Probe, ...]
+    probes: tuple[Probe | Integral, ...]
     place: Place
     labels: tuple[str, ...]
     linear: bool
     is_condition: bool
+    normalises: bool = False
+
+
+@dataclass(frozen=True)
+class Region:
+    """The part of the box that is the domain. No term holds outside it, whatever its place.
+
+    `inside` is a mask. Each of `levels` is zero on a curved or oblique side, and negative just
+    inside it. Sides along the axes are faces, on `Axis.edges`. All depend on `axes` alone.
+    """
+
+    inside: Kernel
+    levels: tuple[Kernel, ...]
+    axes: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -108,3 +154,6 @@ class Program:
     fields: tuple[Field, ...]
     terms: tuple[Term, ...]
     source: str
+    region: Region | None = None
+    # The field of the constant that is an eigenvalue.
+    eigenvalue: int | None = None

@@ -14,7 +14,10 @@ from symde.problem import display
 
 @dataclass(frozen=True)
 class Variable:
-    """An independent variable, as a real symbol, and its range."""
+    """An independent variable, as a real symbol, and its range.
+
+    An end may be infinite, or hold the `Value` of an unknown constant.
+    """
 
     symbol: sympy.Symbol
     low: sympy.Expr
@@ -28,7 +31,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class Unknown:
-    """A function to find. Its variables stand in the order of the problem's.
+    """A function to find. Its variables stand in the order of the problem's; a constant has none.
 
     If `mean_over` lists any variables, its mean over them is zero.
     """
@@ -49,6 +52,11 @@ class Relation:
     variables do not occur in it: `u_n = y on x = 0` is `-u_x(0, y) = y` over `(y,)`.
     Derivatives of compound expressions stay unevaluated in the two sides, because a flux
     such as `k*u_x` is what stays continuous across a jump.
+
+    With a `level`, which is one of `Problem.levels`, it holds only on the part of the region's
+    boundary where that is zero, and the normal is written out in the variables. Values may stand
+    at any known expression. Integrals, also those of a mean or a Caputo derivative, are
+    `sympy.Integral`s over one real `Dummy` each.
     """
 
     left: sympy.Expr
@@ -56,6 +64,7 @@ class Relation:
     over: tuple[sympy.Symbol, ...]
     span: Span
     where: sympy.logic.boolalg.Boolean = sympy.true
+    level: sympy.Expr | None = None
 
     @cached_property
     def residual(self) -> sympy.Expr:
@@ -69,6 +78,24 @@ class Table:
 
     xs: tuple[float, ...]
     ys: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Exterior:
+    """What an unknown is outside the domain, where `where` holds: a history, for one."""
+
+    name: str
+    value: sympy.Expr
+    where: sympy.logic.boolalg.Boolean
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Readings of one unknown. Each point lists that unknown's variables."""
+
+    name: str
+    points: tuple[tuple[float, ...], ...]
+    values: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -88,6 +115,16 @@ class Problem:
     call_order: tuple[int, ...]
     # What was assumed without the text saying so.
     notes: tuple[str, ...] = ()
+    # The part of the box that is the domain, and the curved or oblique sides of that part, each
+    # as an expression that is zero there and negative just inside.
+    region: sympy.logic.boolalg.Boolean = sympy.true
+    levels: tuple[sympy.Expr, ...] = ()
+    exteriors: tuple[Exterior, ...] = ()
+    measurements: tuple[Measurements, ...] = ()
+    # The unknown constant, if all relations but at most one, the `normalisation`, are linear and
+    # homogeneous in the unknown functions.
+    eigenvalue: str | None = None
+    normalisation: Relation | None = None
 
     def __str__(self) -> str:
         """What was understood, as text that parses back to the same problem."""

@@ -1,6 +1,7 @@
 """What the trainer hands back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from torch import nn
 
@@ -20,3 +21,5 @@ class Fit:
     bounds: tuple[tuple[float, float], ...]
     shortfall: str | None = None
     notes: tuple[str, ...] = ()
+    # The standard error of each constant that was fitted to data.
+    standard_errors: Mapping[str, float] = field(default_factory=dict)
