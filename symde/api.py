@@ -11,17 +11,20 @@ if TYPE_CHECKING:
     from symde.results.solution import Solution
 
 
-def solve(*statements: str, given: Mapping[str, Any] | None = None, **options: Any) -> "Solution":
+def solve(
+    *statements: str, given: Mapping[str, Any] | None = None, data: Any = None, **options: Any
+) -> "Solution":
     """Solve the problem that the statements describe.
 
-    `given` binds names to numbers, callables or `(xs, ys)` tables. `tol` is the relative L2 error
+    `given` binds names to numbers, callables or `(xs, ys)` tables. `data` holds measurements to
+    fit: a mapping of arrays, a DataFrame or the path of a CSV file. `tol` is the relative L2 error
     to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `device` says where
     to train. `network="mlp"`, or a module, chooses the classic recipe, with `optimizer`, `widths`,
     `activation`, `epochs`, `points`, `batch_size`, `learning_rate` and `condition_weight`.
 
     Raises `ProblemError` if the text is at fault, and `ConvergenceError` if training falls short.
     """
-    problem = parse(*statements, given=given)
+    problem = parse(*statements, given=given, data=data)
 
     # Torch takes a second to import, which a mistake in the text should not wait for.
     from symde.compiler.lower import compile_problem
@@ -36,9 +39,11 @@ def solve(*statements: str, given: Mapping[str, Any] | None = None, **options: A
     return Solution(problem, fit)
 
 
-def compile(*statements: str, given: Mapping[str, Any] | None = None) -> "Compiled":
+def compile(
+    *statements: str, given: Mapping[str, Any] | None = None, data: Any = None
+) -> "Compiled":
     """Generate the problem's torch residuals, for use with any module in any training loop."""
-    problem = parse(*statements, given=given)
+    problem = parse(*statements, given=given, data=data)
 
     from symde.compiler.compiled import Compiled
 

@@ -1,9 +1,10 @@
 """The network beside an exact solution."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import sympy
 from numpy.typing import NDArray
 from sympy.printing.str import StrPrinter
@@ -12,13 +13,14 @@ from symde.errors import ProblemError
 from symde.language.nodes import Given, Value
 from symde.language.printing import TextPrinter
 from symde.problem.model import Problem
+from symde.results.constants import put_in, with_known_constants
 from symde.results.exact.budget import Budget
 from symde.results.exact.check import Formulas, violation
 from symde.results.exact.numeric import values
-from symde.results.exact.search import find_exact, uses_given
+from symde.results.exact.obstacles import obstacle
+from symde.results.exact.posing import pins, recognised, with_decimals, without_normalisation
+from symde.results.exact.search import find_exact
 from symde.results.sampling import Sample
-
-UNSEEN_LOADS = "substituting a formula cannot test it at a point load or a differentiated jump"
 
 Exact = str | Mapping[str, str | float]
 
@@ -26,6 +28,8 @@ Exact = str | Mapping[str, str | float]
 # else the estimate is wrong.
 SAME_BRANCH = 1e-3
 SAME_BRANCH_ESTIMATES = 10
+# A constant is taken for a simple number only if it is at least this close, whatever the estimate.
+RECOGNISED = (1e-12, 1e-6)
 NAMED = re.compile(r"\s*(\w+)\s*(?:\([\w\s,]*\))?\s*=(?!=)(.*)", re.DOTALL)
 
 
@@ -92,29 +96,26 @@ class Comparer:
     def __init__(
         self,
         problem: Problem,
-        bounds: Sequence[tuple[float, float]],
         estimate: float,
-        network: Callable[[NDArray], Mapping[str, NDArray]],
+        sample: Sample,
+        found: Mapping[str, NDArray],
+        constants: Mapping[str, complex],
     ) -> None:
-        self._problem, self._estimate = problem, estimate
+        self._problem, self._estimate, self._sample = problem, estimate, sample
         self._symbols = [variable.symbol for variable in problem.variables]
-        self._sample = Sample.of(bounds)
-        self._found = network(self._sample.points)
+        self._found = {**found, **{n: np.full(len(sample.points), c) for n, c in constants.items()}}
         self._near = max(SAME_BRANCH, SAME_BRANCH_ESTIMATES * estimate)
+        doubt = float(np.clip(SAME_BRANCH_ESTIMATES * estimate, *RECOGNISED))
+        self._constants = {name: recognised(value, doubt) for name, value in constants.items()}
 
     def with_search(self, seconds: float) -> Comparison:
         """Against the solution that SymPy finds in the time."""
-        budget, formulas = Budget(seconds), None
-        if not _has_loads(self._problem):
-            formulas = find_exact(
-                self._problem, budget, lambda one: max(self._errors(one).values()), self._near
-            )
-        if formulas is not None:
-            return self._measure(formulas, True)
-        if uses_given(self._problem):
-            note = "No closed form was found: SymPy cannot see into the functions from given=."
-        elif _has_loads(self._problem):
-            note = f"No closed form was looked for: {UNSEEN_LOADS}."
+        budget = Budget(seconds)
+        problem = without_normalisation(with_known_constants(self._problem, self._constants))
+        if reason := obstacle(problem):
+            note = f"No closed form was looked for: {reason}."
+        elif comparison := self._search(problem, budget):
+            return comparison
         elif budget.cut_short:
             note = f"No closed form was found before time ran out (the limit is {seconds:g} s)."
         else:
@@ -124,21 +125,53 @@ class Comparer:
 
     def with_text(self, exact: Exact, seconds: float) -> Comparison:
         """Against the user's formulas, whether or not they satisfy the problem."""
-        formulas = read_formulas(self._problem, exact)
-        if len(formulas) < len(self._problem.unknowns):
-            reason = "that takes a formula for every unknown"
-        elif uses_given(self._problem):
-            reason = "SymPy cannot see into the functions from given="
-        elif _has_loads(self._problem):
-            reason = UNSEEN_LOADS
-        elif verdict := Budget(seconds).attempt(lambda: [violation(self._problem, formulas)]):
-            if verdict[0] is None:
-                return self._measure(formulas, True)
-            note = f"The formula does not satisfy the problem. It fails:  {verdict[0]}"
-            return self._measure(formulas, False, note)
-        else:
-            reason = "SymPy could not substitute it"
-        return self._measure(formulas, None, f"The formula was not checked: {reason}.")
+        formulas = read_formulas(self._problem, exact, self._constants)
+        numbers = {name: formulas.get(name, value) for name, value in self._constants.items()}
+        problem = without_normalisation(with_known_constants(self._problem, numbers))
+        is_complete = len(formulas) == len(self._problem.unknowns)
+        reason = obstacle(problem) if is_complete else "that takes a formula for every unknown"
+        verdict = (
+            None if reason else Budget(seconds).attempt(lambda: [violation(problem, formulas)])
+        )
+        notes = []
+        if verdict is None:
+            reason = reason or "SymPy could not substitute it"
+            notes.append(f"The formula was not checked: {reason}.")
+        elif verdict[0]:
+            notes.append(f"The formula does not satisfy the problem. It fails:  {verdict[0]}")
+        scaled = self._scaled(formulas)
+        if scaled != formulas:
+            notes.append("An eigenfunction has no size of its own: it was scaled to the network.")
+        return self._measure(scaled, None if verdict is None else not verdict[0], *notes)
+
+    def _search(self, problem: Problem, budget: Budget) -> Comparison | None:
+        pinned = pins(problem, self._sample, self._found)
+        problem = replace(problem, conditions=problem.conditions + pinned)
+        formulas = find_exact(problem, budget, lambda f: max(self._errors(f).values()), self._near)
+        if formulas is None:
+            return None
+        if not self._constants:
+            return self._measure(formulas, True)
+        taken = [
+            f"{n} = {_Printer().doprint(with_decimals(c))}" for n, c in self._constants.items()
+        ]
+        if pinned:
+            taken.append("the size" if problem.eigenvalue else "the missing conditions")
+        note = f"Taken from the network, and so not measured: {', '.join(taken)}."
+        return self._measure({n: with_decimals(f) for n, f in formulas.items()}, True, note)
+
+    def _scaled(self, formulas: Formulas) -> Formulas:
+        """Eigenfunctions times the factor that fits best, unless the text fixes their size."""
+        names = [name for name in formulas if name not in self._constants]
+        if not (self._problem.eigenvalue and names) or self._problem.normalisation:
+            return formulas
+        right = np.concatenate([self._values(formulas[name]) for name in names])
+        found = np.concatenate([self._found[name] for name in names])
+        if not (np.isfinite(right).all() and right.any()):
+            return formulas
+        factor = np.real_if_close(np.vdot(right, found) / np.vdot(right, right)).item()
+        size = with_decimals(recognised(factor, RECOGNISED[0]))
+        return {name: size * one if name in names else one for name, one in formulas.items()}
 
     def _errors(self, formulas: Formulas) -> dict[str, float]:
         return {
@@ -170,46 +203,39 @@ class Comparer:
         return Comparison(self._estimate, ordered, errors, satisfies, notes=notes)
 
 
-def _has_loads(problem: Problem) -> bool:
-    """Whether an equation holds delta, or the derivative of something that may jump."""
-    steps = (sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod)
-    return any(
-        equation.residual.has(sympy.DiracDelta)
-        or any(
-            step.has(*derivative.variables)
-            for derivative in (equation.left - equation.right).atoms(sympy.Derivative)
-            for step in derivative.atoms(*steps)
-        )
-        for equation in problem.equations
-    )
+def read_formulas(problem: Problem, exact: Exact, constants: Formulas) -> Formulas:
+    """The user's formulas by unknown, from `"sin(x)"`, `"u = ..; v = .."` or a mapping.
 
-
-def read_formulas(problem: Problem, exact: Exact) -> Formulas:
-    """The user's formulas by unknown, from `"sin(x)"`, `"u = ..; v = .."` or a mapping."""
+    An unknown constant in a formula has the value that the user gives it, or else the one found.
+    """
     names = [unknown.name for unknown in problem.unknowns]
+    functions = [name for name in names if name not in constants]
     if isinstance(exact, str):
-        pairs = _split(exact, names)
+        pairs = _split(exact, functions)
     elif isinstance(exact, Mapping):
         pairs = list(exact.items())
     else:
-        raise ProblemError(f'Give the exact solution as text, such as "{names[0]} = ...".')
+        raise ProblemError(f'Give the exact solution as text, such as "{functions[0]} = ...".')
     formulas = {}
     for name, text in pairs:
         node = problem.expression(str(name))
         if not isinstance(node, Value) or any(node.orders):
             raise ProblemError(f"{name} is not an unknown. The unknowns are {', '.join(names)}.")
         formula = problem.expression(str(text))
-        if formula.has(Value, Given):
+        if put_in(formula, constants).has(Value, Given):
             raise ProblemError(
                 f"The formula for {name} must be a closed form, "
                 "with no unknown and no function from given= in it."
             )
+        if node.name in constants and formula.free_symbols:
+            raise ProblemError(f"{name} is a constant, so its formula must be a number.")
         if node.name in formulas:
             raise ProblemError(f"There are two formulas for {name}.")
         formulas[node.name] = formula
     if not formulas:
         raise ProblemError("The exact solution is empty.")
-    return formulas
+    numbers = {name: put_in(formulas.get(name, one), constants) for name, one in constants.items()}
+    return {name: put_in(formula, numbers) for name, formula in formulas.items()}
 
 
 def _split(text: str, names: Sequence[str]) -> list[tuple[str, str | float]]:

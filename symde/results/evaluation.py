@@ -2,21 +2,21 @@
 
 import difflib
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from symde.errors import ProblemError
 from symde.problem.model import Problem
-from symde.training.fit import Fit
+from symde.results.domain import DOUBLE, Domain
+from symde.results.places import Place
 
 # Points in one pass through the network: enough to amortise the call, few enough to bound memory.
 CHUNK = 32768
-# A point may lie outside a range by this many roundings of the range's larger end.
-ROUNDINGS = 16
 
 Read = Callable[[Tensor], Sequence[Tensor]]
 
@@ -24,8 +24,8 @@ Read = Callable[[Tensor], Sequence[Tensor]]
 class Evaluator:
     """Evaluates functions of the network's points, on whatever the user passes for them."""
 
-    def __init__(self, problem: Problem, fit: Fit) -> None:
-        self._problem, self._fit = problem, fit
+    def __init__(self, problem: Problem, network: nn.Module, domain: Domain) -> None:
+        self._problem, self._network, self._domain = problem, network, domain
         self._names = [variable.name for variable in problem.variables]
 
     def bind(
@@ -49,38 +49,39 @@ class Evaluator:
             )
         return arguments
 
-    def __call__(self, read: Read, arguments: Mapping[int, Any], used: Sequence[int]) -> list[Any]:
-        """What `read` gives at the broadcast arguments, as numbers, arrays or tensors like them."""
-        columns = {axis: self._numbers(axis, value) for axis, value in arguments.items()}
-        try:
-            shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
-        except ValueError:
-            shapes = ", ".join(f"{self._names[a]} {tuple(c.shape)}" for a, c in columns.items())
-            raise ProblemError(f"These shapes do not broadcast together: {shapes}.") from None
-        device, dtype = self._placement()
-        points = torch.stack(
-            [
-                self._inside(axis, columns[axis]).to(device, dtype).expand(shape).reshape(-1)
-                if axis in used
-                else torch.full(shape, (low + high) / 2, device=device, dtype=dtype).reshape(-1)
-                for axis, (low, high) in enumerate(self._fit.bounds)
-            ],
-            dim=1,
-        )
-        # Without points, two corners are read all the same, for the number and type of the outputs.
-        asked = points if len(points) else points.new_tensor(self._fit.bounds).T
+    def __call__(
+        self, read: Read, arguments: Mapping[int, Any], used: Sequence[int], places: Sequence[Place]
+    ) -> list[Any]:
+        """What `read` gives at the broadcast arguments, as numbers, arrays or tensors like them.
+
+        It reads the network at the `places`, which must lie in the domain.
+        """
+        columns, shape = self._columns(arguments)
+        points = self._points({axis: self._checked(axis, columns[axis]) for axis in used}, shape)
+        for place in places if len(points) else ():
+            self._check(place, points.detach(), _precision(columns))
+        # Without points, one is read all the same, for the number and type of the outputs.
+        asked = points if len(points) else self._points({}, (1,))
         outputs = [output[: len(points)].reshape(shape) for output in _in_chunks(read, asked)]
-        if tensors := [value for value in arguments.values() if isinstance(value, Tensor)]:
-            return [_like(output, tensors) for output in outputs]
-        return [output.cpu().numpy() if shape else output.item() for output in outputs]
+        return [_like(output, arguments) for output in outputs]
+
+    def contains(self, arguments: Mapping[int, Any]) -> Any:
+        """Whether the broadcast arguments are points of the domain."""
+        columns, shape = self._columns(arguments)
+        placed = {axis: self._placed(axis, column) for axis, column in columns.items()}
+        points = self._points({axis: column for axis, (column, _) in placed.items()}, shape)
+        inside = self._domain.in_region(points, _precision(columns)).reshape(shape)
+        for _, in_range in placed.values():
+            inside = inside & in_range.to(inside.device)
+        return _like(inside, arguments)
 
     def listed(self, axes: Sequence[int]) -> str:
         return ", ".join(self._names[axis] for axis in axes)
 
-    def inside(self, point: Sequence[float | None]) -> tuple[float | None, ...]:
+    def pin(self, point: Sequence[float | None]) -> tuple[float | None, ...]:
         """A point that is written in an expression, as in u(5, t), checked like an argument."""
         return tuple(
-            None if at is None else self._inside(axis, self._numbers(axis, at)).item()
+            None if at is None else self._checked(axis, self._numbers(axis, at)).item()
             for axis, at in enumerate(point)
         )
 
@@ -102,8 +103,7 @@ class Evaluator:
 
     def _placement(self) -> tuple[torch.device, torch.dtype]:
         """Looked up at each call, since the user may have moved the model."""
-        network = self._fit.network
-        for tensor in itertools.chain(network.parameters(), network.buffers()):
+        for tensor in itertools.chain(self._network.parameters(), self._network.buffers()):
             if tensor.is_floating_point():
                 return tensor.device, tensor.dtype
         return torch.device("cpu"), torch.float64
@@ -120,34 +120,76 @@ class Evaluator:
             pass
         raise ProblemError(f"{self._names[axis]} must be a real number, or an array of them.")
 
-    def _inside(self, axis: int, column: Tensor) -> Tensor:
-        """The values in float64, wrapped or rounded into the range; or an error."""
-        name, variable = self._names[axis], self._problem.variables[axis]
-        low, high = self._fit.bounds[axis]
-        slack = ROUNDINGS * torch.finfo(column.dtype).eps * max(abs(low), abs(high))
+    def _columns(self, arguments: Mapping[int, Any]) -> tuple[dict[int, Tensor], tuple[int, ...]]:
+        columns = {axis: self._numbers(axis, value) for axis, value in arguments.items()}
+        try:
+            return columns, np.broadcast_shapes(*(column.shape for column in columns.values()))
+        except ValueError:
+            shapes = ", ".join(f"{self._names[a]} {tuple(c.shape)}" for a, c in columns.items())
+            raise ProblemError(f"These shapes do not broadcast together: {shapes}.") from None
+
+    def _points(self, columns: Mapping[int, Tensor], shape: tuple[int, ...]) -> Tensor:
+        """Shape: (point, axis). An axis without a column stands somewhere in the domain."""
+        device, dtype = self._placement()
+        return torch.stack(
+            [
+                columns[axis].to(device, dtype).expand(shape).reshape(-1)
+                if axis in columns
+                else torch.full(shape, anchor, device=device, dtype=dtype).reshape(-1)
+                for axis, anchor in enumerate(self._domain.anchor)
+            ],
+            dim=1,
+        )
+
+    def _is_whole(self, axis: int) -> bool:
+        variable, (low, high) = self._problem.variables[axis], self._domain.bounds[axis]
+        return math.isclose(high - low, float(variable.high - variable.low), rel_tol=1e-12)
+
+    def _placed(self, axis: int, column: Tensor, eps: float = DOUBLE) -> tuple[Tensor, Tensor]:
+        """The values in float64, wrapped or rounded into the range, and which of them can be."""
+        low, high = self._domain.bounds[axis]
+        slack = self._domain.slack(axis, max(eps, torch.finfo(column.dtype).eps))
         column = column.double()
-        if not column.numel():
-            return column
-        least, most = (end.item() for end in torch.aminmax(column.detach()))
-        if low <= least and most <= high:
-            return column
-        if not np.isfinite([least, most]).all():
-            raise ProblemError(f"{name} must be finite, and holds NaN or infinity.")
-        is_whole = np.isclose(high - low, float(variable.high - variable.low), rtol=1e-12, atol=0)
-        plain = column.detach()
-        if variable.periodic and is_whole:
+        moved = plain = column.detach()
+        if (in_range := (low <= plain) & (plain <= high)).all():
+            return column, in_range
+        if self._problem.variables[axis].periodic and self._is_whole(axis):
             moved = low + torch.remainder(plain - low, high - low)
-        elif least < low - slack or most > high + slack:
-            stray = least if least < low - slack else most
-            cover = "its range" if is_whole else "the part of its range that was solved,"
-            advice = " To go there, solve on a wider range." if is_whole else ""
-            raise ProblemError(
-                f"{name} = {stray:.15g} is outside {cover} [{low:.15g}, {high:.15g}].{advice}"
-            )
-        else:
-            moved = plain
+        in_range = (low - slack <= moved) & (moved <= high + slack)
         # The value is the moved one, and the gradient that of the original.
-        return moved.clamp(low, high) + (column - plain)
+        return moved.clamp(low, high) + (column - plain).nan_to_num(), in_range
+
+    def _checked(self, axis: int, column: Tensor, eps: float = DOUBLE) -> Tensor:
+        placed, in_range = self._placed(axis, column, eps)
+        if in_range.all():
+            return placed
+        name, (low, high) = self._names[axis], self._domain.bounds[axis]
+        stray = column[~in_range][0].item()
+        if not math.isfinite(stray):
+            raise ProblemError(f"{name} must be finite, and holds NaN or infinity.")
+        is_whole = self._is_whole(axis)
+        cover = "its range" if is_whole else "the part of its range that was solved,"
+        advice = " To go there, solve on a wider range." if is_whole else ""
+        raise ProblemError(
+            f"{name} = {stray:.15g} is outside {cover} [{low:.15g}, {high:.15g}].{advice}"
+        )
+
+    def _check(self, place: Place, points: Tensor, eps: float) -> None:
+        columns = {axis: self._checked(axis, at(points), eps) for axis, at in place.items()}
+        if self._domain.axes and set(self._domain.axes) <= set(columns):
+            self._check_region(self._points(columns, (len(points),)), eps)
+
+    def _check_region(self, points: Tensor, eps: float) -> None:
+        if len(strays := points[~self._domain.in_region(points, eps)]):
+            place = ", ".join(f"{self._names[a]} = {strays[0, a]:.15g}" for a in self._domain.axes)
+            raise ProblemError(
+                f"{place} is outside the region {self._problem.show(self._problem.region)}. "
+                f"sol.inside({self.listed(self._problem.call_order)}) says which points are in it."
+            )
+
+
+def _precision(columns: Mapping[int, Tensor]) -> float:
+    return max((torch.finfo(column.dtype).eps for column in columns.values()), default=DOUBLE)
 
 
 def _in_chunks(read: Read, points: Tensor) -> list[Tensor]:
@@ -156,8 +198,11 @@ def _in_chunks(read: Read, points: Tensor) -> list[Tensor]:
         return [torch.cat(parts) for parts in zip(*chunks, strict=True)]
 
 
-def _like(output: Tensor, tensors: Sequence[Tensor]) -> Tensor:
-    """On the arguments' device, and in single precision only if all of them are."""
-    if all(tensor.dtype == torch.float32 for tensor in tensors):
+def _like(output: Tensor, arguments: Mapping[int, Any]) -> Any:
+    """A tensor if any argument is one, on its device, in single precision only if all are."""
+    tensors = [value for value in arguments.values() if isinstance(value, Tensor)]
+    if not tensors:
+        return output.cpu().numpy() if output.ndim else output.item()
+    if output.dtype != torch.bool and all(tensor.dtype == torch.float32 for tensor in tensors):
         output = output.to(torch.complex64 if output.is_complex() else torch.float32)
     return output.to(max(tensors, key=lambda tensor: tensor.ndim).device)

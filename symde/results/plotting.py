@@ -1,7 +1,7 @@
 """Pictures of a solution."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +11,19 @@ from numpy.typing import NDArray
 
 from symde.problem.model import Problem
 from symde.results.exact.numeric import values
-from symde.results.sampling import grid
+from symde.results.sampling import Bounds, grid
+from symde.results.window import Table
 from symde.training.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import QuadMesh
     from matplotlib.figure import Figure
 
 CURVE_POINTS = 1001
 FIELD_POINTS = 121
+# The edge of a region is drawn in steps of the grid, so it gets a finer one.
+REGION_POINTS = 301
 # As shares of the range. Even steps would catch a standing wave only at its nodes.
 TIME_SLICES = (0, 0.15, 0.4, 0.7, 1)
 SPACE_SLICES = (0.1, 0.25, 0.5, 0.65, 0.8)
@@ -31,6 +35,7 @@ MOST_PANELS_ACROSS = 3
 # Where a further variable may be held, as a share of its range. The middle comes first.
 CUTS = (0.5, 0.25, 0.75, 0.125)
 EXACT_STYLE: dict[str, Any] = {"color": "black", "linestyle": (0, (3, 4)), "linewidth": 1}
+DATA_STYLE: dict[str, Any] = {"s": 14, "edgecolors": "black", "linewidths": 0.5, "zorder": 3}
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class Picture:
 
     problem: Problem
     fit: Fit
-    network: Callable[[NDArray], Mapping[str, NDArray]]
+    window: Bounds
+    network: Table
     exact: Mapping[str, sympy.Expr] = field(default_factory=dict)
     exact_label: str = "exact"
 
@@ -61,9 +67,9 @@ class Picture:
 
     def _curves(self, figure: "Figure") -> None:
         name = self.problem.variables[0].name
-        xs = np.linspace(*self.fit.bounds[0], CURVE_POINTS)
+        xs = np.linspace(*self.window[0], CURVE_POINTS)
         found, right = self._read(xs[:, None])
-        sizes = [np.abs(curve).max() for curve in found.values()]
+        sizes = [_size(curve) for curve in found.values()]
         share = max(sizes) <= SHARED_SIZES * min(sizes) or len(found) > SHARED_CURVES
         groups = [list(found)] if share else [[label] for label in found]
         count = len(groups) + bool(right) + 1
@@ -72,9 +78,11 @@ class Picture:
         for group, axes in zip(groups, panels, strict=False):
             for label in group:
                 axes.plot(xs, found[label], color=colours[label], linewidth=2, label=label)
+                if data := self._data(label, [0]):
+                    axes.scatter(*data, c=colours[label], label=f"{label}, data", **DATA_STYLE)
             self._overlay(axes, xs, [right[label] for label in group if label in right])
             axes.set(xlabel=name, ylabel=", ".join(group) if len(group) <= 4 else "")
-            if len(axes.lines) > 1 and len(group) <= SHARED_CURVES:
+            if len(axes.lines) + len(axes.collections) > 1 and len(group) <= SHARED_CURVES:
                 axes.legend(fontsize="small")
         if right:
             axes = next(panels)
@@ -96,9 +104,9 @@ class Picture:
             f"{names[i]} = {tick[0]:.3g}" for i, tick in enumerate(ticks) if i not in (across, up)
         )
         found, right = self._read(grid(ticks))
-        low, high = self.fit.bounds[up]
+        low, high = self.window[up]
         levels = low + (high - low) * np.array(SPACE_SLICES if self._is_space(up) else TIME_SLICES)
-        xs = np.linspace(*self.fit.bounds[across], CURVE_POINTS // 2)
+        xs = np.linspace(*self.window[across], CURVE_POINTS // 2)
         cuts = [
             self._read(grid([{across: xs, up: level[None]}.get(i, t) for i, t in enumerate(ticks)]))
             for level in levels
@@ -109,8 +117,8 @@ class Picture:
         else:
             panels = _panels(figure, columns * len(found) + 1, columns)
 
-        def paint(axes: "Axes", table: NDArray, title: str, colours: str) -> None:
-            image = table.reshape(FIELD_POINTS, FIELD_POINTS).T
+        def paint(axes: "Axes", table: NDArray, title: str, colours: str) -> "QuadMesh":
+            image = table.reshape(len(ticks[across]), -1).T
             mesh = axes.pcolormesh(
                 ticks[across],
                 ticks[up],
@@ -121,10 +129,15 @@ class Picture:
             )
             figure.colorbar(mesh, ax=axes)
             axes.set(xlabel=names[across], ylabel=names[up], title=title + (held and f" at {held}"))
+            if self._is_cut(across) and self._is_cut(up):
+                axes.set_aspect("equal")
+            return mesh
 
         for row, label in enumerate(found):
             whole, sliced, *error = panels[row * columns : (row + 1) * columns]
-            paint(whole, found[label], label, "viridis")
+            mesh = paint(whole, found[label], label, "viridis")
+            if data := self._data(label, [across, up]):
+                whole.scatter(data[0], data[1], c=data[2], norm=mesh.norm, **DATA_STYLE)
             for level, (curves, _) in zip(levels, cuts, strict=True):
                 sliced.plot(xs, curves[label], linewidth=2, label=f"{names[up]} = {level:.3g}")
             self._overlay(sliced, xs, [curves[label] for _, curves in cuts if label in curves])
@@ -142,32 +155,45 @@ class Picture:
     def _is_space(self, axis: int) -> bool:
         return self.problem.variables[axis].symbol != self.problem.time
 
+    def _is_cut(self, axis: int) -> bool:
+        return self.problem.variables[axis].symbol in self.problem.region.free_symbols
+
+    def _data(self, name: str, shown: Sequence[int]) -> list[NDArray]:
+        """The readings' places on the shown axes, then their values, if they have just those."""
+        symbols = [self.problem.variables[axis].symbol for axis in shown]
+        variables = {unknown.name: unknown.variables for unknown in self.problem.unknowns}
+        for one in self.problem.measurements:
+            if one.name == name and set(variables[name]) == set(symbols):
+                places = dict(zip(variables[name], np.array(one.points).T, strict=True))
+                return [*(places[symbol] for symbol in symbols), np.array(one.values)]
+        return []
+
     def _plane(self) -> tuple[int, int, list[NDArray]]:
         """The two axes to show, and the ticks of every axis: one tick on those that are held."""
-        across, up, *others = sorted(
-            range(len(self.fit.bounds)), key=lambda i: not self._is_space(i)
-        )
+        across, up, *others = sorted(range(len(self.window)), key=lambda i: not self._is_space(i))
 
         def ticks(cut: float, count: int) -> list[NDArray]:
             return [
                 np.array([low + cut * (high - low)])
                 if i in others
                 else np.linspace(low, high, count)
-                for i, (low, high) in enumerate(self.fit.bounds)
+                for i, (low, high) in enumerate(self.window)
             ]
 
         # The middle of a symmetric problem is often a plane of zeros.
-        sizes = [
-            max(np.abs(v).max() for v in self.network(grid(ticks(c, 16))).values()) for c in CUTS
-        ]
+        sizes = [max(map(_size, self.network(grid(ticks(c, 16))).values())) for c in CUTS]
         cut = next((c for c, s in zip(CUTS, sizes, strict=True) if s >= 0.01 * max(sizes)), CUTS[0])
-        return across, up, ticks(cut, FIELD_POINTS)
+        return across, up, ticks(cut, REGION_POINTS if self._is_cut(across) else FIELD_POINTS)
 
     def _read(self, points: NDArray) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
         """The network's and the exact real values by label; a complex unknown has two."""
         symbols = [variable.symbol for variable in self.problem.variables]
-        right = {name: values(formula, symbols, points) for name, formula in self.exact.items()}
-        return self._real(self.network(points)), self._real(right)
+        found, right = self.network(points), {}
+        for name, formula in self.exact.items():
+            inside = ~np.isnan(found[name])
+            right[name] = np.full(len(points), complex(np.nan, np.nan))
+            right[name][inside] = values(formula, symbols, points[inside])
+        return self._real(found), self._real(right)
 
     def _real(self, columns: Mapping[str, NDArray]) -> dict[str, NDArray]:
         parts: dict[str, NDArray] = {}
@@ -193,6 +219,10 @@ class Picture:
             axes.set_yscale("log", nonpositive="mask")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.set(xlabel="step", ylabel="loss", title=f"Training (error ≈ {self.fit.error:.0e})")
+
+
+def _size(values: NDArray) -> float:
+    return float(np.abs(np.nan_to_num(values)).max())
 
 
 def _panels(figure: "Figure", count: int, columns: int) -> list["Axes"]:

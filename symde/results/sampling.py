@@ -1,7 +1,7 @@
-"""Points and weights for the L2 norm over a box."""
+"""Points and weights for the L2 norm over a box, or a part of one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 # Gauss points per axis, by the number of variables. Beyond, the points are random.
 GAUSS_POINTS = {1: 600, 2: 48, 3: 14}
 RANDOM_POINTS = 4000
+# The length that stands in for a half line, until the solution shows a better one.
+HALF_LINE = 5.0
+
+Bounds = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -20,18 +24,17 @@ class Sample:
     weights: NDArray
 
     @classmethod
-    def of(cls, bounds: Sequence[tuple[float, float]]) -> "Sample":
+    def of(cls, bounds: Bounds, inside: Callable[[NDArray], NDArray]) -> "Sample":
         from scipy.special import roots_legendre
 
-        low, high = np.array(bounds).T
         if len(bounds) in GAUSS_POINTS:
             nodes, masses = roots_legendre(GAUSS_POINTS[len(bounds)])
-            unit = grid([(nodes + 1) / 2] * len(bounds))
-            weights = grid([masses / 2] * len(bounds)).prod(axis=1)
+            points = grid([low + (high - low) * (nodes + 1) / 2 for low, high in bounds])
+            weights = grid([masses] * len(bounds)).prod(axis=1)
         else:
-            unit = np.random.default_rng(0).random((RANDOM_POINTS, len(bounds)))
-            weights = np.full(RANDOM_POINTS, 1 / RANDOM_POINTS)
-        return cls(low + (high - low) * unit, weights)
+            points, weights = random_points(bounds, RANDOM_POINTS), np.ones(RANDOM_POINTS)
+        keep = inside(points)
+        return cls(points[keep], weights[keep] / weights[keep].sum())
 
     def relative_error(self, found: NDArray, right: NDArray) -> float:
         """Absolute where the right values are all zero; infinite where they are not numbers."""
@@ -42,6 +45,20 @@ class Sample:
             math.sqrt(self.weights @ np.abs(part / size) ** 2) for part in (found - right, right)
         )
         return miss / (norm or 1.0)
+
+
+def finite(low: float, high: float) -> tuple[float, float]:
+    """The range itself, or a finite part of it."""
+    if math.isinf(low):
+        low = (high if math.isfinite(high) else 0.0) - HALF_LINE
+        return low, high if math.isfinite(high) else HALF_LINE
+    return low, high if math.isfinite(high) else low + HALF_LINE
+
+
+def random_points(bounds: Bounds, count: int) -> NDArray:
+    """The same points (point, axis) at every call."""
+    low, high = np.array(bounds).T
+    return low + (high - low) * np.random.default_rng(0).random((count, len(bounds)))
 
 
 def grid(axes: Sequence[NDArray]) -> NDArray:

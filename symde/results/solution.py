@@ -2,20 +2,28 @@
 
 import keyword
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import sympy
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from symde.compiler.expression import Expression, compile_expression
+from symde.compiler.expression import compile_expression
 from symde.compiler.layout import Layout
+from symde.compiler.program import Probe
 from symde.errors import ProblemError
 from symde.problem.model import Problem
+from symde.results.constants import put_in, with_known_domain
+from symde.results.domain import Domain
 from symde.results.evaluation import Evaluator
+from symde.results.places import Place, column, places
+from symde.results.sampling import Bounds, Sample
+from symde.results.window import window
 from symde.training.fit import Fit
 
 if TYPE_CHECKING:
@@ -40,8 +48,13 @@ class Solution:
     def __init__(self, problem: Problem, fit: Fit) -> None:
         self.problem = problem
         self._fit = fit
-        self._evaluate = Evaluator(problem, fit)
-        self._layout = Layout(problem)
+        self._fields = Layout(problem).fields_of
+        self._functions = [unknown.name for unknown in problem.unknowns if unknown.variables]
+        self._constants = self._read_constants()
+        self._numbers = {name: _number(value) for name, value in self._constants.items()}
+        self._settled = with_known_domain(problem, self._numbers)
+        self._domain = Domain(self._settled, fit)
+        self._evaluate = Evaluator(self._settled, fit.network, self._domain)
         self._order = problem.call_order
         self._quantities: dict[str, Any] = {}
         self._comparisons: dict[Any, tuple[float, Comparison]] = {}
@@ -50,6 +63,16 @@ class Solution:
     def error(self) -> float:
         """The estimated relative L2 error of the worst unknown."""
         return float(self._fit.error)
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The value of each unknown constant."""
+        return dict(self._constants)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        """The standard error of each constant that was fitted to data."""
+        return dict(self._fit.standard_errors)
 
     @property
     def model(self) -> nn.Module:
@@ -68,20 +91,32 @@ class Solution:
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         arguments = self._evaluate.bind(self._order, positional, named)
-        values = self._evaluate(self._unknowns, arguments, self._order)
+        here = [{axis: column(axis) for axis in self._order}] if self._domain.axes else []
+        values = self._evaluate(self._unknowns, arguments, self._order, here)
         return values[0] if len(values) == 1 else self._tuple(*values)
+
+    def inside(self, /, *positional: Any, **named: Any) -> Any:
+        """Which of the points lie in the domain. It takes the arguments of a call."""
+        return self._evaluate.contains(self._evaluate.bind(self._order, positional, named))
 
     def __getitem__(self, text: str) -> Any:
         """An expression as a function of its variables, or as a number if it has none."""
         if not isinstance(text, str):
-            example = self.problem.unknowns[0].name
+            example = self._functions[0]
             raise ProblemError(f'Index a solution with text, as in sol["{example}"].')
         if text not in self._quantities:
-            expression = compile_expression(self.problem, self.problem.expression(text))
-            probes = tuple(replace(p, at=self._evaluate.inside(p.at)) for p in expression.probes)
+            read = put_in(self.problem.expression(text), self._numbers)
+            expression = compile_expression(self._settled, read)
+            probes = tuple(
+                replace(probe, at=self._evaluate.pin(probe.at))
+                if isinstance(probe, Probe)
+                else probe
+                for probe in expression.probes
+            )
             expression = replace(expression, probes=probes)
             order = [axis for axis in self._order if axis in expression.axes]
-            quantity = Quantity(text, expression, order, self.model, self._evaluate)
+            where = places(self._settled, self.model, read)
+            quantity = Quantity(text, partial(expression, self.model), order, where, self._evaluate)
             self._quantities[text] = quantity if order else quantity()
         return self._quantities[text]
 
@@ -90,11 +125,15 @@ class Solution:
         unknowns = ", ".join(
             f"{u.name}({', '.join(v.name for v in variables if v.symbol in u.variables)})"
             for u in self.problem.unknowns
+            if u.variables
         )
         ranges = ", ".join(
             f"{variable.name} in [{low:g}, {high:g}]"
             for variable, (low, high) in zip(self.problem.variables, self._fit.bounds, strict=True)
         )
+        for name, value in self._constants.items():
+            spread = self._fit.standard_errors.get(name)
+            ranges += f"; {name} = {value:.10g}" + ("" if spread is None else f" ± {spread:.2g}")
         remarks = "".join(f"; {text}" for text in (self._fit.shortfall, *self.notes) if text)
         return f"<Solution {unknowns} for {ranges}; estimated error {self.error:.1e}{remarks}>"
 
@@ -128,35 +167,62 @@ class Solution:
         """
         from symde.results.plotting import Picture
 
+        picture = Picture(self.problem, self._fit, self._window, self._table)
         if exact is False:
-            return Picture(self.problem, self._fit, self._table).draw()
+            return picture.draw()
         comparison = self.compare(None if exact is True else exact, time_limit=PLOT_SECONDS)
+        formulas = {name: one for name, one in comparison.exact.items() if name in self._functions}
         label = "exact" if comparison.satisfies else "formula"
-        return Picture(self.problem, self._fit, self._table, comparison.exact, label).draw()
+        return replace(picture, exact=formulas, exact_label=label).draw()
+
+    @cached_property
+    def _window(self) -> Bounds:
+        return window(self.problem, self._fit.bounds, self._table)
 
     @cached_property
     def _comparer(self) -> "Comparer":
         from symde.results.comparison import Comparer
 
-        return Comparer(self.problem, self._fit.bounds, self.error, self._table)
+        sample = Sample.of(self._window, self._domain.mask)
+        found = self._table(sample.points)
+        return Comparer(self.problem, self.error, sample, found, self._constants)
 
     @cached_property
     def _tuple(self) -> Any:
-        names = [unknown.name for unknown in self.problem.unknowns]
-        fields = [name + "_" * keyword.iskeyword(name) for name in names]
+        fields = [name + "_" * keyword.iskeyword(name) for name in self._functions]
         return namedtuple("Values", fields, rename=True)
 
+    def _read_constants(self) -> dict[str, Any]:
+        names = [name for name in self._fields if name not in self._functions]
+        if not names:
+            return {}
+        box = Evaluator(self.problem, self.model, Domain(self.problem, self._fit))
+        return dict(zip(names, box(partial(self._values, names), {}, (), ()), strict=True))
+
     def _unknowns(self, points: Tensor) -> list[Tensor]:
+        return self._values(self._functions, points)
+
+    def _values(self, names: Sequence[str], points: Tensor) -> list[Tensor]:
         columns = self.model(points).reshape(len(points), -1).unbind(1)
         return [
             columns[fields[0]] if len(fields) == 1 else torch.complex(*(columns[i] for i in fields))
-            for fields in self._layout.fields_of.values()
+            for fields in (self._fields[name] for name in names)
         ]
 
     def _table(self, points: NDArray) -> dict[str, NDArray]:
-        """Each unknown's values at points (point, variable)."""
-        values = self._evaluate(self._unknowns, dict(enumerate(points.T)), self._order)
-        return dict(zip(self._layout.fields_of, values, strict=True))
+        """Each unknown function at points (point, variable), with NaN outside the region."""
+        inside = self._domain.mask(points)
+        points = np.where(inside[:, None], points, self._domain.anchor)
+        values = self._evaluate(self._unknowns, dict(enumerate(points.T)), self._order, ())
+        return {
+            name: np.where(inside, found, np.nan * found)
+            for name, found in zip(self._functions, values, strict=True)
+        }
+
+
+def _number(value: complex) -> sympy.Expr:
+    """With every digit of the float."""
+    return sympy.Float(value.real, 17) + sympy.I * sympy.Float(value.imag, 17)
 
 
 class Quantity:
@@ -165,17 +231,17 @@ class Quantity:
     def __init__(
         self,
         text: str,
-        expression: Expression,
+        function: Callable[[Tensor], Tensor],
         order: Sequence[int],
-        model: nn.Module,
+        places: Sequence[Place],
         evaluate: Evaluator,
     ) -> None:
         self._text, self._order, self._evaluate = text, order, evaluate
-        self._read = lambda points: [expression(model, points)]
+        self._read, self._places = lambda points: [function(points)], places
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         arguments = self._evaluate.bind(self._order, positional, named)
-        return self._evaluate(self._read, arguments, self._order)[0]
+        return self._evaluate(self._read, arguments, self._order, self._places)[0]
 
     def __repr__(self) -> str:
         return f"<{self._text}, a function of {self._evaluate.listed(self._order)}>"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from symde.language.nodes import Value
 from symde.problem.model import Problem, Relation
 from symde.results.exact.numeric import MP, UNDEFINED, precise, values
+from symde.results.sampling import finite
 
 Formulas = Mapping[str, sympy.Expr]
 
@@ -89,7 +90,8 @@ def scattered(problem: Problem, count: int) -> NDArray:
     columns = []
     for variable in problem.variables:
         share = (generator.permutation(count) + generator.uniform(0.1, 0.9, count)) / count
-        columns.append(float(variable.low) + share * float(variable.high - variable.low))
+        low, high = finite(float(variable.low), float(variable.high))
+        columns.append(low + share * (high - low))
     return np.stack(columns, axis=1)
 
 

@@ -12,6 +12,7 @@ from symde.problem.model import Problem
 from symde.results.exact.budget import Budget
 from symde.results.exact.check import NOT_FINITE, Formulas, periodicity, scattered, substitute
 from symde.results.exact.numeric import DIGITS, MP, UNDEFINED, precise
+from symde.results.sampling import finite
 
 Constants = Mapping[sympy.Symbol, sympy.Expr]
 
@@ -161,10 +162,8 @@ def _rounded(problem: Problem, general: Formulas, root: Mapping[sympy.Symbol, An
     (variable,) = problem.variables
     function = precise([variable.symbol, *root], list(general.values()))
     points = [MP.mpf(point) for point in scattered(problem, 8)[:, 0].tolist()]
-    points += [
-        MP.mpf(float(variable.low + share * (variable.high - variable.low)))
-        for share in (1e-9, 1 - 1e-9)
-    ]
+    low, high = finite(float(variable.low), float(variable.high))
+    points += [MP.mpf(low + share * (high - low)) for share in (1e-9, 1 - 1e-9)]
 
     def table(constants: Mapping[sympy.Symbol, Any]) -> Any:
         return MP.matrix([list(function(point, *constants.values())) for point in points])

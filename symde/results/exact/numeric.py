@@ -62,6 +62,8 @@ def values(
     share_of_terms: float = 1.0,
 ) -> NDArray:
     """Complex values at points (point, symbol), with NaN where the formula has none."""
+    if not len(points):
+        return np.zeros(0, complex)
     series = {term: sympy.Dummy() for term in expression.atoms(sympy.Sum)}
     columns = [*points.T, *(_sum(term, symbols, points, share_of_terms) for term in series)]
     symbols, expression = [*symbols, *series.values()], expression.xreplace(series)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable
 
-from symde.language.nodes import Given
 from symde.problem.model import Problem
 from symde.results.exact import characteristics, ode, separation
 from symde.results.exact.budget import Budget
@@ -11,13 +10,8 @@ from symde.results.exact.check import Formulas, violation
 from symde.results.exact.constants import free_constants
 from symde.results.exact.tidying import shortest
 
-METHODS = (ode.candidates, characteristics.candidates, separation.candidates)
+METHODS = (ode.candidates, characteristics.candidates)
 CHECK_SHARE = 0.3
-
-
-def uses_given(problem: Problem) -> bool:
-    """Whether the problem holds a callable or a table, into which SymPy cannot see."""
-    return any(one.residual.has(Given) for one in (*problem.equations, *problem.conditions))
 
 
 def find_exact(
@@ -27,8 +21,8 @@ def find_exact(
 
     The distance only chooses between solutions, of which a nonlinear problem can have several.
     """
-    if uses_given(problem):
-        return None
+    is_finite = all((v.high - v.low).is_finite for v in problem.variables)
+    methods = (*METHODS, separation.candidates) if is_finite else METHODS
 
     def checked(formulas: Formulas) -> float | None:
         if free_constants(problem, *formulas.values()) or violation(problem, formulas):
@@ -36,7 +30,7 @@ def find_exact(
         return distance(formulas)
 
     solutions: list[tuple[float, Formulas]] = []
-    for formulas in itertools.chain.from_iterable(method(problem, budget) for method in METHODS):
+    for formulas in itertools.chain.from_iterable(method(problem, budget) for method in methods):
         gap = budget.attempt(checked, formulas, share=CHECK_SHARE)
         if gap is not None and gap < float("inf"):
             solutions.append((gap, formulas))

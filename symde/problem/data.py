@@ -1,0 +1,167 @@
+"""Measurements, from a mapping of arrays, a DataFrame or a CSV file."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symde.errors import ProblemError
+from symde.problem.model import Measurements, Unknown, Variable
+from symde.problem.sheets import Row, read_sheet, with_decimal_points
+
+GAPS = {"", "-", "na", "<na>", "n/a", "#n/a", "nan", "none", "null"}
+# A point may miss an end by this part of the end's size, as pi does when written to 7 digits.
+SLACK = 1e-6
+UNIT = re.compile(r"(\(.*\)|\[.*\])$")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Finds the columns of a problem's names among the headings of a table."""
+
+    variables: Sequence[Variable]
+    functions: Sequence[Unknown]
+
+    def find(self, headings: Sequence[Any]) -> dict[str, int]:
+        """The column of each name that has one. A heading that is spelt exactly comes first."""
+        names = [one.name for one in (*self.variables, *self.functions)]
+        plain = [_plain(heading) for heading in headings]
+        plain = [text if text in names else UNIT.sub("", text) for text in plain]
+        found: dict[str, int] = {}
+        for name in names:
+            alike = [
+                index
+                for index, text in enumerate(plain)
+                if text == name
+                or (name not in plain and text not in names and text.lower() == name.lower())
+            ]
+            if len(alike) > 1:
+                raise ProblemError(
+                    f"In the data, columns {alike[0] + 1} and {alike[1] + 1} could both be "
+                    f"{name}. Rename one of them."
+                )
+            if alike and alike[0] in found.values():
+                raise ProblemError(
+                    f"In the data, the column {headings[alike[0]]} could be {name} or another "
+                    "name. Spell it as the problem does."
+                )
+            if alike:
+                found[name] = alike[0]
+        return found
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        words = {UNIT.sub("", _plain(cell)).lower() for cell in cells}
+        return sum(map(bool, cells)) > 1 and any(u.name.lower() in words for u in self.functions)
+
+    def wanted(self) -> str:
+        unknowns = " or ".join(unknown.name for unknown in self.functions)
+        variables = ", ".join(variable.name for variable in self.variables)
+        return f"They need a column named {unknowns}, and one for each variable: {variables}."
+
+
+def read_measurements(
+    data: Any, variables: Sequence[Variable], unknowns: Sequence[Unknown]
+) -> tuple[Measurements, ...]:
+    """The readings of each unknown function that has any. Gaps and other columns are left out."""
+    columns = Columns(variables, [unknown for unknown in unknowns if unknown.variables])
+    if isinstance(data, str | os.PathLike):
+        found, rows = _from_file(data, columns)
+    elif hasattr(data, "keys") and getattr(data, "ndim", 2) == 2:
+        found, rows = _from_arrays(data, columns)
+    else:
+        raise ProblemError(
+            "data must be a mapping of arrays, a DataFrame or the path of a CSV file, "
+            f"not {type(data).__name__}."
+        )
+    measurements = []
+    for unknown in columns.functions:
+        if unknown.name not in found:
+            continue
+        own = [variable for variable in variables if variable.symbol in unknown.variables]
+        if missing := [variable.name for variable in own if variable.name not in found]:
+            raise ProblemError(f"The data give {unknown.name}, but have no column {missing[0]}.")
+        if readings := list(_readings(rows, unknown.name, own)):
+            measurements.append(Measurements(unknown.name, *zip(*readings, strict=True)))
+    if not measurements:
+        raise ProblemError(f"The data hold no reading of an unknown. {columns.wanted()}")
+    return tuple(measurements)
+
+
+def _plain(heading: Any) -> str:
+    return "".join(str(heading).split()).lstrip("#")
+
+
+def _from_file(path: str | os.PathLike[str], columns: Columns) -> tuple[list[str], list[Row]]:
+    sheet = read_sheet(path, columns.is_header)
+    if sheet is None:
+        raise ProblemError(f"The data in {os.fspath(path)} have no header. {columns.wanted()}")
+    found = columns.find(sheet.header)
+    return list(found), with_decimal_points(sheet.rows(found), sheet.delimiter)
+
+
+def _from_arrays(data: Any, columns: Columns) -> tuple[list[str], list[Row]]:
+    if any(getattr(getattr(data, "index", None), "names", ())):
+        data = data.reset_index(drop=set(data.index.names) <= set(data.keys()))
+    headings = list(data.keys())
+    arrays = {}
+    for name, index in columns.find(headings).items():
+        column = data[headings[index]]
+        arrays[name] = np.array(column.tolist() if hasattr(column, "tolist") else column, object)
+    try:
+        cells = [array.ravel() for array in np.broadcast_arrays(*arrays.values())]
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ProblemError(f"The columns of the data differ in length: {shapes}.") from None
+    return list(arrays), [
+        Row(f"Row {index} of the data (from 0)", dict(zip(arrays, map(str, row), strict=True)))
+        for index, row in enumerate(zip(*cells, strict=True))
+    ]
+
+
+def _readings(
+    rows: Sequence[Row], name: str, variables: Sequence[Variable]
+) -> Iterator[tuple[tuple[float, ...], float]]:
+    ranges = {variable.name: _ends(variable) for variable in variables}
+    for row in rows:
+        if (value := _number(row, name)) is not None:
+            yield tuple(_coordinate(row, axis, *ends) for axis, ends in ranges.items()), value
+
+
+def _ends(variable: Variable) -> tuple[float, float]:
+    """An end that is still to be found bounds nothing."""
+    low, high = variable.low, variable.high
+    return float(low) if low.is_number else -math.inf, float(high) if high.is_number else math.inf
+
+
+def _coordinate(row: Row, name: str, low: float, high: float) -> float:
+    value = _number(row, name)
+    if value is None:
+        raise ProblemError(f"{row.place} has a reading, but no value of {name}.")
+    slack = SLACK * min(high - low, max(abs(end) for end in (0, low, high) if math.isfinite(end)))
+    if not low - slack <= value <= high + slack:
+        raise ProblemError(
+            f"{row.place}: {name} = {value:.15g} is outside its range [{low:.15g}, {high:.15g}]. "
+            "Widen the range, or leave the row out."
+        )
+    return min(max(value, low), high)
+
+
+def _number(row: Row, name: str) -> float | None:
+    """None for a gap."""
+    text = row.cells[name].strip()
+    if text.lower() in GAPS:
+        return None
+    try:
+        value = float(text.replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ProblemError(
+            f'{row.place}: {name} is "{text}", which is not a finite real number. '
+            "Leave a cell empty where there is no reading."
+        )
+    return value

@@ -1,0 +1,40 @@
+"""What keeps a formula from being checked by substitution, and so from being looked for."""
+
+import sympy
+
+from symde.language.nodes import Given
+from symde.problem.model import Problem
+
+UNSEEN = "substituting a formula cannot test it"
+
+
+def obstacle(problem: Problem) -> str | None:
+    """The reason, as a clause, or None if there is none."""
+    relations = (*problem.equations, *problem.conditions)
+    if any(one.residual.has(Given) for one in relations):
+        return "SymPy cannot see into the functions from given="
+    if _has_loads(problem):
+        return f"{UNSEEN} at a point load or a differentiated jump"
+    if problem.region != sympy.true:
+        return f"{UNSEEN} on the sides of a region"
+    if any(one.residual.has(sympy.Integral) for one in relations):
+        return f"{UNSEEN} under an integral or a fractional derivative"
+    if problem.exteriors:
+        return f"{UNSEEN} against values outside the domain"
+    if any(one.where != sympy.true for one in problem.equations):
+        return f"{UNSEEN} where one equation gives way to another"
+    return None
+
+
+def _has_loads(problem: Problem) -> bool:
+    """Whether an equation holds delta, or the derivative of something that may jump."""
+    steps = (sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod)
+    return any(
+        equation.residual.has(sympy.DiracDelta)
+        or any(
+            step.has(*derivative.variables)
+            for derivative in (equation.left - equation.right).atoms(sympy.Derivative)
+            for step in derivative.atoms(*steps)
+        )
+        for equation in problem.equations
+    )

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+
+from symde import ProblemError
+from symde.problem.data import read_measurements
+from symde.problem.model import Measurements, Unknown, Variable
+
+t = sympy.Symbol("t", real=True)
+READINGS = (Measurements("B", ((0.5,), (2.0,)), (1.25, -3.0)),)
+
+
+def read(data, names="AB"):
+    unknowns = [*(Unknown(name, (t,)) for name in names), Unknown("k", ())]
+    return read_measurements(data, [Variable(t, sympy.S.Zero, sympy.pi)], unknowns)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        (path := tmp_path / "run.csv").write_bytes(text.encode(encoding))
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"t": [0.5, 1, 2], "B": [1.25, None, -3], "who": "Ann"},
+        {"t": np.array([0.5, 1, 2]), "B": np.array([1.25, np.nan, -3]), "A": np.nan},
+        {"t": [0.5, 1, 2], "B": np.ma.masked_greater([1.25, 99, -3], 9)},
+        pd.DataFrame({" T": [0.5, 1, 2], "b": pd.array([1.25, pd.NA, -3])}),
+        pd.DataFrame({"t": [0.5, 2], "B": [1.25, -3]}).set_index("t"),
+    ],
+)
+def test_arrays_and_frames_may_have_gaps(data):
+    assert read(data) == READINGS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,B\n0.5,1.25\n2,-3",
+        "t;B\r\n0,5;1,25\r\n2;-3\r\n",
+        "t\tB\r0.5\t1.25\r2\t−3\r",
+        't,B\n"0,5","1,25"\n2,-3e0\n',
+        "\ufefft,B\n0.5,1.25\n2,-3\n",
+        "Decay of A, B\n\nt,B\n0.5,1.25\n2,-3\n",
+        "sep=;\nRun 7;;\nt;B;\n\n0.5;1.25;\n;;\n2;-3;\n",
+        'note,B,t,A\n"cold, wet",1.25,0.5,\nlost,,1,n/a\n,-3,2\n',
+        " T (s) , b [mg] \n0.5 , 1.25\n2, -3\n",
+        "# t,B\n0.5,1.25\n# moved the probe\n2,-3\n",
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(saved, text):
+    assert read(saved(text)) == READINGS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_the_encodings_of_windows_are_read(saved, encoding):
+    assert read(str(saved("Température\nt (µs),B\n0.5,1.25\n2,-3\n", encoding))) == READINGS
+
+
+def test_letter_case_tells_time_from_temperature(saved):
+    assert read(saved("T,t\n20,1\n"), "T") == (Measurements("T", ((1.0,),), (20.0,)),)
+
+
+def test_a_rounded_end_is_the_end():
+    assert read({"t": [3.141593], "A": [1]})[0].points == ((np.pi,),)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t,B\n1,2\n\n2,high\n", 'Row 4 of run.csv: B is "high"'),
+        ("t,B\n1,inf\n", "Row 2 .* not a finite"),
+        ("t,B\n1,2\n4,2\n", "Row 3 .* t = 4 is outside"),
+        ("t,B\n,2\n", "Row 2 .* no value of t"),
+        ("t,B\n0,5,1,25\n", "Row 2 .* 4 cells.*decimal commas"),
+        ("t;B\n1;1,250\n", "Row 2 .* 1,250 is ambiguous"),
+        ("t;B\n0,5;1,5\n1;1.250\n", "Row 3 .* one decimal mark"),
+        ("t,B,B\n1,2,3\n", "columns 2 and 3"),
+        ("time,B\n1,2\n", "no column t"),
+        ("1,2\n2,3\n", "no header.*A or B"),
+        ("t,B\n", "no reading"),
+        ("", "no header"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_row_and_cause(saved, text, message):
+    with pytest.raises(ProblemError, match=message):
+        read(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"t": [1, 2], "B": [1, 2, 3]}, "differ in length"),
+        ({"t": [1, 2], "B": [1, 2j]}, "Row 1 .* real"),
+        ({"t": [1], "k": [1]}, "no reading"),
+        ([1, 2], "not list"),
+        ("no-such-file.csv", "cannot be read"),
+    ],
+)
+def test_other_faulty_data_are_refused(data, message):
+    with pytest.raises(ProblemError, match=message):
+        read(data)
