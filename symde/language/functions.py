@@ -124,6 +124,8 @@ OPERATORS: dict[str, int | None] = {
     "dot": 2,
     "where": 3,
 }
+INTEGRALS = {"integral": 4, "mean": 1, "caputo": 3}
+OPERATORS |= INTEGRALS
 
 CONSTANTS: dict[str, sympy.Expr] = {
     "pi": sympy.pi,

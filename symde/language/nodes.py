@@ -63,6 +63,55 @@ class Given(Applied):
     is_real = True
 
 
+class Integral(sympy.Integral):
+    """An integral over one variable that SymPy neither evaluates nor merges with an inner one."""
+
+    is_commutative = True
+    is_number = False
+
+    def __new__(cls, function: sympy.Expr, limits: Sequence[sympy.Expr]) -> sympy.Expr:
+        if function == 0 or limits[1] == limits[2]:
+            return sympy.S.Zero
+        return sympy.Expr.__new__(cls, sympy.sympify(function), sympy.Tuple(*limits))
+
+    def doit(self, **hints: Any) -> Self:
+        return self
+
+    def _eval_evalf(self, precision: int) -> Self:
+        return self
+
+    def _eval_is_real(self) -> bool | None:
+        return (not self.has(sympy.I) and all(v.is_real for v in self.atoms(Applied))) or None
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        """Leibniz's rule, in a frame that moves with an end at which the kernel is singular."""
+        function, ((s, *ends),) = self.function, self.limits
+        speeds = [end.diff(symbol) for end in ends]
+        edges = [function.xreplace({s: end}) for end in ends]
+        moving = (v for v, edge in zip(speeds, edges, strict=True) if v and not is_finite(edge))
+        drift = next(moving, 0)
+        total = self.func(function.diff(symbol) + drift * function.diff(s), (s, *ends))
+        for sign, end, speed, edge in zip((-1, 1), ends, speeds, edges, strict=True):
+            if speed != drift and not end.is_infinite:
+                total += sign * (speed - drift) * edge
+        return total
+
+
+NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
+
+
+def is_finite(expression: sympy.Basic) -> bool:
+    """Whether infinity stands in it only as a coordinate, or as the limit of an integral."""
+    if not expression.has(*NOT_FINITE):
+        return True
+    if isinstance(expression, Value):
+        return not expression.has(sympy.nan, sympy.zoo)
+    if isinstance(expression, sympy.Integral):
+        return is_finite(expression.function)
+    is_leaf = not expression.args or isinstance(expression, sympy.AccumBounds)
+    return not is_leaf and all(map(is_finite, expression.args))
+
+
 class Coordinate(sympy.Symbol):
     """A number that SymPy must not fold, so that it meets the same rounding as a variable."""
 

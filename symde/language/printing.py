@@ -20,11 +20,21 @@ Variables = Sequence[sympy.Symbol]
 def _parts(node: Applied, signatures: Signatures, variables: Variables) -> tuple[Any, bool]:
     """The variables that differentiate `node` (None for primes), and whether its point shows."""
     own = signatures.get(node.name)
-    called = own is None or node.point != tuple(variables)
+    called = own is None or node.point not in ((), tuple(variables))
     if len(node.point) == 1:
         return None, called
     pairs = zip(own or node.point, node.orders, strict=True)
     return [symbol for symbol, order in pairs for _ in range(order)], called
+
+
+def _named(node: sympy.Integral) -> tuple[sympy.Expr, ...]:
+    """The integrand, its variable under a name that nothing else in it has, and the limits."""
+    ((dummy, low, high),) = node.limits
+    others = node.function.free_symbols - {dummy} | node.function.atoms(Applied)
+    taken = {other.name for other in others}
+    options = (dummy.name + str(number or "") for number in range(len(taken) + 1))
+    symbol = sympy.Symbol(next(name for name in options if name not in taken), real=True)
+    return node.function.xreplace({dummy: symbol}), symbol, low, high
 
 
 def _decimal(value: sympy.Expr) -> str | None:
@@ -97,6 +107,12 @@ class TextPrinter(StrPrinter):
         by = [part for x, count in node.variable_count for part in ([x, count][: min(count, 2)])]
         return self._call("diff", [node.expr, *by])
 
+    def _print_Integral(self, node: sympy.Integral) -> str:
+        return self._call("integral", _named(node))
+
+    def _print_Dummy(self, node: sympy.Dummy) -> str:
+        return node.name
+
     def _print_Piecewise(self, node: sympy.Piecewise) -> str:
         *branches, (last, _) = node.args
         text = self._print(last)
@@ -154,6 +170,12 @@ class MathPrinter(LatexPrinter):
         base, exponent = node.args
         text = f"{self.parenthesize(base, PRECEDENCE['Pow'])}^{{{exponent}}}"
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+    def _print_Integral(self, node: sympy.Integral) -> str:
+        function, *rest = _named(node)
+        symbol, low, high = map(self._print, rest)
+        body = self.parenthesize(function, PRECEDENCE["Mul"], strict=True)
+        return rf"\int_{{{low}}}^{{{high}}} {body} \, d{symbol}"
 
     def _print_Derivative(self, node: sympy.Derivative) -> str:
         by = " ".join(map(self._print, node.variables))

@@ -1,15 +1,18 @@
 """Derivatives, and arithmetic on vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias
 
 import sympy
 
 from symde.language.limits import MAX_ORDER, Refusal, check_size
-from symde.language.nodes import BREAKING, Applied, Value
+from symde.language.nodes import BREAKING, Applied, Integral, Value
 
 Vector = tuple[sympy.Expr, ...]
 Quantity: TypeAlias = sympy.Expr | Vector
+
+# The jumps that SymPy's derivative passes over in silence.
+STEPS = (sympy.Piecewise, sympy.floor, sympy.Mod)
 
 
 def each(function: Callable[[sympy.Expr], sympy.Expr], quantity: Quantity) -> Quantity:
@@ -60,6 +63,10 @@ def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.E
     order = _order(expression) + len(by)
     if order > MAX_ORDER:
         raise Refusal(f"This derivative has order {order}; the limit is {MAX_ORDER}.")
+    for integral in expression.atoms(Integral):
+        for step in integral.function.atoms(*STEPS):
+            if step.has(*by) and step.has(*integral.variables):
+                raise Refusal("To differentiate this integral, split it at its kernel's step.")
     if isinstance(expression, Applied) and not _hides_chain(expression):
         for symbol in by:
             bare = isinstance(expression, Applied)
@@ -72,6 +79,14 @@ def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.E
         expression = expression.diff(symbol)
         check_size(expression)
     return expression
+
+
+def may_lose_jump(expression: sympy.Expr, symbols: Collection[sympy.Symbol]) -> bool:
+    """Whether carrying out its derivatives by these symbols could drop a point load."""
+    return any(
+        derivative.has(*STEPS) and any(symbol in symbols for symbol in derivative.variables)
+        for derivative in expression.atoms(sympy.Derivative)
+    )
 
 
 def _hides_chain(node: Applied) -> bool:

@@ -13,7 +13,7 @@ from symde.language.functions import FUNCTIONS, OPERATORS
 from symde.language.limits import MAX_CALLS, Refusal, check_order, check_size
 from symde.language.nodes import Given, Value
 from symde.language.tree import PRIME, Node
-from symde.problem import calculus, given
+from symde.problem import calculus, given, integrals
 from symde.problem.calculus import Quantity
 from symde.problem.model import Table, carry_out
 from symde.problem.usage import head
@@ -46,6 +46,8 @@ def call(node: Node, reader: Reader) -> Quantity:
         raise Refusal(f"{name} takes {wanted}, and has {len(arguments)} here.")
     if callee.kind != "name":
         raise Refusal(f"Put the derivative after the bracket, as in ({name}(x))_x.")
+    if name in integrals.READERS:
+        return integrals.READERS[name](arguments, reader)
     if name in OPERATORS:
         return _operator(name, arguments, reader)
     return functions.apply(FUNCTIONS[name].build, *map(reader.scalar, arguments))
@@ -186,11 +188,9 @@ def _defined(
         part = calculus.differentiate(part, by)
         if all(at.is_Symbol for at in point.values()) and not part.has(Value, *point.values()):
             return part.xreplace(point)
-        steps = (sympy.Piecewise, sympy.floor, sympy.Mod)
         moving = {symbol for symbol, at in point.items() if not at.is_number}
-        for derivative in part.atoms(sympy.Derivative):
-            if derivative.has(*steps) and moving.intersection(derivative.variables):
-                raise Refusal(f"{name} may jump. Write its derivative as diff({name}(...), x).")
+        if calculus.may_lose_jump(part, moving):
+            raise Refusal(f"{name} may jump. Write its derivative as diff({name}(...), x).")
         return reader.domain.restrict(carry_out(part), point) if point else part
 
     return calculus.each(at_point, value)
@@ -225,8 +225,8 @@ def _position(
 
 
 def _check_cover(name: str, table: Table, argument: sympy.Expr, reader: Reader) -> None:
-    variable = reader.domain.variables.get(argument)
-    ends = (variable.low, variable.high) if variable else (argument,) * argument.is_Number
+    is_variable = argument in reader.domain.variables
+    ends = reader.domain.ends(argument) if is_variable else (argument,) * argument.is_Number
     first, last = table.xs[0], table.xs[-1]
     slack = 1e-9 * (last - first)  # tables from arange or a file end a rounding error short
     for end in map(float, ends):

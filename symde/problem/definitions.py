@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from symde.errors import ProblemError, Span
 from symde.language.derivatives import Notation
-from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, OPERATORS
+from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, INTEGRALS, OPERATORS
 from symde.language.tree import NORMAL, Node, names_in
 from symde.problem import unsupported
 from symde.problem.statements import Equality, Statements
@@ -102,9 +102,9 @@ def _shape(equality: Equality, statements: Statements) -> Definition | None:
     if name is None or name in names_in([equality.right]):
         return None
     parameters = tuple(part.text for part in equality.left.children[1:])
-    if parameters and name in OPERATORS:
+    if parameters and name in OPERATORS and name not in INTEGRALS:
         return None
-    if parameters and (name in FUNCTIONS or name in unsupported.FUNCTIONS):
+    if parameters and name in {*FUNCTIONS, *INTEGRALS, *unsupported.FUNCTIONS}:
         # `sin(y) = x` is an equation for y, but `gamma(s) = 2*s` takes the name over.
         others = (each for each in statements.equalities if each is not equality)
         elsewhere = {*names_in(node for each in others for node in each.nodes)}
@@ -168,7 +168,10 @@ def _without_equations(
             return definitions
         except CycleError as error:
             circle = error.args[1][::-1]
-        if not any(name in usage.differentiated or holds_unknown(name, False) for name in circle):
+        if not any(
+            name in usage.differentiated or bodies[name].integrates or holds_unknown(name, False)
+            for name in circle
+        ):
             message = f"These definitions are circular: {' needs '.join(circle)}."
             raise ProblemError(message, definitions[circle[0]].span)
         for name in circle[1:]:

@@ -10,7 +10,7 @@ from symde.language.nodes import Value
 from symde.language.printing import MathPrinter, TextPrinter
 
 if TYPE_CHECKING:
-    from symde.problem.model import Problem
+    from symde.problem.model import Problem, Relation, Unknown, Variable
 
 Printer = TypeVar("Printer", TextPrinter, MathPrinter)
 
@@ -22,35 +22,76 @@ def printer(kind: type[Printer], problem: Problem) -> Printer:
 
 def as_text(problem: Problem) -> str:
     show = printer(TextPrinter, problem).doprint
-    lines = ["unknown " + ", ".join(unknown.name for unknown in problem.unknowns)]
-    for relation in problem.equations + problem.conditions:
-        place = "" if relation.where == sympy.true else f" on {show(relation.where)}"
-        lines.append(f"{show(relation.left)} = {show(relation.right)}{place}")
+    lines = ["unknown " + ", ".join(u.name for u in problem.unknowns if u.variables)]
+    for left, right, where in _statements(problem):
+        place = "" if where == sympy.true else f" on {show(where)}"
+        lines.append(f"{show(left)} = {show(right)}{place}")
     lines += [f"mean({u.name}) = 0" for u in problem.unknowns if u.mean_is_stated]
-    lines += [f"{show(value)} ~ {show(guess)}" for value, guess in _guesses(problem)]
-    lines += [f"{v.name} in [{show(v.low)}, {show(v.high)}]" for v in problem.variables]
+    for u in problem.unknowns:
+        if u.guess is not None:
+            # Without its arguments, a function that is never differentiated reads as a constant.
+            called = u.variables and not _is_differentiated(u, problem)
+            name = f"{u.name}({', '.join(map(str, u.variables))})" if called else show(_value(u))
+            lines.append(f"{name} ~ {show(u.guess)}")
+    for v in problem.variables:
+        opening, closing = _brackets(v)
+        lines.append(f"{v.name} in {opening}{show(v.low)}, {show(v.high)}{closing}")
+    if problem.region != sympy.true:
+        lines.append(show(problem.region))
     lines += [f"periodic {variable.name}" for variable in problem.variables if variable.periodic]
     if problem.time is not None and problem.time.name != "t":
         lines.append(f"time {problem.time}")
-    return "\n".join([*lines, *(f"# {note}" for note in problem.notes)])
+    return "\n".join([*lines, *(f"# {note}" for note in (*_remarks(problem), *problem.notes))])
 
 
 def as_latex(problem: Problem) -> str:
     show = printer(MathPrinter, problem).doprint
     lines = []
-    for relation in problem.equations + problem.conditions:
-        place = "" if relation.where == sympy.true else rf" \quad ({show(relation.where)})"
-        lines.append(f"{show(relation.left)} &= {show(relation.right)}{place}")
-    means = (Value.of(u.name, u.variables) for u in problem.unknowns if u.mean_over)
-    lines += [rf"\operatorname{{mean}}({show(value)}) &= 0" for value in means]
-    lines += [rf"{show(value)} &\sim {show(guess)}" for value, guess in _guesses(problem)]
+    for left, right, where in _statements(problem):
+        place = "" if where == sympy.true else rf" \quad ({show(where)})"
+        lines.append(f"{show(left)} &= {show(right)}{place}")
+    unknowns = [(show(_value(u)), u) for u in problem.unknowns]
+    lines += [rf"\operatorname{{mean}}({name}) &= 0" for name, u in unknowns if u.mean_over]
+    lines += [rf"{name} &\sim {show(u.guess)}" for name, u in unknowns if u.guess is not None]
     for v in problem.variables:
+        opening, closing = _brackets(v)
+        ends = rf"\left{opening}{show(v.low)}, {show(v.high)}\right{closing}"
         note = r" \quad \text{(periodic)}" if v.periodic else ""
-        lines.append(rf"{show(v.symbol)} &\in \left[{show(v.low)}, {show(v.high)}\right]{note}")
+        lines.append(rf"{show(v.symbol)} &\in {ends}{note}")
+    if problem.region != sympy.true:
+        lines.append(f"&{show(problem.region)}")
+    lines += [r"&\text{" + remark.replace("_", r"\_") + "}" for remark in _remarks(problem)]
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 
-def _guesses(problem: Problem) -> list[tuple[Value, sympy.Expr]]:
-    return [
-        (Value.of(u.name, u.variables), u.guess) for u in problem.unknowns if u.guess is not None
-    ]
+def _statements(problem: Problem) -> list[tuple[sympy.Basic, ...]]:
+    """The two sides and the place of each equation, condition and exterior."""
+    values = {unknown.name: _value(unknown) for unknown in problem.unknowns}
+    inside = [(r.left, r.right, _place(r)) for r in problem.equations + problem.conditions]
+    return [*inside, *((values[e.name], e.value, e.where) for e in problem.exteriors)]
+
+
+def _place(relation: Relation) -> sympy.Basic:
+    if relation.level is None:
+        return relation.where
+    offset, curve = relation.level.as_coeff_Add()
+    sign = -1 if curve.could_extract_minus_sign() else 1
+    return sympy.Eq(sign * curve, -sign * offset, evaluate=False) & relation.where
+
+
+def _remarks(problem: Problem) -> list[str]:
+    remarks = [f"{m.name} is fitted to {len(m.values)} readings." for m in problem.measurements]
+    return remarks + [f"{problem.eigenvalue} is an eigenvalue."] * bool(problem.eigenvalue)
+
+
+def _value(unknown: Unknown) -> Value:
+    return Value.of(unknown.name, unknown.variables)
+
+
+def _brackets(variable: Variable) -> tuple[str, str]:
+    return "(" if variable.low.is_infinite else "[", ")" if variable.high.is_infinite else "]"
+
+
+def _is_differentiated(unknown: Unknown, problem: Problem) -> bool:
+    values = (value for each in problem.equations for value in each.residual.atoms(Value))
+    return any(value.name == unknown.name and any(value.orders) for value in values)

@@ -1,22 +1,23 @@
 """The box of the variables, and expressions restricted to its faces and points."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import sympy
 from sympy.core.function import PoleError
+from sympy.logic.boolalg import Boolean
 
 from symde.language.functions import substitute
 from symde.language.limits import Refusal
-from symde.language.nodes import BREAKING, Applied
+from symde.language.nodes import BREAKING, Applied, Value, is_finite
 from symde.problem.model import Variable, carry_out
 
 Fixed = Mapping[sympy.Symbol, sympy.Expr]
 
 # A point this close to an end, as a share of the range, is that end: 3.141592653589793 is pi.
 END_TOLERANCE = 1e-13
-NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
 
 
 def normal_component(variable: sympy.Symbol) -> sympy.Symbol:
@@ -39,30 +40,46 @@ def _carry_out_across(expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
 class Domain:
     variables: Mapping[sympy.Symbol, Variable]
     spatial: tuple[sympy.Symbol, ...]
+    # The guess for each unknown constant.
+    starts: Mapping[Value, sympy.Expr] = field(default_factory=dict)
+    region: Boolean = sympy.true
 
     @cached_property
     def normals(self) -> dict[sympy.Symbol, sympy.Symbol]:
         return {symbol: normal_component(symbol) for symbol in self.spatial}
 
+    def ends(self, symbol: sympy.Symbol) -> tuple[float, float]:
+        """The ends of a range, with an unknown one at its guess."""
+        low, high = self.variables[symbol].low, self.variables[symbol].high
+        return float(low.xreplace(self.starts)), float(high.xreplace(self.starts))
+
     def faces(self) -> list[Fixed]:
-        """The spatial boundary. A periodic variable has none."""
-        walls = (self.variables[symbol] for symbol in self.spatial)
-        return [{v.symbol: end} for v in walls if not v.periodic for end in (v.low, v.high)]
+        """The spatial faces of the box. A periodic variable has none, and infinity is none."""
+        walls = (self.variables[x] for x in self.spatial if not self.variables[x].periodic)
+        return [{v.symbol: end} for v in walls for end in (v.low, v.high) if not end.is_infinite]
+
+    def axis_normal(self, axis: sympy.Symbol, sign: int) -> Fixed:
+        return {normal: sympy.Integer(sign * (x == axis)) for x, normal in self.normals.items()}
 
     def locate(self, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
-        """A coordinate, checked to lie in its range."""
+        """A coordinate, checked to lie in its range as far as that is known."""
         low, high = self.variables[symbol].low, self.variables[symbol].high
-        if value in (low, high):
+        if value in (low, high) or value.has(Value):
             return value
         if not value.is_extended_real:
             raise Refusal(f"{symbol} = {value} is not a real number.")
-        share = float((value - low) / (high - low))
-        if not -END_TOLERANCE <= share <= 1 + END_TOLERANCE:
-            raise Refusal(
-                f"{symbol} = {float(value):g} lies outside the range of {symbol}, "
-                f"[{float(low):g}, {float(high):g}]."
-            )
-        return low if share < END_TOLERANCE else high if share > 1 - END_TOLERANCE else value
+        first, last = self.ends(symbol)
+        width = last - first if math.isfinite(last - first) else 1.0
+        for end, inward in ((low, 1), (high, -1)):
+            gap = inward * float(value - end) / width if end.is_number else math.inf
+            if gap < -END_TOLERANCE:
+                raise Refusal(
+                    f"{symbol} = {float(value):g} lies outside the range of {symbol}, "
+                    f"[{first:g}, {last:g}]."
+                )
+            if gap < END_TOLERANCE:
+                return end
+        return value
 
     def restrict(self, expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
         """Substitute coordinates, and the normal there. Where that is 0/0, take the limit."""
@@ -75,7 +92,7 @@ class Domain:
         if expression.has(*self.normals.values()):
             expression = substitute(expression, self._normal(fixed))
         result = substitute(expression, fixed)
-        if isinstance(result, sympy.Expr) and result.has(*NOT_FINITE):
+        if isinstance(result, sympy.Expr) and not is_finite(result):
             result = expression
             for symbol, value in fixed.items():
                 result = self._limit(result, symbol, value)
@@ -86,26 +103,25 @@ class Domain:
         if len(faces) != 1:
             raise Refusal("The normal exists only on the boundary, away from its corners.")
         ((axis, end),) = faces[0].items()
-        sign = sympy.Integer(1 if end == self.variables[axis].high else -1)
-        return {normal: sign * int(symbol == axis) for symbol, normal in self.normals.items()}
+        return self.axis_normal(axis, 1 if end == self.variables[axis].high else -1)
 
     def _limit(self, expression: sympy.Expr, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
         result = substitute(expression, {symbol: value})
-        if not result.has(*NOT_FINITE):
+        if is_finite(result):
             return result
         # SymPy can take the limit only if unknowns look constant and signs are known.
         hidden: dict[sympy.Expr, sympy.Expr] = {
-            node: sympy.Dummy(real=True) for node in expression.atoms(Applied)
+            node: sympy.Dummy(real=True) for node in expression.atoms(Applied, sympy.Integral)
         }
         for other, variable in self.variables.items():
-            if other != symbol and variable.low >= 0:
+            if other != symbol and variable.low.is_nonnegative:
                 hidden[other] = sympy.Dummy(positive=True)
         from_above = symbol not in self.variables or value != self.variables[symbol].high
         try:
             limit = sympy.limit(expression.xreplace(hidden), symbol, value, "-+"[from_above])
         except (NotImplementedError, PoleError, TypeError, ValueError):
             limit = sympy.nan
-        if limit.has(*NOT_FINITE, sympy.Limit):
+        if not is_finite(limit) or limit.has(sympy.Limit):
             raise Refusal(f"This has no finite value at {symbol.name} = {value}.")
         shown = limit.xreplace({dummy: node for node, dummy in hidden.items()})
         return substitute(shown, {symbol: value})

@@ -6,6 +6,7 @@ import sympy
 
 from symde.errors import ProblemError
 from symde.language.nodes import Value
+from symde.problem.homogeneity import is_homogeneous
 from symde.problem.model import Problem, Relation, carry_out
 
 REMEDY = "If I is a constant, give it a value, such as:  I = 1"
@@ -35,5 +36,4 @@ def _is_only_turned(equation: Relation) -> bool:
 def _is_linear(expression: sympy.Expr) -> bool:
     """In the unknowns, with real coefficients and no term that is free of them."""
     expression = sympy.expand_mul(expression)
-    doubled = expression.xreplace({value: 2 * value for value in expression.atoms(Value)})
-    return not expression.has(sympy.I) and sympy.expand_mul(doubled - 2 * expression) == 0
+    return not expression.has(sympy.I) and is_homogeneous(expression)

@@ -33,6 +33,13 @@ class Names:
     is_complex: bool
     notation: Notation
     usage: Usage
+    # The unknowns with a guess; those of them that are constants; those in the ends of a range.
+    guessed: frozenset[str]
+    constants: frozenset[str] = frozenset()
+    ends: frozenset[str] = frozenset()
+
+    def takes_complex_values(self, unknown: str) -> bool:
+        return self.is_complex and unknown not in self.ends
 
     @property
     def own(self) -> set[str]:
@@ -48,6 +55,7 @@ class Names:
 
     def undefined(self, name: str, span: Span) -> ProblemError:
         meant = {*self.variables, *self.definitions, *self.given.names, *self.certain}
+        meant |= self.constants
         message = advice.undefined(name, meant, name in self.usage.calls)
         return ProblemError(message + advice.other_variable(name, self.variables), span)
 
@@ -70,7 +78,7 @@ def resolve(
 ) -> tuple[Names, Statements]:
     """The names, and the statements without their definitions and with derivatives rewritten.
 
-    `claimed` holds built-in names to take as unknowns, beside those that the text declares.
+    `claimed` holds names to take as unknown functions, beside those that the text declares.
     """
     for name in given.names & statements.ranges.keys():
         raise ProblemError(f"{name} has a range and is in given too.", statements.ranges[name].span)
@@ -90,13 +98,15 @@ def resolve(
     for definition in definitions.values():
         usage.add([definition.body], definition.parameters)
     usage.add(end for bounds in statements.ranges.values() for end in bounds[:2])
+    usage.add(statements.regions)
 
     defined = {*statements.ranges, *definitions, *given.names}
     for node in statements.unknown:
         if node.text in defined:
             raise ProblemError(f"{node.text} has a range or a value, so is no unknown.", node.span)
     # A built-in name is the user's once it is solved for.
-    taken = declared | {*usage.differentiated} | {head(g.left).text for g in statements.guesses}
+    guessed = {name for guess in statements.guesses for name in names_in([guess.left])[:1]}
+    taken = declared | {*usage.differentiated} | guessed
     taken |= {name for name in ("I", "e") if _is_given_a_value(name, relations)}
     screen((call for calls in usage.calls.values() for call in calls), defined | taken)
     unknowns = {
@@ -105,7 +115,7 @@ def resolve(
         if name not in defined and (name not in BUILT_IN or name in taken)
     }
     time = _time(statements)
-    spatial, swept = _roles(statements, time, usage)
+    spatial, swept = _roles(statements, time, usage, unknowns)
     imaginary = "I" in usage.first and "I" not in defined and "I" not in unknowns
     names = Names(
         variables={name: sympy.Symbol(name, real=True) for name in statements.ranges},
@@ -120,8 +130,41 @@ def resolve(
         is_complex=imaginary or any(value.has(sympy.I) for value in given.numbers.values()),
         notation=notation,
         usage=usage,
+        guessed=frozenset(guessed & unknowns.keys()),
     )
-    return names, replace(statements, equalities=relations)
+    statements = replace(statements, equalities=relations)
+    return _with_constants(names, statements, claimed), statements
+
+
+def _with_constants(names: Names, statements: Statements, claimed: Collection[str]) -> Names:
+    """`k ~ 1` declares a constant, unless k is differentiated, called or given a value on a place."""
+    placed = {each.left.text for each in statements.equalities if each.place}
+    constants = {
+        name
+        for guess in statements.guesses
+        if (name := guess.left.text) in names.unknowns
+        and name not in {*names.usage.differentiated, *placed, *claimed}
+        and _through_definitions([guess.right], names).isdisjoint(names.variables)
+        and all(map(names.is_product, names.usage.calls.get(name, ())))
+    }
+    ends = _through_definitions([end for r in statements.ranges.values() for end in r[:2]], names)
+    return replace(
+        names,
+        certain=names.certain - constants,
+        constants=frozenset(constants),
+        ends=frozenset(constants & ends),
+    )
+
+
+def _through_definitions(nodes: Iterable[Node], names: Names) -> set[str]:
+    """The names in the nodes, and in the definitions that those use."""
+    found, pending = set(), names_in(nodes)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            if definition := names.definitions.get(name):
+                pending += {*names_in([definition.body])} - {*definition.parameters}
+    return found
 
 
 def _rewrite(equalities: Iterable[Equality], notation: Notation) -> list[Equality]:
@@ -150,13 +193,16 @@ def _time(statements: Statements) -> str | None:
 
 
 def _roles(
-    statements: Statements, time: str | None, usage: Usage
+    statements: Statements, time: str | None, usage: Usage, unknowns: Collection[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The spatial variables and the swept ones."""
     variables = list(statements.ranges)
     if len(variables) == 1:
         return tuple(variables), ()
     active = usage.marks | ({time} if PRIME in usage.marks else set())
+    for callee, *arguments in (call.children for call in usage.integrated):
+        if head(callee).text in unknowns and len(arguments) == len(variables):
+            active |= {*variables} - {argument.text for argument in arguments}
     if SPACE in active:
         _refuse_swept_beside_operator(statements, {*active, time}, usage)
         active |= {*variables} - {time}
@@ -170,7 +216,7 @@ def _refuse_swept_beside_operator(
     """In `D*lap(u)` with ranges for x and D, lap must not silently run over D."""
     coordinates = {name for name in statements.ranges if name[0] in "xyz"}
     located = {*names_in(each.place for each in statements.equalities if each.place)}
-    located |= {node.text for node in statements.periodic}
+    located |= {*names_in(statements.periodic + statements.regions)}
     for name in usage.differentiated.keys() & usage.calls.keys():
         located |= {part.text for call in usage.calls[name] for part in call.children[1:]}
     for name, bounds in statements.ranges.items():

@@ -1,8 +1,8 @@
 """Conditions against orders, refusing only where the count is beyond doubt.
 
 That is where each equation gives the highest derivative of one unknown, with a coefficient that
-is nowhere zero. Algebraic constraints, pressures and singular faces are left to the trainer, which
-tests rank and consistency numerically.
+is nowhere zero. Algebraic constraints, pressures, singular faces, infinite ranges and fits to data
+are left to the trainer, which tests rank and consistency numerically.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +12,11 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.nodes import Given, RealPower, Value
 from symde.problem.counting import count, in_words
+from symde.problem.integrals import localised
 from symde.problem.model import Problem, Relation, Variable
+from symde.problem.places import uncovered
+from symde.problem.reader import Reader
+from symde.problem.shape import Shape
 
 ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth"}
 WITH_POLES = (
@@ -21,50 +25,99 @@ WITH_POLES = (
 )
 
 
-def check_conditions(problem: Problem) -> None:
-    symbols = [variable.symbol for variable in problem.variables]
-    if any(len(unknown.variables) < len(symbols) for unknown in problem.unknowns):
+def check_conditions(problem: Problem, reader: Reader, shape: Shape) -> None:
+    functions = [unknown for unknown in problem.unknowns if unknown.variables]
+    if any(len(unknown.variables) < len(problem.variables) for unknown in functions):
         return
-    found = [equation.residual.atoms(Value) for equation in problem.equations]
-    for equation, values in zip(problem.equations, found, strict=True):
-        if not values:
+    for equation in problem.equations:
+        if not _values(equation):
             raise ProblemError("The unknowns cancel out of this equation.", equation.span)
-    averaged = {symbol for unknown in problem.unknowns for symbol in unknown.mean_over}
+    if problem.measurements:
+        return
+    exempt = {symbol for unknown in functions for symbol in unknown.mean_over}
+    if not shape.is_box:
+        _check_sides(problem, reader, shape)
+        exempt |= {*shape.domain.spatial, *problem.region.free_symbols}
     for axis, variable in enumerate(problem.variables):
-        if not variable.periodic and variable.symbol not in averaged:
-            _check_axis(problem, axis, variable, found)
+        is_infinite = (variable.high - variable.low).is_infinite
+        if not (variable.periodic or is_infinite or variable.symbol in exempt):
+            _check_axis(problem, axis, variable)
 
 
-def _check_axis(
-    problem: Problem, axis: int, variable: Variable, found: Sequence[set[Value]]
-) -> None:
-    orders = dict.fromkeys((unknown.name for unknown in problem.unknowns), 0)
-    for value in set().union(*found):
-        orders[value.name] = max(orders[value.name], value.orders[axis])
-    across = len(problem.variables) - 1
-    present = [
+def conditions_along(problem: Problem, variable: Variable) -> list[Relation]:
+    """The conditions that hold for all values of the other variables."""
+    return [
         condition
         for condition in problem.conditions
-        if variable.symbol not in condition.over and len(condition.over) == across
+        if variable.symbol not in condition.over
+        and len(condition.over) == len(problem.variables) - 1
     ]
-    needed = sum(orders.values())
-    if len(present) == needed or 0 in orders.values():
-        return
 
+
+def _values(equation: Relation) -> set[Value]:
+    return {value for value in localised(equation.residual).atoms(Value) if value.point}
+
+
+def _orders(problem: Problem, axis: int) -> dict[str, int]:
+    orders = {unknown.name: 0 for unknown in problem.unknowns if unknown.variables}
+    for value in set().union(*map(_values, problem.equations)):
+        orders[value.name] = max(orders[value.name], value.orders[axis])
+    return orders
+
+
+def _leading(problem: Problem, axis: int, orders: Mapping[str, int]) -> dict[str, Relation]:
+    """The equation that gives each unknown's highest derivative; none if that is in doubt."""
+    symbols = tuple(variable.symbol for variable in problem.variables)
     leading: dict[str, Relation] = {}
-    for equation, values in zip(problem.equations, found, strict=True):
-        highest = [value for value in values if value.orders[axis] == orders[value.name]]
-        if len({value.name for value in highest}) != 1:
-            return
-        if not _is_regular(equation.residual, highest, problem.variables):
-            return
+    for equation in problem.equations:
+        highest = [value for value in _values(equation) if value.orders[axis] == orders[value.name]]
+        if len({value.name for value in highest}) != 1 or all(v.point != symbols for v in highest):
+            return {}
+        if not _is_regular(localised(equation.residual), highest, problem.variables):
+            return {}
         leading[highest[0].name] = equation
-    if len(leading) < len(orders):
+    return leading if len(leading) == len(orders) and all(orders.values()) else {}
+
+
+def _check_axis(problem: Problem, axis: int, variable: Variable) -> None:
+    orders, present = _orders(problem, axis), conditions_along(problem, variable)
+    is_ordinary = len(problem.variables) == 1
+    constants = [each.name for each in problem.unknowns if is_ordinary and not each.variables]
+    # An eigenproblem may leave the size of its mode open.
+    settled = constants if problem.normalisation or not problem.eigenvalue else []
+    needed = sum(orders.values())
+    if len(present) == needed + len(settled) or not (leading := _leading(problem, axis, orders)):
         return
     if len(present) < needed:
         raise _too_few(problem, axis, orders, leading, present)
-    if not across:
+    if len(present) < needed + len(settled):
+        raise ProblemError(
+            f"With {', '.join(constants)} unknown, this needs "
+            f"{count(needed + len(settled), 'condition')}, and it has {in_words(len(present))}. "
+            "Each unknown constant takes one more condition, or data to fit it to.",
+            problem.equations[0].span,
+        )
+    if is_ordinary and not constants:
         _check_surplus(orders, present)
+
+
+def _check_sides(problem: Problem, reader: Reader, shape: Shape) -> None:
+    """Second derivatives in every direction take a condition on every side of a region."""
+    axes = [i for i, v in enumerate(problem.variables) if v.symbol in shape.domain.spatial]
+    orders = {axis: _orders(problem, axis) for axis in axes}
+    if not axes or any(min(each.values()) < 2 for each in orders.values()):
+        return
+    names = orders[axes[0]]
+    bare = uncovered({*names}, problem.conditions, reader, shape)
+    if bare and all(_leading(problem, axis, orders[axis]) for axis in axes):
+        fixed, where, level, _ = bare[0]
+        sides = fixed.items() if level is None else [(level, 0)]
+        place = problem.show(sympy.And(*(sympy.Eq(*pair) for pair in sides), where))
+        raise ProblemError(
+            f"Every side of the region needs a condition, and {place} has none.\n"
+            f"For example, add:  {next(iter(names))} = 0 on rest",
+            problem.equations[0].span,
+        )
 
 
 def _is_regular(
@@ -74,7 +127,7 @@ def _is_regular(
     if any(node.free_symbols for node in residual.atoms(*WITH_POLES)):
         return False
     stand_ins = {value: sympy.Dummy(real=True) for value in residual.atoms(Value)}
-    if any(at.is_number for value in stand_ins for at in value.point):
+    if any(not at.free_symbols for value in stand_ins for at in value.point):
         return False
     plain = residual.xreplace(stand_ins)
     symbols = {variable.symbol for variable in variables}
@@ -90,7 +143,8 @@ def _never_zero(expression: sympy.Expr, variables: Sequence[Variable]) -> bool:
     if expression.is_zero is False:
         return True
     for variable in variables:
-        if expression.free_symbols == {variable.symbol}:
+        is_bounded = (variable.high - variable.low).is_number and variable.high.is_finite
+        if expression.free_symbols == {variable.symbol} and is_bounded and variable.low.is_finite:
             polynomial = expression.as_poly(variable.symbol)
             if polynomial is not None and (polynomial.domain.is_ZZ or polynomial.domain.is_QQ):
                 # Widened, so that rounding an end such as pi cannot hide a root.
@@ -129,7 +183,7 @@ def _too_few(
     taken = {(value.point[axis], value.orders[axis]) for value in values}
     evolves = variable.symbol == problem.time or len(problem.variables) == 1
     if evolves:
-        start = min((at for at, _ in taken), default=variable.low)
+        start = min((at for at, _ in taken if at.is_number), default=variable.low)
         options = [(start, k) for k in range(order)]
     else:
         options = [(end, k) for k in range(order) for end in (variable.low, variable.high)]

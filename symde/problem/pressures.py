@@ -1,26 +1,27 @@
 """Unknowns that the equations fix only up to a constant in space, such as a pressure."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import sympy
 
-from symde.errors import Span
 from symde.language.nodes import Value
 from symde.problem.model import Problem, Unknown
 from symde.problem.statements import Equality, Statements
-from symde.problem.unsupported import Feature
 
 
-def take_zero_means(statements: Statements) -> tuple[Statements, dict[str, Span]]:
+def take_zero_means(
+    statements: Statements, among: Collection[str] | None = None
+) -> tuple[Statements, set[str]]:
     """The statements without those of the form `mean(p) = 0`, and the names in those."""
-    means = {name: each.span for each in statements.equalities if (name := _zero_mean(each))}
-    others = [each for each in statements.equalities if not _zero_mean(each)]
-    return (replace(statements, equalities=others), means) if others else (statements, {})
+    means = {name for each in statements.equalities if (name := _zero_mean(each))}
+    means = means if among is None else means.intersection(among)
+    others = [each for each in statements.equalities if _zero_mean(each) not in means]
+    return (replace(statements, equalities=others), means) if others else (statements, set())
 
 
 def with_zero_means(
-    problem: Problem, spatial: Sequence[sympy.Symbol], stated: Mapping[str, Span]
+    problem: Problem, spatial: Sequence[sympy.Symbol], stated: Collection[str]
 ) -> Problem:
     """Mark the unknowns whose mean is zero, and add a note where the text does not say so."""
     names = [
@@ -28,12 +29,6 @@ def with_zero_means(
         for unknown in problem.unknowns
         if _is_pressure(problem, unknown, spatial, unknown.name in stated)
     ]
-    for name in stated.keys() - names:
-        advice = (
-            f"The exception is mean({name}) = 0 for an unknown with no other condition, of which "
-            "the equations hold only spatial derivatives. Give its value at a point instead."
-        )
-        raise Feature.INTEGRAL.refusal(stated[name], advice)
     unknowns = tuple(
         replace(each, mean_over=tuple(spatial), mean_is_stated=each.name in stated)
         if each.name in names

@@ -171,6 +171,8 @@ class Reader:
     def _prime(self, expression: sympy.Expr) -> sympy.Symbol:
         variables = self.names.variables
         own = {*variables.values()}
+        if own.isdisjoint(expression.free_symbols) and len(expression.free_symbols) == 1:
+            return next(iter(expression.free_symbols))  # as in (u(s)^2)' under an integral
         if len(own) > 1:
             own &= expression.free_symbols
         if len(own) == 1:
@@ -197,7 +199,7 @@ class Reader:
             return names.variables[name]
         if name in self.signatures:
             point = [names.variables[variable] for variable in self.signatures[name].variables]
-            return (Value if names.is_complex else RealValue).of(name, point)
+            return (Value if names.takes_complex_values(name) else RealValue).of(name, point)
         if name in names.given.numbers:
             return names.given.numbers[name]
         if calls.is_function(name, self):

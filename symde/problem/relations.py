@@ -1,127 +1,169 @@
-"""Equalities to equations and conditions, one relation for each face."""
+"""Equalities to equations and conditions, one relation for each side."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import sympy
 
 from symde.errors import ProblemError, Span
-from symde.language.nodes import Value
+from symde.language.nodes import Given, Value, is_finite
 from symde.problem import places
-from symde.problem.domain import NOT_FINITE
-from symde.problem.model import Relation
-from symde.problem.places import Piece
+from symde.problem.domain import Fixed
+from symde.problem.model import Relation, carry_out
 from symde.problem.reader import Reader, placed
+from symde.problem.sampling import evaluate
+from symde.problem.shape import Piece, Shape
 from symde.problem.statements import Equality
-from symde.problem.unsupported import Feature
 
 
-def read_relations(
-    equalities: Sequence[Equality], reader: Reader
-) -> tuple[list[Relation], list[Relation]]:
-    """The equations and the conditions."""
+class Relations(NamedTuple):
+    equations: list[Relation]
+    conditions: list[Relation]
+    # Those on places that the domain does not overlap.
+    outside: list[Relation]
+
+
+def read_relations(equalities: Sequence[Equality], reader: Reader, shape: Shape) -> Relations:
     equations: list[Relation] = []
     conditions: list[Relation] = []
+    outside: list[Relation] = []
     # Such as s' = -u_x(1, t) or u(0, t) = s, where s is a function of t alone.
     either: list[Relation] = []
     explicit = 0  # how many conditions name their place; those on the rest come after them
     for equality in sorted(equalities, key=lambda each: places.mentions_rest(each.place)):
-        for relation in _expand(equality, reader, conditions[:explicit]):
-            free = [_is_free(value) for value in values(relation)]
-            if not any(free):
+        for relation in _expand(equality, reader, shape, conditions[:explicit]):
+            free = _free(relation, reader)
+            if not free:
                 conditions.append(relation)
-            elif relation.where != sympy.true:
-                raise Feature.PART.refusal(equality.span)
-            elif all(free) or len(relation.over) == len(reader.domain.variables):
+            elif _is_outside(relation, shape):
+                outside.append(relation)
+            elif free == functions(relation) or len(relation.over) == len(reader.domain.variables):
                 equations.append(relation)
             else:
                 either.append(relation)
         if not places.mentions_rest(equality.place):
             explicit = len(conditions)
 
-    either.sort(key=lambda relation: -_order_of_free(relation))
-    unknowns = {value.name for relation in equations + either for value in values(relation)}
-    lacking = max(0, len(unknowns) - len(equations))
-    return equations + either[:lacking], _distinct(conditions + either[lacking:])
+    either.sort(key=lambda each: -max(sum(value.orders) for value in _free(each, reader)))
+    unknowns = {value.name for relation in equations + either for value in functions(relation)}
+    lacking = max(0, len(unknowns) - max(depths(equations, shape)))
+    return Relations(
+        equations + either[:lacking], _distinct(conditions + either[lacking:]), outside
+    )
 
 
 def values(relation: Relation) -> set[Value]:
     return relation.left.atoms(Value) | relation.right.atoms(Value)
 
 
+def functions(relation: Relation) -> set[Value]:
+    """Its values, without the constants."""
+    return {value for value in values(relation) if value.point}
+
+
+def depths(equations: Sequence[Relation], shape: Shape) -> list[int]:
+    """How many of the equations hold at each sample of the domain; one number if all do."""
+    if all(each.where == sympy.true for each in equations):
+        return [len(equations)]
+    points = shape.points(Piece({}))
+    return list(map(int, sum(evaluate(each.where, points).astype(int) for each in equations)))
+
+
 def check_value(expression: sympy.Expr, span: Span, reader: Reader) -> None:
     """Refuse what cannot be evaluated at a point of the domain."""
-    if expression.has(*NOT_FINITE, *reader.domain.normals.values()):
-        if expression.has(*NOT_FINITE):
-            raise ProblemError("This has no finite value.", span)
+    if not is_finite(expression):
+        raise ProblemError("This has no finite value.", span)
+    if expression.has(*reader.domain.normals.values()):
         raise ProblemError(
             "The normal exists only on the boundary. Say where, as in:  u_n = 0 on x = 1", span
         )
 
 
-def check_points(found: set[Value], span: Span, reader: Reader) -> None:
-    for value in found:
-        for symbol, at in reader.coordinates(value):
-            if at.is_number:
-                with placed(span):
-                    reader.domain.locate(symbol, at)
-            elif at != symbol:
-                hint = f"For a product, write {value.name}*(...)."
-                raise Feature.SHIFT.refusal(span, hint if len(value.point) == 1 else "")
+def _free(relation: Relation, reader: Reader) -> set[Value]:
+    """The values that the relation constrains throughout their variables."""
+    return {
+        value
+        for value in functions(relation)
+        if relation.level is None
+        and all(x in relation.over and at.free_symbols for x, at in reader.coordinates(value))
+    }
 
 
-def _is_free(value: Value) -> bool:
-    return not any(at.is_number for at in value.point)
+def _is_outside(relation: Relation, shape: Shape) -> bool:
+    if relation.where.has(Given):
+        raise ProblemError("A part of the domain cannot depend on a given function.", relation.span)
+    return relation.where != sympy.true and not shape.touches(Piece({}, relation.where))
 
 
-def _order_of_free(relation: Relation) -> int:
-    return max(sum(value.orders) for value in values(relation) if _is_free(value))
-
-
-def _expand(equality: Equality, reader: Reader, others: Sequence[Relation]) -> Iterator[Relation]:
+def _expand(
+    equality: Equality, reader: Reader, shape: Shape, others: Sequence[Relation]
+) -> Iterator[Relation]:
     left, right, span = reader.scalar(equality.left), reader.scalar(equality.right), equality.span
     pieces = [Piece({})]
     if equality.place:
         rest = []
         if places.mentions_rest(equality.place):
             unknowns = {value.name for value in places.subjects(left, right)}
-            rest = places.uncovered(unknowns, others, reader)
-        pieces = places.pieces(equality.place, reader, rest)
+            rest = places.uncovered(unknowns, others, reader, shape)
+        pieces = places.pieces(equality.place, reader, shape, rest)
+    pinned = _point(_pinned(sympy.Tuple(left, right), reader))
     found = False
-    for piece in pieces:
+    for piece in (part for each in pieces for part in places.within_region(each, pinned, shape)):
         with placed(span):
-            parts = [
-                reader.domain.restrict(part, piece.fixed) for part in (left, right, piece.where)
-            ]
+            parts = [_on_piece(part, piece, reader) for part in (left, right, piece.where)]
             if parts[2] != sympy.false:
                 found = True
-                yield from _relation(parts, span, reader)
+                yield from _relation(parts, piece.level, span, reader)
     if not found and equality.place and not places.mentions_rest(equality.place):
-        message = "No point of the domain lies here. (A periodic variable has no boundary.)"
-        raise ProblemError(message, equality.place.span)
+        raise ProblemError(
+            "No point of the domain lies here. "
+            "(The boundary leaves out periodic variables and infinite ends.)",
+            equality.place.span,
+        )
 
 
-def _relation(parts: Sequence[sympy.Basic], span: Span, reader: Reader) -> Iterator[Relation]:
-    """The relation between two sides on a part, unless it says nothing."""
-    domain = reader.domain
+def _on_piece(expression: sympy.Basic, piece: Piece, reader: Reader) -> sympy.Basic:
+    if piece.normal and expression.has(*piece.normal):
+        expression = carry_out(expression).xreplace(piece.normal)
+    return reader.domain.restrict(expression, piece.fixed)
+
+
+def _pinned(expression: sympy.Basic, reader: Reader) -> dict[sympy.Symbol, set[sympy.Expr]]:
+    """The variables in which the unknowns are read only at fixed coordinates, with those."""
     read_at: dict[sympy.Symbol, set[sympy.Expr]] = {}
-    for value in parts[0].atoms(Value) | parts[1].atoms(Value):
+    for value in expression.atoms(Value):
         for symbol, at in reader.coordinates(value):
             read_at.setdefault(symbol, set()).add(at)
-    if not read_at:
+    return {x: ats for x, ats in read_at.items() if not any(at.free_symbols for at in ats)}
+
+
+def _point(pinned: dict[sympy.Symbol, set[sympy.Expr]]) -> Fixed:
+    return {symbol: next(iter(ats)) for symbol, ats in pinned.items() if len(ats) == 1}
+
+
+def _relation(
+    parts: Sequence[sympy.Basic], level: sympy.Expr | None, span: Span, reader: Reader
+) -> Iterator[Relation]:
+    """The relation between two sides on a part, unless it says nothing."""
+    domain, sides = reader.domain, sympy.Tuple(*parts[:2])
+    if not sides.has(Value):
         if parts[0] == parts[1] and parts[0].is_number:
             return
         raise ProblemError(f"There is no unknown here.{reader.names.misread()}", span)
 
     # In u_x(1, t) = k*u(1, t), a k that depends on x is meant at x = 1.
-    fixed = {symbol: ats for symbol, ats in read_at.items() if all(at.is_number for at in ats)}
+    fixed = _pinned(sides, reader)
     loose = set().union(*(part.free_symbols for part in parts))
+    if level is not None:
+        loose |= level.free_symbols
+        if level.has(*fixed):
+            raise ProblemError("This gives a place twice: in a call, and as a curve.", span)
     for symbol in loose & fixed.keys():
         if len(fixed[symbol]) > 1:
             message = f"This ties several values of {symbol}, so a bare {symbol} has no meaning."
             raise ProblemError(message, span)
     if loose & {*fixed, *domain.normals.values()}:
-        point = {symbol: next(iter(ats)) for symbol, ats in fixed.items() if len(ats) == 1}
-        parts = [domain.restrict(part, point) for part in parts]
+        parts = [domain.restrict(part, _point(fixed)) for part in parts]
     left, right, where = parts
     for side in (left, right):
         check_value(side, span, reader)
@@ -131,15 +173,15 @@ def _relation(parts: Sequence[sympy.Basic], span: Span, reader: Reader) -> Itera
                 "For complex values, write them with I.",
                 span,
             )
-    over = tuple(x for x in domain.variables if x not in fixed and (x in read_at or x in loose))
-    yield Relation(left, right, over, span, where)
+    over = tuple(x for x in domain.variables if x in loose and x not in fixed)
+    yield Relation(left, right, over, span, where, level)
 
 
 def _distinct(conditions: Sequence[Relation]) -> list[Relation]:
     """Drop repeats, and refuse two values for one thing."""
-    kept: dict[tuple[sympy.Basic, ...], list[Relation]] = {}
+    kept: dict[tuple[sympy.Basic | None, ...], list[Relation]] = {}
     for condition in conditions:
-        alike = kept.setdefault((condition.left, condition.where), [])
+        alike = kept.setdefault((condition.left, condition.where, condition.level), [])
         gaps = [condition.right - other.right for other in alike]
         for gap, other in zip(gaps, alike, strict=True):
             if gap.is_Rational and gap != 0:

@@ -17,10 +17,12 @@ class Signature(NamedTuple):
 
 
 def find_signatures(names: Names, statements: Statements) -> dict[str, Signature]:
+    constants = dict.fromkeys(names.constants, Signature((), ()))
     everything = tuple(names.variables)
     calls = {
         name: [call for call in names.usage.calls.get(name, ()) if not names.is_product(call)]
         for name in names.unknowns
+        if name not in constants
     }
     for name, own in calls.items():
         for call in own:
@@ -32,7 +34,7 @@ def find_signatures(names: Names, statements: Statements) -> dict[str, Signature
                     else names.undefined(name, call.span)
                 )
     if len(everything) == 1:
-        return dict.fromkeys(calls, Signature(everything, everything))
+        return constants | dict.fromkeys(calls, Signature(everything, everything))
 
     positions = {name: _positions(own, everything) for name, own in calls.items()}
     variables = {name: _variables(name, calls[name], positions[name], names) for name in calls}
@@ -49,7 +51,7 @@ def find_signatures(names: Names, statements: Statements) -> dict[str, Signature
         left.sort(key=lambda variable: variable in names.swept)
         arguments = tuple(order.get(i) or left.pop(0) for i in range(len(own_variables)))
         signatures[name] = Signature(own_variables, arguments)
-    return signatures
+    return constants | signatures
 
 
 def call_order(names: Names, signatures: Iterable[Signature]) -> tuple[int, ...]:

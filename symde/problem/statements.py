@@ -1,12 +1,12 @@
 """Statements sorted by their shape: ranges, declarations, guesses and equalities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from symde.errors import ProblemError, Span
 from symde.language.limits import MAX_VARIABLES
-from symde.language.tree import Node
+from symde.language.tree import Node, names_in
 from symde.problem.unsupported import Feature
 
 
@@ -33,14 +33,15 @@ class Equality(NamedTuple):
 class Statements:
     ranges: dict[str, Range] = field(default_factory=dict)
     equalities: list[Equality] = field(default_factory=list)
+    regions: list[Node] = field(default_factory=list)
     guesses: list[Equality] = field(default_factory=list)
     periodic: list[Node] = field(default_factory=list)
     unknown: list[Node] = field(default_factory=list)
     time: list[Node] = field(default_factory=list)
 
 
-def sort_statements(nodes: Iterable[Node]) -> Statements:
-    statements = Statements()
+def sort_statements(nodes: Sequence[Node]) -> Statements:
+    statements, settled = Statements(), _settled(nodes)
     for node in nodes:
         if node.kind == "range":
             names, low, high, *dimension = node.children
@@ -52,7 +53,7 @@ def sort_statements(nodes: Iterable[Node]) -> Statements:
         elif node.kind == "guess":
             statements.guesses.append(Equality(node.children[0], node.children[1], None, node.span))
         elif node.kind == "claim":
-            _add_claim(statements, node)
+            _add_claim(statements, node, settled)
         else:
             getattr(statements, node.kind).extend(node.children)
     if not statements.equalities:
@@ -60,6 +61,14 @@ def sort_statements(nodes: Iterable[Node]) -> Statements:
             "There is no equation. A problem looks like this:  y' = -y; y(0) = 1; t in [0, 5]"
         )
     return statements
+
+
+def _settled(nodes: Sequence[Node]) -> set[str]:
+    """The names for which `a < name < b` is a region: they have a range, or stand for a formula."""
+    ranged = {*names_in(node.children[0] for node in nodes if node.kind == "range")}
+    claims = (node.children[0] for node in nodes if node.kind == "claim" and not node.children[1:])
+    equalities = (claim.children for claim in claims if claim.marks == ("=",))
+    return ranged | {left.text for left, right in equalities if names_in([right])}
 
 
 def _add_range(statements: Statements, name: Node, bounds: Range) -> None:
@@ -71,7 +80,7 @@ def _add_range(statements: Statements, name: Node, bounds: Range) -> None:
     statements.ranges[name.text] = bounds
 
 
-def _add_claim(statements: Statements, claim: Node) -> None:
+def _add_claim(statements: Statements, claim: Node, settled: Collection[str]) -> None:
     body, *place = claim.children
     body = body.unbracketed()
     if body.kind not in ("compare", "and", "or"):
@@ -85,12 +94,13 @@ def _add_claim(statements: Statements, claim: Node) -> None:
     elif (
         len(body.marks) == 2
         and body.children[1].kind == "name"
+        and body.children[1].text not in {*settled, *statements.ranges}
         and (marks <= {"<", "<="} or marks <= {">", ">="})
     ):
         low, name, high = body.children[:: 1 if "<" in body.marks[0] else -1]
         _add_range(statements, name, Range(low, high, claim.span))
     else:
-        raise Feature.REGION.refusal(claim.span, "A range has two ends, as in 0 <= x <= 1.")
+        statements.regions.append(body)
 
 
 def _links(sides: tuple[Node, ...]) -> Iterator[tuple[Node, Node]]:

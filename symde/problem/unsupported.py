@@ -8,15 +8,8 @@ from symde.language.tree import Node
 
 
 class Feature(Enum):
-    REGION = "Regions other than a box, and conditions on curves,"
-    INFINITE_RANGE = "Infinite ranges"
-    PART = "Equations on a part of the domain, and values outside it (a history),"
-    SHIFT = "Shifted arguments, such as a delay with its history,"
-    CONSTANT = "Unknown constants, and functions fitted to data,"
     VECTOR_VARIABLE = "Vector variables"
     SWEPT_OPERATOR = "Swept parameters beside lap, grad or div"
-    INTEGRAL = "Integrals and means"
-    FRACTIONAL = "Fractional derivatives"
     SUM = "Sums and products over an index"
 
     def refusal(self, span: Span, advice: str = "") -> ProblemError:
@@ -24,9 +17,6 @@ class Feature(Enum):
 
 
 FUNCTIONS = {
-    "integral": Feature.INTEGRAL,
-    "mean": Feature.INTEGRAL,
-    "caputo": Feature.FRACTIONAL,
     "sum": Feature.SUM,
     "prod": Feature.SUM,
 }

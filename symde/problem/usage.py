@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from symde.errors import Span
-from symde.language.functions import FUNCTIONS, OPERATORS
-from symde.language.tree import NORMAL, Node
+from symde.language.functions import FUNCTIONS, INTEGRALS, OPERATORS
+from symde.language.tree import NORMAL, Node, names_in
 
 # The mark of a derivative by lap, grad or div. No variable can have this name.
 SPACE = "_space"
@@ -33,6 +33,9 @@ class Usage:
     differentiated: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     marks: set[str] = field(default_factory=set)
     calls: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))
+    # The calls with an argument that is integrated over, and whether there is any integral.
+    integrated: list[Node] = field(default_factory=list)
+    integrates: bool = False
 
     def add(self, nodes: Iterable[Node], bound: Collection[str] = ()) -> "Usage":
         """`bound` holds the parameters of the definition whose body is surveyed."""
@@ -54,12 +57,29 @@ class Usage:
             name = head(children[0]).text
             if name not in bound:
                 self.calls[name].append(node)
+            self.integrates |= name in INTEGRALS
+            if name == "integral" and len(children) == 5:
+                self._integrate(node, bound, inside)
+                return
+            if name == "mean":
+                self.marks.add(SPACE)
+            if name == "caputo" and len(children) == 4:
+                self._differentiate(children[1], [children[2].text], bound)
             if name == "diff" or name in SPATIAL_OPERATORS:
                 by = [part.text for part in children[2:] if part.kind == "name"]
                 self._differentiate(children[1], by if name == "diff" else [SPACE], bound)
                 inside = True
         for child in children:
             self._visit(child, bound, inside)
+
+    def _integrate(self, call: Node, bound: Collection[str], inside: bool) -> None:
+        callee, body, by, *ends = call.children
+        self.marks.add(by.text)
+        inner = (node for node in body.walk() if node.kind == "call")
+        self.integrated += [node for node in inner if by.text in names_in(node.children[1:])]
+        self._visit(body, {*bound, by.text}, inside)
+        for part in (callee, *ends):
+            self._visit(part, bound, inside)
 
     def _differentiate(self, operand: Node, marks: Iterable[str], bound: Collection[str]) -> None:
         marks = set(marks) - {NORMAL}

@@ -1,0 +1,42 @@
+"""A region's inequalities, rewritten so that each bounds it by one smooth side."""
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from symde.language.limits import Refusal
+
+# Each abs, min or max can double the number of sides.
+MAX_KINKS = 8
+
+
+def level_of(inequality: sympy.Rel) -> sympy.Expr:
+    """What is negative where the inequality holds."""
+    return inequality.lts - inequality.gts
+
+
+def smooth_sides(region: Boolean) -> Boolean:
+    """`|x| + |y| < 1` as four half-planes, and `x^2 > 1` as two."""
+    region = sympy.to_nnf(region, False)
+    return region.xreplace({each: _unfold(each) for each in region.atoms(sympy.Rel)})
+
+
+def _unfold(inequality: sympy.Rel) -> Boolean:
+    if isinstance(inequality, sympy.Eq | sympy.Ne):
+        raise Refusal("A region is made of inequalities, such as x^2 + y^2 < 1.")
+    level = level_of(inequality)
+    if len(level.atoms(sympy.Abs, sympy.Max, sympy.Min)) > MAX_KINKS:
+        raise Refusal(f"Too many corners in one inequality: the limit is {MAX_KINKS}.")
+    for term in sympy.Add.make_args(level):
+        factor, kink = term.as_independent(*level.free_symbols, as_Add=False)
+        if isinstance(kink, sympy.Abs | sympy.Max | sympy.Min):
+            options = (kink.args[0], -kink.args[0]) if isinstance(kink, sympy.Abs) else kink.args
+            join = sympy.And if bool(factor > 0) != isinstance(kink, sympy.Min) else sympy.Or
+            return join(*(smooth_sides(level - term + factor * each < 0) for each in options))
+    if len(level.free_symbols) == 1 and level.is_polynomial() and sympy.degree(level) == 2:
+        (x,) = level.free_symbols
+        a, b, c = level.as_poly(x).all_coeffs()
+        if (b**2 - 4 * a * c).is_positive:
+            middle, half = -b / (2 * a), sympy.sqrt(b**2 - 4 * a * c) / abs(2 * a)
+            low, high = middle - half, middle + half
+            return (x > low) & (x < high) if a > 0 else (x < low) | (x > high)
+    return inequality

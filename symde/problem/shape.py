@@ -1,0 +1,187 @@
+"""The sides of the domain, and sample points on its pieces."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from symde.language.functions import substitute
+from symde.problem import sampling
+from symde.problem.domain import Domain, Fixed
+from symde.problem.inequalities import level_of
+from symde.problem.model import carry_out
+from symde.problem.sampling import Points, evaluate, select, size
+
+# Rounding must not put a point of the boundary outside the region.
+SLACK = 1e-12
+# Newton's method halves the distance to a small hole at each step, until it is near.
+NEWTON_STEPS = 60
+# As shares of the box: the step of a finite difference, and the distance that is on a level.
+DIFFERENCE, ARRIVED = 1e-7, 1e-12
+
+
+class Piece(NamedTuple):
+    """Where some coordinates are `fixed`, `where` is true, and `level` is zero.
+
+    A side of the region carries its outward `normal`; a face of the box needs none.
+    """
+
+    fixed: Fixed
+    where: Boolean = sympy.true
+    level: sympy.Expr | None = None
+    normal: Fixed | None = None
+
+
+@dataclass(frozen=True)
+class Shape:
+    domain: Domain
+    _on_level: dict[sympy.Expr, Points] = field(default_factory=dict)
+
+    @property
+    def is_box(self) -> bool:
+        return self.domain.region == sympy.true
+
+    @cached_property
+    def sides(self) -> list[Piece]:
+        """The spatial boundary: faces of the box, then walls along an axis, then levels."""
+        faces = [Piece(face) for face in self.domain.faces() if self._reaches(face)]
+        return [*faces, *self.walls, *self._curves]
+
+    @cached_property
+    def walls(self) -> list[Piece]:
+        """The sides that run along an axis inside the box."""
+        planes = dict.fromkeys(filter(None, map(_plane, self._bounds)))
+        return [wall for plane in planes for wall in self._walls(*plane) if self.touches(wall)]
+
+    @property
+    def levels(self) -> tuple[sympy.Expr, ...]:
+        return tuple(curve.level for curve in self._curves)
+
+    def points(self, piece: Piece) -> Points:
+        """Samples of the part of the closed domain that lies on a piece."""
+        points = self.box if piece.level is None else self._project(piece.level)
+        points = {**points, **{x: evaluate(at, points) for x, at in piece.fixed.items()}}
+        inside = evaluate(self.domain.region, points, SLACK) if piece.level is None else True
+        return select(points, inside & evaluate(piece.where, points))
+
+    def touches(self, piece: Piece) -> bool:
+        return size(self.points(piece)) > 0
+
+    @cached_property
+    def box(self) -> Points:
+        return self.scatter([sampling.shares(i) for i in range(len(self.domain.variables))])
+
+    def scatter(self, shares: list[sampling.Array]) -> Points:
+        """Points of the box, from their shares of each range."""
+        pairs = zip(self.domain.variables, shares, strict=True)
+        points = {x: sampling.spread(share, *self.domain.ends(x)) for x, share in pairs}
+        return points | {end: evaluate(start, points) for end, start in self.domain.starts.items()}
+
+    @cached_property
+    def _bounds(self) -> list[sympy.Expr]:
+        inequalities = sympy.ordered(self.domain.region.atoms(sympy.Rel))
+        return list(dict.fromkeys(map(level_of, inequalities)))
+
+    @cached_property
+    def _curves(self) -> list[Piece]:
+        curves = []
+        for level in self._bounds:
+            if _plane(level) or not level.has(*self.domain.spatial):
+                continue
+            slopes = [carry_out(sympy.Derivative(level, x)) for x in self.domain.spatial]
+            length = sympy.sqrt(sum(slope**2 for slope in slopes))
+            normal = {
+                n: s / length for n, s in zip(self.domain.normals.values(), slopes, strict=True)
+            }
+            # Where the region lies on both sides of one curve, in turn, each has its own normal.
+            where = self._extent(level) if -level in self._bounds else sympy.true
+            curves.append(Piece({}, where, level, normal))
+        return list(filter(self.touches, curves))
+
+    def _extent(self, level: sympy.Expr) -> Boolean:
+        """Where, on a level, the region ends as that turns positive."""
+        region = self.domain.region
+        signs = {level: True, -level: False}
+        own = {a: signs[level_of(a)] for a in region.atoms(sympy.Rel) if level_of(a) in signs}
+        within, beyond = (
+            sympy.sympify(region.xreplace({a: sympy.sympify(s == side) for a, s in own.items()}))
+            for side in (True, False)
+        )
+        return sympy.to_nnf(within & ~beyond, False)
+
+    def _reaches(self, face: Fixed) -> bool:
+        """Whether the region meets a face of the box in more than a point."""
+        if self.is_box:
+            return True
+        ((x, end),) = face.items()
+        inward = 1 if end == self.domain.variables[x].low else -1
+        return bool(evaluate(self._beside(x, end, inward), self.box).any())
+
+    def _walls(self, x: sympy.Symbol, at: sympy.Expr) -> Iterator[Piece]:
+        low, high = self.domain.ends(x)
+        if x in self.domain.spatial and low < float(at) < high:
+            for sign in (1, -1):
+                where = self._beside(x, at, -sign) & ~self._beside(x, at, sign)
+                normal = self.domain.axis_normal(x, sign)
+                yield Piece({x: at}, sympy.to_nnf(where, False), normal=normal)
+
+    def _beside(self, x: sympy.Symbol, at: sympy.Expr, direction: int) -> Boolean:
+        """The region just to one side of the plane `x = at`."""
+
+        def limit(inequality: sympy.Rel) -> Boolean:
+            level = level_of(inequality)
+            value = substitute(level, {x: at})
+            if value.is_zero:
+                value = direction * substitute(level.diff(x), {x: at})
+            if value.has(sympy.nan, sympy.zoo, sympy.I):
+                return substitute(inequality, {x: at + direction * sympy.Float(SLACK)})
+            return value < 0
+
+        return self.domain.region.xreplace(
+            {a: limit(a) for a in self.domain.region.atoms(sympy.Rel)}
+        )
+
+    def _project(self, level: sympy.Expr) -> Points:
+        """The samples of the box, moved onto the part of a level that bounds the region."""
+        if level not in self._on_level:
+            ends = {x: self.domain.ends(x) for x in self.domain.variables if level.has(x)}
+            widths = {x: np.nan_to_num(high - low, posinf=1.0) for x, (low, high) in ends.items()}
+            points = dict(self.box)
+            with np.errstate(all="ignore"):
+                for _ in range(NEWTON_STEPS):
+                    distance = _approach(level, points, widths)
+                    if not (distance > ARRIVED).any():
+                        break
+            kept = (distance <= ARRIVED) & evaluate(self._extent(level), points)
+            for x, (low, high) in ends.items():
+                kept &= (low < points[x]) & (points[x] < high)
+            self._on_level[level] = select(points, kept)
+        return self._on_level[level]
+
+
+def _approach(
+    level: sympy.Expr, points: dict[sympy.Expr, sampling.Array], widths: dict[sympy.Symbol, float]
+) -> sampling.Array:
+    """Move the points by one step of Newton's method, and return how far they went."""
+    value = evaluate(level, points)
+    slopes = {
+        x: (evaluate(level, {**points, x: points[x] + DIFFERENCE * width}) - value) / DIFFERENCE
+        for x, width in widths.items()
+    }
+    square = sum(slope**2 for slope in slopes.values())
+    for x, width in widths.items():
+        points[x] = points[x] - width * value * slopes[x] / square
+    return np.abs(value) / np.sqrt(square)
+
+
+def _plane(level: sympy.Expr) -> tuple[sympy.Symbol, sympy.Expr] | None:
+    """The variable and its value, if the level is a plane across an axis."""
+    if len(level.free_symbols) == 1:
+        (x,) = level.free_symbols
+        if level.is_polynomial(x) and (slope := level.diff(x)).is_number and slope != 0:
+            return x, -level.subs(x, 0) / slope
+    return None
