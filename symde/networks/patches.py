@@ -91,6 +91,8 @@ class PatchNetwork(nn.Module):
         centres, radii = self.centres[owners], self.radii[owners]
         tiled = centres.repeat_interleave(tile, dim=0).index_copy(0, slots, points)
         positions = (tiled.view(-1, tile, len(widths)) - centres[:, None]) / radii[:, None]
+        # Beyond the last patch of an infinite range, the solution has levelled off.
+        positions = positions.clamp(-1.001, 1.001)
         rows = [chebyshev_rows(w, positions[..., a]).flatten(1) for a, w in enumerate(widths)]
         answers = []
         for fields, orders in requests:

@@ -1,6 +1,7 @@
 """One pass over the domain at one local tolerance: what it is asked, and what it gives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from symde.training.checking import Slab
 
@@ -51,3 +52,4 @@ class Attempt:
     final: bool = True
     short: bool = False
     costly: bool = False
+    standard_errors: Mapping[str, float] = field(default_factory=dict)

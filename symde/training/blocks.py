@@ -8,19 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symde.training.space import Space
-from symde.training.stencil import Stencil
+from symde.training.space import Space, along
+from symde.training.stencil import Stencil, near_probes
 
 # Stencils whose rows each lie in one patch, with their slopes (row, probe, cell, point).
 Local = Sequence[tuple[Stencil, Tensor]]
 
 
-def wide_rows(stencil: Stencil, slopes: Tensor) -> Tensor:
+def wide_rows(stencil: Stencil, slopes: Tensor, couplings: Mapping[int, Tensor]) -> Tensor:
     """The rows of a term that ties several patches. Shape: (row, entry of the vector)."""
     rows = stencil.space.zeros(len(slopes), *stencil.shape[1:], stencil.space.numbering.size + 1)
     for probe, index in enumerate(stencil.index):
         entries = slopes[:, probe, ..., None] * stencil.rows(probe)
         rows.scatter_add_(3, index.flatten(1)[:, None].expand_as(entries), entries)
+    for probe, coupling in couplings.items():
+        rows.addcmul_(slopes[:, probe, ..., None], coupling)
+    rows[..., -1] = 0
     return rows.flatten(0, 2)
 
 
@@ -60,10 +63,12 @@ class PatchGrams:
 
     def __init__(self, space: Space, local: Local, modes: Mapping[int, Tensor]) -> None:
         """Along the axes in `modes`, each mode is a patch of its own, which meets no other."""
-        self.space, self.modal = space, list(modes)
+        self.space, self.modes, self.modal = space, modes, list(modes)
+        self.clouds = [PatchRows(space, [pair]) for pair in local if not pair[0].lines]
         self.parts = [
-            (stencil, [_part(stencil, slopes, field, modes) for field in np.unique(stencil.fields)])
+            (stencil, [_part(stencil, slopes, field, modes) for field in _near_fields(stencil)])
             for stencil, slopes in local
+            if stencil.lines
         ]
 
     def __call__(self, run: slice) -> Tensor:
@@ -79,8 +84,19 @@ class PatchGrams:
                 for right in parts[: i + 1]:
                     block = _product(left, right, cells, stencil.points, self.modal)
                     self._add(block, left, right, places, grams)
+        squares = grams.view(-1, prod(layout), prod(layout))
+        for cloud in self.clouds:
+            rows = self._by_mode(cloud(patches).unflatten(2, (fields, *widths)))
+            squares.baddbmm_(rows.mT, rows)
         first = run.start - patches.start * prod(modes)
-        return grams.view(-1, prod(layout), prod(layout))[first : first + run.stop - run.start]
+        return squares[first : first + run.stop - run.start]
+
+    def _by_mode(self, rows: Tensor) -> Tensor:
+        """From (patch, row, field, *widths) to (patch and modes, row, weight)."""
+        for axis, matrices in self.modes.items():
+            rows = along(matrices.mT, rows.flatten(0, 1), axis).unflatten(0, rows.shape[:2])
+        rows = rows.movedim([3 + axis for axis in self.modal], list(range(1, 1 + len(self.modal))))
+        return rows.flatten(0, len(self.modal)).flatten(2)
 
     def _add(self, block: Tensor, left: Part, right: Part, places: Tensor, grams: Tensor) -> None:
         batch = 1 + len(self.modal)
@@ -115,11 +131,16 @@ def _product(
     return block.view(-1, *sizes)
 
 
+def _near_fields(stencil: Stencil) -> np.ndarray:
+    return np.unique(np.delete(stencil.fields, list(stencil.remotes)))
+
+
 def _part(stencil: Stencil, slopes: Tensor, field: int, modes: Mapping[int, Tensor]) -> Part:
-    probes = np.flatnonzero(stencil.fields == field)
+    probes = np.setdiff1d(np.flatnonzero(stencil.fields == field), list(stencil.remotes))
+    near = near_probes(stencil.term)
     slot, tables, shapes = np.zeros_like(probes), [], []
     for axis, line in enumerate(stencil.lines):
-        keys = [(p.orders[axis], p.at[axis]) for p in stencil.term.probes if p.field == field]
+        keys = [(near[probe].orders[axis], near[probe].at[axis]) for probe in probes]
         kinds = list(dict.fromkeys(keys))
         slot = slot * len(kinds) + np.array([kinds.index(key) for key in keys])
         chosen = probes[[keys.index(kind) for kind in kinds]]

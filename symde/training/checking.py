@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+from torch import Tensor
 
 from symde.compiler.program import Term
-from symde.networks.features import Array
+from symde.networks.features import Array, gauss
 from symde.training.mesh import Mesh
 from symde.training.newton import Effort
-from symde.training.pieces import Piece
+from symde.training.pieces import Piece, assemble
 from symde.training.reading import Reading
 from symde.training.refinement import widened
 from symde.training.solver import Solver
+from symde.training.space import Space
 from symde.training.transfer import State, transfer
 
 # A field under this part of its reach, on which the two solves do not agree, is zero.
@@ -61,6 +64,8 @@ def check(
     answer = space.centred(wide.solved.state.coefficients)
     change = space.centred(space.coefficients(wide.solved.state.vector - first.vector))
     sizes, differences = wide.magnitudes(answer), wide.magnitudes(change)
+    if space.curved:
+        differences = _apart(narrow, space, answer)
     if len(space.across) > 1 and marching is None:
         differences = np.maximum(differences, wide.pollution)
     pieces = Piece(narrow.space.mesh, narrow.solved.state.coefficients), Piece(space.mesh, answer)
@@ -70,6 +75,29 @@ def check(
     notes = tuple(pole.note(space) for pole in wide.poles)
     slab = Slab(*pieces, sizes, reach, differences, wide.misfit, conflict, notes)
     return slab, wide
+
+
+def _apart(narrow: Reading, space: Space, answer: Tensor) -> Array:
+    """The difference inside a region, point by point: a transfer would bring in the outside."""
+    cutting, mesh = space.cutting, space.mesh
+    assert cutting
+    rules = [gauss(mesh.widths[axis]) for axis in range(len(mesh.widths))]
+    lines = [mesh.points(axis, nodes).ravel() for axis, (nodes, _) in enumerate(rules)]
+    parts = [
+        np.outer(own / own.sum(), w).ravel()
+        for own, (_, w) in zip(mesh.extents, rules, strict=True)
+    ]
+    points = space.tensor(
+        np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, len(lines))
+    )
+    inside = cutting.region.inside(points.unbind(1), ())[0]
+    weights = space.tensor(reduce(np.multiply.outer, parts).ravel())[inside]
+    pieces = (
+        Piece(narrow.space.mesh, narrow.space.centred(narrow.solved.state.coefficients)),
+        Piece(mesh, answer),
+    )
+    first, second = (assemble([piece], 0)(points[inside]) for piece in pieces)
+    return np.sqrt(space.pooled((weights @ (first - second).square()).cpu().numpy()))
 
 
 def estimate(slabs: Sequence[Slab]) -> float:

@@ -85,7 +85,7 @@ def _check(model: nn.Module, terms: Residuals, bounds: Sequence[tuple[float, flo
 
 def _witness(model: nn.Module, program: Program, device: torch.device) -> Fit:
     """A far more accurate solution: the one nearest to the model, if there are several."""
-    if not origin(program):
+    if not origin(program, next(model.parameters()).device):
         near = train_patches(_started_from(model, program), None, device, Ledger())
         # A badly trained model can be a worse guess than none.
         if not near.shortfall:

@@ -11,6 +11,7 @@ from torch import Tensor
 from symde.compiler.program import Term
 from symde.networks.features import Array
 from symde.training.blocks import PatchGrams, PatchRows, wide_rows
+from symde.training.cloud import stencils
 from symde.training.dissection import dissect
 from symde.training.factor import QR, Arithmetic, Cholesky, Factor, factorise
 from symde.training.modes import ModalFactor, mode_matrices, split_numbering
@@ -30,6 +31,12 @@ COSTLY = 2e9
 Residuals = list[Tensor]
 
 
+def emphasis(term: Term, data_weight: float) -> float:
+    if term.place.points:
+        return data_weight
+    return 1.0 if term.place.is_interior else CONDITION_WEIGHT
+
+
 class System:
     """The terms that hold on a space. `emphases` may give the weight of each."""
 
@@ -41,10 +48,10 @@ class System:
         emphases: Sequence[float] = (),
     ) -> None:
         self.space = space
-        self.emphases = emphases or [
-            1.0 if t.place.is_interior else CONDITION_WEIGHT for t in terms
-        ]
-        self.stencils = [Stencil(space, term, past) for term in terms]
+        emphases = emphases or [emphasis(term, 1.0) for term in terms]
+        found = [stencils(space, term, past) for term in terms]
+        self.stencils = [stencil for own in found for stencil in own]
+        self.emphases = [e for e, own in zip(emphases, found, strict=True) for _ in own]
         self.linear = all(term.linear for term in terms)
         wide = [stencil.support for stencil in self.stencils if not stencil.local]
         held = np.unique(np.concatenate(wide)).tobytes() if wide else b""
@@ -73,6 +80,11 @@ class System:
         """The cost of one residual and one solve, in the units of `Ledger.work`."""
         values = sum(stencil.index.numel() for stencil in self.stencils)
         calls = len(self.stencils) + self.plan.batches / 2
+        values += (
+            sum(prod(s.shape[1:]) for s in self.stencils if not s.local)
+            * self.space.numbering.size
+            // 20
+        )
         return 1e-4 * calls + 4e-8 * values + 1e-9 * self.plan.entries
 
     def factorisation_work(self, arithmetic: Arithmetic) -> float:
@@ -96,32 +108,48 @@ class System:
         finite = [slope.transpose(0, 1).nan_to_num(0.0, 0.0, 0.0) for slope in slopes]
         return [residual.detach() for residual in residuals], finite
 
-    def row_weights(self, slopes: Sequence[Tensor], scales: Array) -> list[Tensor]:
-        """Weights under which each residual is relative to the size of its own terms.
+    def jacobian(
+        self, vector: Tensor, scales: Array
+    ) -> tuple[Residuals, list[Tensor], list[Tensor]]:
+        """The residuals, their weights, and the weighted Jacobian.
 
-        `scales` is the size of each field in each patch.
+        The weights make each residual relative to the size of its own terms, where `scales` is
+        the size of each field in each patch. A local stencil's Jacobian is its slopes; any
+        other's is its rows, written out.
         """
-        weights = []
+        residuals, slopes = self.slopes(vector)
+        weights, parts = [], []
         for stencil, slope, emphasis in zip(self.stencils, slopes, self.emphases, strict=True):
             typical = self.space.tensor(
                 stencil.gains * scales[stencil.patches, stencil.fields[:, None]]
             )
             size = (slope.abs() * typical[..., None]).sum(1)
+            couplings = stencil.couplings(vector)
+            for probe, coupling in couplings.items():
+                by_entry = self.space.tensor(scales).view(
+                    *scales.shape, *(1,) * len(self.space.orders)
+                )
+                by_entry = self.space.blank().put_(
+                    self.space.index, by_entry.expand(self.space.index.shape)
+                )
+                size += slope[:, probe].abs() * (coupling * by_entry).norm(dim=-1)
             size = size.add_(size.mean(-1, keepdim=True), alpha=FLATTEST_ROW)
-            weights.append(stencil.measure / size.masked_fill_(size == 0, 1.0) * emphasis)
-        return weights
+            if stencil.term.place.points:
+                size = size.amin().expand_as(size).clone()
+            weight = stencil.measure / size.masked_fill_(size == 0, 1.0) * emphasis
+            slope = slope * weight[:, None]
+            weights.append(weight)
+            parts.append(slope if stencil.local else wide_rows(stencil, slope, couplings))
+        return residuals, weights, parts
 
-    def factorise(self, slopes: Sequence[Tensor], arithmetic: Arithmetic, damping: float) -> Factor:
-        pairs = list(zip(self.stencils, slopes, strict=True))
+    def factorise(self, parts: Sequence[Tensor], arithmetic: Arithmetic, damping: float) -> Factor:
+        pairs = list(zip(self.stencils, parts, strict=True))
         local = [(stencil, slope) for stencil, slope in pairs if stencil.local]
         modes = {axis: self.space.tensor(mode_matrices(self.space, axis)) for axis in self.modal}
         arithmetic = Cholesky() if modes else arithmetic
-        blocks = (
-            PatchRows(self.space, local)
-            if isinstance(arithmetic, QR)
-            else PatchGrams(self.space, local, modes)
-        )
-        wide = [wide_rows(stencil, slope) for stencil, slope in pairs if not stencil.local]
+        by_rows = isinstance(arithmetic, QR)
+        blocks = PatchRows(self.space, local) if by_rows else PatchGrams(self.space, local, modes)
+        wide = [rows for stencil, rows in pairs if not stencil.local]
         rows = torch.cat(wide) if wide else self.space.zeros(0, self.space.numbering.size + 1)
         factor = factorise(blocks, rows, self.plan, arithmetic, damping)
         return ModalFactor(factor.parts, factor.diagonal, self.space, modes) if modes else factor
@@ -131,4 +159,4 @@ def _run(stencil: Stencil, probes: Tensor) -> Tensor:
     shape = probes.shape[1:]
     outputs = stencil.term.kernel(stencil.coordinates, probes.unbind())
     residuals = torch.stack([r if r.shape == shape else r.expand(shape) for r in outputs])
-    return residuals.where(stencil.measure > 0, 0.0) if stencil.term.place.mask else residuals
+    return residuals.where(stencil.measure > 0, 0.0) if stencil.masked else residuals

@@ -15,9 +15,11 @@ from symde.training.newton import Effort
 from symde.training.pieces import Piece, assemble
 from symde.training.reading import Reading
 from symde.training.refinement import first_mesh, refined
+from symde.training.remote import is_remote
 from symde.training.solver import Solver
 from symde.training.space import Space
 from symde.training.starts import starts
+from symde.training.stencil import near_probes
 from symde.training.transfer import State, transfer
 
 # How well the solutions along a path are resolved: in one variable, and in more.
@@ -32,20 +34,21 @@ SHORTEST_STEP, MOST_STEPS = 2e-3, 120
 
 
 def first_solution(
-    program: Program, device: torch.device, solver: Solver, effort: Effort
+    program: Program, device: torch.device, solver: Solver, effort: Effort, given: State | None
 ) -> Reading:
     """A solve that has converged and is roughly resolved, or else the first that failed."""
     space = Space(program, first_mesh(program), device)
-    candidates = list(starts(space, program.terms, None, solver.ledger))
+    candidates = [given] if given else list(starts(space, program.terms, None, solver.ledger))
     if all(term.linear for term in program.terms):
         return Reading(solver.solve(program.terms, candidates[0], effort, check=True))
     failures, guessed = [], any(field.guess for field in program.fields)
     for start in candidates:
-        reading, sound = _resolve(program.terms, start, solver, effort)
+        reading, sound = resolve(program.terms, start, solver, effort)
         # A leap far from the start may have cleared a pole, and landed on another branch.
         if sound and (guessed or _leap(start, reading.solved.state) < LONGEST_LEAP):
             return reading
-        if reading.worst_row()[2]:
+        plain = not any(is_remote(probe) for term in program.terms for probe in term.probes)
+        if plain and reading.worst_row()[2]:
             for blend in (_straightened, _eased)[: 2 - sound]:
                 if found := _follow(blend, start, solver):
                     return found
@@ -63,11 +66,11 @@ def _leap(start: State, end: State) -> float:
     return float((moves[alive] / sizes[alive]).max(initial=0))
 
 
-def _resolve(
-    terms: Sequence[Term], start: State, solver: Solver, effort: Effort
+def resolve(
+    terms: Sequence[Term], start: State, solver: Solver, effort: Effort, tolerance: float = 0.0
 ) -> tuple[Reading, bool]:
     """Solve and refine. On too coarse a mesh, a least-squares minimum may be no solution at all."""
-    tolerance = PATH_TOLERANCES[len(start.space.orders) > 1]
+    tolerance = tolerance or PATH_TOLERANCES[len(start.space.orders) > 1]
     on_path = effort is PATH_EFFORT
     for _ in range(PATH_REFINEMENTS if on_path else REFINEMENTS):
         reading = Reading(solver.solve(terms, start, effort, check=False))
@@ -95,7 +98,7 @@ def _follow(blend: "Blend", start: State, solver: Solver) -> Reading | None:
         terms = (
             program.terms if part == 1 else [blend(term, anchor, part) for term in program.terms]
         )
-        reading, sound = _resolve(terms, guess, solver, PATH_EFFORT)
+        reading, sound = resolve(terms, guess, solver, PATH_EFFORT)
         sound = sound and _leap(guess, reading.solved.state) < LONGEST_STEP
         if sound and part == 1:
             return reading
@@ -119,8 +122,8 @@ class Anchor:
     def __call__(self, term: Term, coordinates: Sequence[Tensor]) -> list[Tensor]:
         known = self.known.get(id(term))
         if not known or known[0] is not coordinates[0]:
-            points = torch.stack(list(coordinates), dim=-1)
-            values = read_probes(term.probes, self.network, points.flatten(0, -2))
+            points = torch.stack(list(coordinates[: len(term.place.fixed)]), dim=-1)
+            values = read_probes(near_probes(term), self.network, points.flatten(0, -2))
             known = self.known[id(term)] = (
                 coordinates[0],
                 [v.view(points.shape[:-1]) for v in values],
@@ -146,10 +149,10 @@ def _straightened(term: Term, anchor: Anchor, part: float) -> Term:
     if term.is_condition:
         return term if term.linear else _eased(term, anchor, part)
     top = {
-        field: max(sum(p.orders) for p in term.probes if p.field == field)
-        for field in {p.field for p in term.probes}
+        field: max(sum(p.orders) for p in near_probes(term) if p.field == field)
+        for field in {p.field for p in near_probes(term)}
     }
-    leading = [sum(probe.orders) == top[probe.field] for probe in term.probes]
+    leading = [sum(probe.orders) == top[probe.field] for probe in near_probes(term)]
 
     def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
         start = anchor(term, coordinates)

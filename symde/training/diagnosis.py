@@ -48,10 +48,26 @@ def ill_posed(reading: Reading) -> str | None:
         return None
     mode = space.coefficients(freedom)
     field = int((reading.magnitudes(mode) / reading.solved.model.scales).argmax())
+    moved = reading.magnitudes(mode) / reading.solved.model.scales
+    constants = [
+        f.unknown
+        for f, size in zip(space.program.fields, moved, strict=True)
+        if not f.axes and size > 1e-3 * moved.max()
+    ]
+    if constants:
+        what = (
+            f"tell {' and '.join(constants)} apart"
+            if constants[1:]
+            else f"determine {constants[0]}"
+        )
+        return f"The solution is not unique: the data and conditions cannot {what}."
     name, weights = space.program.fields[field].unknown, mode[:, field].flatten(1)
+    if space.cutting:
+        weights = weights[space.tensor(space.cutting.fractions > 0.5)]
     constant = (
-        weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()
-    ) < 1e-3 * weights.norm()
+        space.curved
+        or (weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()) < 1e-3 * weights.norm()
+    )
     if constant:
         corner = ", ".join(
             f"{space.program.axes[a].low:g}" for a in space.program.fields[field].axes

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symde.compiler.program import Term
+from symde.compiler.program import Probe, Term
 from symde.networks.features import Array
 from symde.training.space import Space
 
@@ -13,7 +13,9 @@ from symde.training.space import Space
 TIP_WEIGHT = 0.15
 
 
-def gains(space: Space, term: Term, intervals: Sequence[np.ndarray]) -> Array:
+def gains(
+    space: Space, term: Term, probes: Sequence[Probe], intervals: Sequence[np.ndarray]
+) -> Array:
     """For the probes' `intervals` on each axis. Shapes: (probe, cell).
 
     A derivative is as large as one over the patch's length, with two exceptions. A march is
@@ -21,11 +23,11 @@ def gains(space: Space, term: Term, intervals: Sequence[np.ndarray]) -> Array:
     corner leaves slivers along the sides, which would leak flux at no cost if they were weighed
     by their thickness, so they are weighed by their length.
     """
-    mesh, orders = space.mesh, np.array([probe.orders for probe in term.probes])
+    mesh, orders = space.mesh, np.array([probe.orders for probe in probes])
     radii = np.array([mesh.radii[axis][own] for axis, own in enumerate(intervals)])
     across, factor = space.across, np.ones(())
     if across and len(radii) > 1:
-        parts = radii[across] / np.array([mesh.radii[axis].max() for axis in across])[:, None, None]
+        parts = np.array([(mesh.extents[a] / mesh.extents[a].max())[intervals[a]] for a in across])
         free = [term.place.fixed[axis] is None for axis in across]
         if space.program.time is not None and not space.tip_patches.any():
             radii[across] /= parts

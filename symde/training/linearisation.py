@@ -13,6 +13,8 @@ from symde.training.factor import Factor
 from symde.training.loop import Ledger
 
 CONJUGATE_TOLERANCE = 1e-4
+# The part of a random change that must survive inside a region for a mode to count as lost.
+LOST_INSIDE = 2e-4
 
 
 @lru_cache(maxsize=64)
@@ -68,12 +70,20 @@ class Linearisation:
     def _precondition(self, weighted: Residuals) -> tuple[Tensor, Tensor]:
         gradient = self.system.space.blank()
         for stencil, slope, part in zip(self.system.stencils, self.slopes, weighted, strict=True):
-            stencil.add_adjoint((slope * part[:, None]).sum(0), gradient)
+            if stencil.local:
+                stencil.add_adjoint((slope * part[:, None]).sum(0), gradient)
+            else:
+                gradient += part.reshape(-1) @ slope
         return self.factor.solve(gradient)
 
     def image(self, vector: Tensor) -> Residuals:
         pairs = zip(self.system.stencils, self.slopes, strict=True)
-        return [(slope * stencil.apply(vector)).sum(1) for stencil, slope in pairs]
+        return [
+            (own * stencil.apply(vector)).sum(1)
+            if stencil.local
+            else (own @ vector).view(-1, *stencil.shape[1:])
+            for stencil, own in pairs
+        ]
 
     @cached_property
     def _response(self) -> Array:
@@ -98,6 +108,12 @@ class Linearisation:
         space, lengths = self.system.space, self.factor.diagonal.sqrt()
         mode = jitter(tuple(lengths.shape), lengths.device) / lengths.where(lengths > 0, torch.inf)
         mode[space.pinned] = 0
+        if space.curved:
+            # Many modes of a cut patch live outside the region, where they may well be free.
+            start = space.sizes(mode)
+            for _ in range(4):
+                mode = mode - self.solve(self.image(mode))[0]
+            return mode if (space.sizes(mode) > LOST_INSIDE * start).any() else None
         size = float((mode * lengths).norm())
         for round_ in range(3):
             mode = mode - self.solve(self.image(mode))[0]

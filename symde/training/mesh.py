@@ -12,6 +12,7 @@ from symde.networks.features import Array
 class Mesh:
     edges: tuple[Array, ...]
     widths: tuple[int, ...]
+    foci: tuple[float | None, ...]
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
@@ -26,13 +27,23 @@ class Mesh:
         return tuple((edges[1:] + edges[:-1]) / 2 for edges in self.edges)
 
     @cached_property
+    def extents(self) -> tuple[Array, ...]:
+        """How much each interval counts: its radius, or on an infinite range, about its logarithm."""
+        triples = zip(self.radii, self.centres, self.foci, strict=True)
+        return tuple(r if focus is None else r / (1 + np.abs(c - focus)) for r, c, focus in triples)
+
+    def span(self, axis: int) -> float:
+        """The length against which an interval is called small."""
+        return float(2 * self.extents[axis].sum())
+
+    @cached_property
     def shares(self) -> Array:
         """Each patch's share of the mesh's volume. Shape: `counts`."""
-        return reduce(np.multiply.outer, [radii / radii.sum() for radii in self.radii])
+        return reduce(np.multiply.outer, [own / own.sum() for own in self.extents])
 
     @property
     def volume(self) -> float:
-        return float(np.prod([edges[-1] - edges[0] for edges in self.edges]))
+        return float(np.prod([self.span(axis) for axis in range(len(self.edges))]))
 
     def with_edges(self, axis: int, edges: Array) -> "Mesh":
         return replace(self, edges=(*self.edges[:axis], edges, *self.edges[axis + 1 :]))

@@ -14,10 +14,8 @@ from symde.training.factor import Arithmetic, IndefiniteError
 from symde.training.linearisation import Linearisation, norm
 from symde.training.loop import Ledger
 
-# A step that would remove less than this part of the residual is the last.
-IDLE_STEP = 0.03
-# Below this relative size, a step that does not contract has met rounding.
-ROUNDING = 1e-12
+# In cut patches, a step that does not contract has met modes too weak to matter below this size.
+CUT_ROUNDING = 1e-5
 # The rows are weighed anew when the fields' sizes have drifted apart by more than this.
 SCALE_DRIFT = 300.0
 # The most steps of conjugate gradients on a factor that is split into modes.
@@ -35,6 +33,10 @@ class Effort:
     tolerance: float
     factorisations: int
     shortest_step: float
+    # A step that would remove less than this part of the residual is the last.
+    idle: float = 0.03
+    # Below this relative size, a step that does not contract has met rounding.
+    rounding: float = 1e-12
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class GaussNewton:
 
     def step(self) -> float:
         now, unit = self.trial, self.unit
-        goal = max(self.effort.tolerance * unit, IDLE_STEP * now.norm)
+        goal = max(self.effort.tolerance * unit, self.effort.idle * now.norm)
         if not isfinite(now.gain):
             self._refresh()
         elif now.gain <= goal and (self.sizes.any() or not now.gain):
@@ -113,13 +115,14 @@ class GaussNewton:
             # The step has left the domain of a table or a callable; a shorter one may not.
             self.refusal, new = error, replace(now, gain=inf)
         ratio = new.gain / now.gain if isfinite(new.gain) else inf
-        if ratio > 0.5 and now.gain < ROUNDING * self.unit:
+        rounding = CUT_ROUNDING if space.curved and self.fresh else self.effort.rounding
+        if ratio > 0.5 and now.gain < rounding * self.unit:
             self._conclude(now.vector)
         elif ratio < 1 - self.length / 4 or (self.fresh and ratio < inf and self._nearer(new)):
             self.trial, self.sizes = new, space.sizes(new.vector)
             whole, self.length = self.length == 1, min(1.0, 2 * self.length)
             self.fresh = self.fresh and self.system.linear
-            goal = max(goal * ratio, self.effort.tolerance * self.unit, IDLE_STEP * new.norm)
+            goal = max(goal * ratio, self.effort.tolerance * self.unit, self.effort.idle * new.norm)
             steps = (
                 log(goal / new.gain) / log(ratio) if 0 < ratio < 0.5 else inf * (ratio > 0 or -1)
             )
@@ -168,11 +171,8 @@ class GaussNewton:
         scales = np.where(
             self.sizes > 0, np.maximum(self.sizes, self.floors).clip(SMALLEST_SCALE), fallback
         )
-        residuals, slopes = system.slopes(vector)
-        weights = system.row_weights(
-            slopes, np.maximum(scales, system.space.heights(vector) / PEAK)
-        )
-        slopes = [slope * weight[:, None] for slope, weight in zip(slopes, weights, strict=True)]
+        local = np.maximum(scales, system.space.heights(vector) / PEAK)
+        residuals, weights, slopes = system.jacobian(vector, local)
         damping = self.damping
         while True:
             self.ledger.work += system.factorisation_work(self.arithmetic)

@@ -1,14 +1,18 @@
 """Training the patch network: pass over the domain, tighter each time, until the target is met."""
 
 import logging
+from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from symde.compiler.program import Program
+from symde.compiler.program import Axis, Program
 from symde.errors import ConvergenceError
+from symde.networks.patches import PatchNetwork
 from symde.training.attempt import AIM, LOOSEST, PASSABLE, Attempt, Order
 from symde.training.checking import estimate
 from symde.training.fit import Fit
+from symde.training.horizon import cut_off, settled
 from symde.training.loop import Ledger
 from symde.training.march import March
 from symde.training.origin import origin
@@ -21,8 +25,11 @@ log = logging.getLogger(__name__)
 LEAST_TOLERANCE = 1e-15
 
 
+@torch.no_grad()
 def train_patches(program: Program, tol: float | None, device: torch.device, ledger: Ledger) -> Fit:
-    start = origin(program)
+    whole, program = program, cut_off(program)
+    start = origin(program, device)
+    program = settled(program, start.axis if start else None)
     method = March(program, device, ledger, start) if start else Steady(program, device, ledger)
     target = tol or AIM
     tolerance = max(method.caution * min(target, PASSABLE), LEAST_TOLERANCE)
@@ -30,8 +37,7 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
     eased = False
     while True:
         order, spent = Order(tol, tolerance), ledger.work
-        with torch.no_grad():
-            attempt = method.attempt(order)
+        attempt = method.attempt(order)
         if attempt.costly and not best:
             tolerance, eased = min(tolerance * 300, LOOSEST), True
             continue
@@ -64,8 +70,37 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
         raise ConvergenceError(str(attempt.failure))
     network = assemble([slab.wide for slab in attempt.slabs], method.axis)
     lows, highs = network.corners()
-    bounds = tuple(zip(lows.min(axis=0).tolist(), highs.max(axis=0).tolist(), strict=True))
+    bounds = list(zip(lows.min(axis=0).tolist(), highs.max(axis=0).tolist(), strict=True))
+    if not all(
+        about.is_far(x) or x in (about.low, about.high)
+        for about, own in zip(program.axes, bounds, strict=True)
+        for x in own
+    ):
+        error = estimate(attempt.slabs)
+    values = network(network.centres[:1])[0].unbind()
+    for axis, about in enumerate(whole.axes):
+        if about.ends:
+            low, high = bounds[axis] = _true_ends(about, network.centres[0].unbind(), values)
+            grids = [
+                (*g[:axis], low + (high - low) * g[axis], *g[axis + 1 :]) for g in network.grids
+            ]
+            network = PatchNetwork(grids, method.axis, network.weights.data)
+        elif not attempt.failure:
+            bounds[axis] = about.low, about.high
     notes = tuple(dict.fromkeys(note for slab in attempt.slabs for note in slab.notes))
-    whole = bounds == tuple((axis.low, axis.high) for axis in program.axes)
-    error = error if whole else estimate(attempt.slabs)
-    return Fit(network, error, tuple(ledger.history), bounds, attempt.failure, notes)
+    history = tuple(ledger.history)
+    return Fit(
+        network, error, history, tuple(bounds), attempt.failure, notes, attempt.standard_errors
+    )
+
+
+def _true_ends(
+    axis: Axis, point: Sequence[Tensor], values: Sequence[Tensor]
+) -> tuple[float, float]:
+    assert axis.ends
+    low, high = map(float, axis.ends(point, values))
+    if not high - low > 0:
+        raise ConvergenceError(
+            f"Training found the empty range [{low:g}, {high:g}] for {axis.name}. Give its unknown end a better guess."
+        )
+    return low, high

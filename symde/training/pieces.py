@@ -31,6 +31,11 @@ class Past:
     def __init__(self, pieces: Callable[[], Sequence[Piece]], axis: int) -> None:
         self._pieces, self.axis = pieces, axis
 
+    @property
+    def edges(self) -> list[float]:
+        """Where the slabs start."""
+        return [piece.mesh.edges[self.axis][0] for piece in self._pieces()]
+
     @cached_property
     def network(self) -> PatchNetwork:
         return assemble(self._pieces(), self.axis).requires_grad_(False)

@@ -23,13 +23,10 @@ SLOW_DECAY = 0.4
 # Errors across a slab ring quickly in time. Slabs short enough to follow them would keep them
 # alive, so a tail in time that hardly falls may be this many times the tolerance.
 RIPPLE = 30.0
+# The last three pairs of weights that a residual of one stands for.
+CUT_TAIL = np.array([9000.0, 300.0, 10.0])
 # A singularity is about this many times as large as the tail that it leaves.
 SINGULAR_SIZE = 300.0
-
-
-def by_patch(coefficients: Tensor) -> Array:
-    """The root mean square of each field over each patch. Shape: (patch, field)."""
-    return torch.linalg.vector_norm(coefficients.flatten(2), dim=2).cpu().numpy()
 
 
 def spectrum(coefficients: Tensor, axis: int) -> Array:
@@ -55,19 +52,24 @@ class Reading:
 
     @cached_property
     def poles(self) -> list[Pole]:
-        return find_poles(self.space, by_patch(self.solved.state.coefficients))
+        return find_poles(self.space, self.space.by_patch(self.solved.state.coefficients))
 
     @cached_property
     def counted(self) -> np.ndarray:
-        """Where each field's error counts. Shape: (patch, field)."""
-        counted = np.ones(self.space.index.shape[:2], dtype=bool)
+        """How much each field's error counts. Shape: (patch, field)."""
+        counted = np.ones(self.space.index.shape[:2])
+        if any(focus is not None for focus in self.space.mesh.foci):
+            heights = self.space.by_patch(self.solved.state.coefficients) + 1e-300
+            counted = self.space.tamed(heights) / heights
         for pole in self.poles:
-            counted[pole.patches, pole.field] = False
+            counted[pole.patches, pole.field] = 0
         return counted
 
     def magnitudes(self, coefficients: Tensor) -> Array:
         """The root mean square of each field's unknown over the mesh."""
-        squares = self.space.mesh.shares.ravel() @ (self.counted * by_patch(coefficients) ** 2)
+        squares = (
+            self.space.mesh.shares.ravel() @ (self.counted * self.space.by_patch(coefficients)) ** 2
+        )
         return np.sqrt(self.space.pooled(squares))
 
     @cached_property
@@ -81,7 +83,18 @@ class Reading:
     @cached_property
     def spectra(self) -> list[Array]:
         coefficients = self.solved.state.coefficients
-        return [spectrum(coefficients, axis) for axis in range(coefficients.ndim - 2)]
+        spectra = [spectrum(coefficients, axis) for axis in range(coefficients.ndim - 2)]
+        if cutting := self.space.cutting:
+            # The weights of a cut patch say nothing. Its residual stands in for their tail.
+            stand_in = self.misfits.reshape(-1, 1, 1) * self.reach[:, None] * CUT_TAIL
+            masked = cutting.masked(coefficients)
+            for axis, pairs in enumerate(spectra):
+                if axis in cutting.region.axes:
+                    pairs[cutting.fractions == 0] = 0
+                    pairs[cutting.cut, :, -3:] = stand_in[cutting.cut]
+                else:
+                    spectra[axis] = spectrum(masked, axis)
+        return spectra
 
     def tails(self, tolerance: float, floors: Array) -> list[Array]:
         """Per axis, each patch's worst tail over what the tolerance allows. Shapes: `counts`.
@@ -122,10 +135,19 @@ class Reading:
     def lean(self, axis: int, interval: int) -> tuple[float, float]:
         """How much, from 0 to 1, an interval's tail is that of a singularity at each end.
 
-        A singularity or a layer makes the weights fall slowly and steadily, with signs that add up at that end.
+        That, or a layer, makes the weights fall slowly, with signs that add up at that end.
         """
         counts, width = self.space.mesh.counts, self.space.mesh.widths[axis]
-        lines = self.solved.state.coefficients.unflatten(0, counts).select(axis, interval)
+        coefficients = self.solved.state.coefficients
+        if cutting := self.space.cutting:
+            if cutting.cut.reshape(counts).take(interval, axis).any():
+                ends = self.space.mesh.edges[axis][interval : interval + 2]
+                left, right = np.isin(ends, self.space.program.axes[axis].edges) / 2
+                return left, right
+            coefficients = coefficients * self.space.tensor(cutting.fractions > 0).view(
+                -1, *(1,) * (1 + len(counts))
+            )
+        lines = coefficients.unflatten(0, counts).select(axis, interval)
         scaled = lines.movedim((len(counts) - 1, len(counts) + axis), (0, -1)).cpu().numpy()
         scaled = scaled.reshape(len(scaled), -1, width) / self.reach.clip(1e-300)[:, None, None]
         pairs = scaled.reshape(-1, width // 2, 2)[:, -3:]
@@ -142,7 +164,8 @@ class Reading:
         """The size of the residuals in each patch. Shape: `counts`."""
         total = np.zeros(len(self.space.index))
         for stencil, part in zip(self.solved.system.stencils, self.solved.residuals, strict=True):
-            total[stencil.patches[0]] += part.square().sum(dim=(0, 2)).cpu().numpy()
+            if not stencil.term.place.points:
+                total[stencil.patches[0]] += part.square().sum(dim=(0, 2)).cpu().numpy()
         return np.sqrt(total).reshape(self.space.mesh.counts)
 
     @cached_property
@@ -172,7 +195,9 @@ class Reading:
             strict=True,
         ):
             means = (part * stencil.measure).sum(-1, keepdim=True).abs()
-            pulls.append(means * stencil.measure * stencil.term.place.is_interior)
+            pulls.append(
+                means * stencil.measure * (stencil.term.place.is_interior and bool(stencil.lines))
+            )
         return self.magnitudes(self.space.coefficients(self.solved.model.solve(pulls)[0]))
 
     def worst_row(self) -> tuple[str, tuple[float, ...], bool]:
@@ -181,5 +206,7 @@ class Reading:
         sized = [(stencil, part.abs().nan_to_num(torch.inf, torch.inf)) for stencil, part in pairs]
         stencil, part = max(sized, key=lambda pair: float(pair[1].max()))
         row, cell, point = np.unravel_index(int(part.argmax()), part.shape)
-        where = tuple(float(coordinate[cell, point]) for coordinate in stencil.coordinates)
+        where = tuple(float(coordinate[cell, point]) for coordinate in stencil.coordinates)[
+            : len(self.space.orders)
+        ]
         return stencil.term.labels[row], where, bool(part.max().isfinite())

@@ -1,6 +1,7 @@
 """Which mesh to try next: the first, a finer, a coarser, and the wider one that checks it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def first_mesh(program: Program, marching: int | None = None, tolerance: float =
             width += 2 * (tolerance < 1e-11) - 2 * (tolerance > 1e-6)
             width += 4 * linear if index == marching else 4 * (order > 2) - 2 * (tolerance > 1e-5)
         widths.append(max(width, 2 * order + 4))
-    return Mesh(tuple(edges), tuple(widths))
+    return Mesh(tuple(edges), tuple(widths), tuple(axis.focus for axis in program.axes))
 
 
 def deepened(space: Space, levels: int, ratio: float) -> Mesh:
@@ -52,7 +53,7 @@ def deepened(space: Space, levels: int, ratio: float) -> Mesh:
     mesh = space.mesh
     for axis in space.across:
         edges = mesh.edges[axis]
-        interval, end = np.nonzero(space.tips[axis] & _splittable(edges)[:, None])
+        interval, end = np.nonzero(space.tips[axis] & _splittable(mesh, axis)[:, None])
         tip, rim = edges[interval + end], edges[interval + 1 - end]
         new = tip + (rim - tip) * ratio ** -np.arange(1.0, levels + 1)[:, None]
         mesh = mesh.with_edges(axis, np.union1d(edges, new))
@@ -66,7 +67,10 @@ def widened(space: Space, marching: int | None) -> Mesh:
     extra = [
         2 if dimension > 2 or (dimension > 1 and a == marching) else 4 for a in range(dimension)
     ]
-    return Mesh(mesh.edges, tuple(w + more for w, more in zip(mesh.widths, extra, strict=True)))
+    for axis, about in enumerate(space.program.axes):
+        low, high = (about.is_far(end) and axis != marching for end in (about.low, about.high))
+        mesh = mesh.with_edges(axis, mesh.edges[axis][low : -1 if high else None])
+    return replace(mesh, widths=tuple(w + more for w, more in zip(mesh.widths, extra, strict=True)))
 
 
 def by_interval(values: Array, axis: int) -> Array:
@@ -77,7 +81,7 @@ def by_interval(values: Array, axis: int) -> Array:
 def refined(reading: Reading, excess: dict[int, Array], may_widen: bool) -> Mesh | None:
     """A mesh that resolves more where `excess` (by axis and patch) is over one, if there is one."""
     mesh = old = reading.space.mesh
-    splittable = {axis: _splittable(old.edges[axis]) for axis in excess}
+    splittable = {axis: _splittable(old, axis) for axis in excess}
     worst = {axis: by_interval(values, axis) * splittable[axis] for axis, values in excess.items()}
     marked_part = MARKED[min(len(excess), 2)]
     first, may_widen = may_widen, may_widen and not reading.space.tip_patches.any()
@@ -122,7 +126,7 @@ def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> A
         ]
         levels = np.clip(round(np.log(excess[interval]) / np.log(GRADING) / 3), 1, 2)
         # Deep in a grading, patches are too small for their own errors to matter: stride faster.
-        ratio = GRADING * (2 if high - low < (edges[-1] - edges[0]) / 50 else 1)
+        ratio = GRADING * (2 if high - low < mesh.span(axis) / 50 else 1)
         steps = (high - low) * ratio ** -np.arange(1.0, levels + 1)
         new[interval] = [high - steps if end else low + steps for end in ends] or [
             [(low + high) / 2]
@@ -136,8 +140,9 @@ def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> A
     return np.union1d(edges, np.concatenate([cut for cuts in new.values() for cut in cuts]))
 
 
-def _splittable(edges: Array) -> np.ndarray:
-    return np.diff(edges) > NARROWEST * np.maximum(edges[-1] - edges[0], np.abs(edges[1:]))
+def _splittable(mesh: Mesh, axis: int) -> np.ndarray:
+    edges = mesh.edges[axis]
+    return np.diff(edges) > NARROWEST * np.maximum(mesh.span(axis), np.abs(edges[1:]))
 
 
 def _sufficient_width(reading: Reading, axis: int, excess: Array) -> int | None:
@@ -162,7 +167,8 @@ def coarsened(state: State, allowed: Array, axes: Sequence[int], parity: int) ->
     `parity` chooses which neighbours are paired; edges that the text asks for stay.
     """
     mesh = state.space.mesh
-    for axis in axes:
+    # Outside a region the weights mean nothing, so their tails cannot vouch for a merge.
+    for axis in () if state.space.cutting else axes:
         edges, about = mesh.edges[axis], state.space.program.axes[axis]
         loose = (np.arange(len(edges)) % 2 == parity) & ~np.isin(edges, about.edges)
         loose[[0, -1]] = False

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from symde.compiler.program import Program, Term
 from symde.errors import ConvergenceError, ProblemError
-from symde.training.collocation import Residuals, System
+from symde.training.collocation import Residuals, System, emphasis
 from symde.training.factor import QR, Arithmetic, Cholesky, IndefiniteError
 from symde.training.linearisation import Linearisation
 from symde.training.loop import Ledger, minimise
@@ -51,8 +51,9 @@ class Solver:
     """Remembers from one solve to the next what can be used again."""
 
     def __init__(self, ledger: Ledger, program: Program) -> None:
-        self.ledger = ledger
-        self.arithmetic: Arithmetic = QR() if len(program.axes) == 1 else Cholesky()
+        self.ledger, fitted = ledger, any(term.place.points for term in program.terms)
+        self.arithmetic: Arithmetic = QR() if len(program.axes) == 1 or fitted else Cholesky()
+        self.data_weight = 1.0
         self.scales = Scales.unit(len(program.fields))
         self.last: Linearisation | None = None
         self.determined = False
@@ -60,22 +61,29 @@ class Solver:
 
     def solve(self, terms: Sequence[Term], start: State, effort: Effort, check: bool) -> Solved:
         """Solve from `start`. With `check`, also look for modes that the terms leave free."""
-        system = System(start.space, terms, self.past)
+        system = System(
+            start.space, terms, self.past, [emphasis(t, self.data_weight) for t in terms]
+        )
+        if system.linear and start.space.curved:
+            # What the start holds outside the region would only pile up from mesh to mesh.
+            start = State(start.space, start.space.blank()).handed(start)
         freedom = None
         try:
             newton = self._run(system, start, effort, 0.0)
             suspect = check or (system.linear and not newton.converged)
+            # A repeated eigenvalue leaves its modes free, and any of them will do.
+            suspect = suspect and start.space.program.eigenvalue is None
             # Once a coarser mesh has shown that no mode is free, iterating will find them all;
             # and a slab is as well determined as the first.
             trusted = (
                 self.determined
                 and newton.converged
-                and (newton.model.iterations or start.space.heading)
+                and (newton.model.iterations or start.space.heading or start.space.curved)
             )
             freedom = newton.model.lost_mode if suspect and not trusted else None
             self.determined |= suspect and freedom is None
             blind = freedom is not None and isinstance(self.arithmetic, Cholesky)
-            blind = blind and not system.modal
+            blind = blind and not system.modal and not start.space.curved
             if blind and not self.arithmetic.iterations:
                 self.arithmetic = Cholesky(iterations=60)
                 self.last = replace(newton.model, iterations=self.arithmetic.iterations)

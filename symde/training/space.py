@@ -9,6 +9,7 @@ from torch import Tensor
 
 from symde.compiler.program import Program
 from symde.networks.features import Array
+from symde.training.cutting import Cutting
 from symde.training.mesh import Mesh
 from symde.training.shapes import ABSENT, shapes
 
@@ -141,7 +142,7 @@ class Space:
         """Per axis, the interval ends that a grading closes in on. Shapes: (interval, 2)."""
         tips = []
         for about, edges, radii in zip(
-            self.program.axes, self.mesh.edges, self.mesh.radii, strict=True
+            self.program.axes, self.mesh.edges, self.mesh.extents, strict=True
         ):
             breaks = np.isin(edges, [about.low, *about.edges, about.high])
             small = (radii < radii.max() / 8) & ~(breaks[:-1] & breaks[1:])
@@ -157,6 +158,33 @@ class Space:
     def is_slab(self, axis: int) -> bool:
         """Whether all fields run along the axis, and the mesh has one interval on it."""
         return self.mesh.counts[axis] == 1 and min(self.orders[axis]) >= 0
+
+    @cached_property
+    def cutting(self) -> Cutting | None:
+        region = self.program.region
+        return Cutting(region, self.mesh, self.device) if region else None
+
+    @property
+    def curved(self) -> bool:
+        """Whether patches are cut, so that the weights go on where they mean nothing."""
+        return bool(self.program.region and self.program.region.levels)
+
+    def by_patch(self, coefficients: Tensor) -> Array:
+        """The root mean square of each field over each patch. Shape: (patch, field)."""
+        values = self.cutting.masked(coefficients) if self.cutting else coefficients
+        return torch.linalg.vector_norm(values.flatten(2), dim=2).cpu().numpy()
+
+    def tamed(self, heights: Array) -> Array:
+        """Sizes by patch, without the growth of a field that is unbounded far away."""
+        if all(focus is None for focus in self.mesh.foci):
+            return heights
+        pairs = zip(self.mesh.centres, self.mesh.foci, strict=True)
+        near = [
+            np.ones(len(c), bool) if focus is None else np.abs(c - focus) < 300
+            for c, focus in pairs
+        ]
+        core = heights[reduce(np.logical_and.outer, near).ravel()].max(axis=0, initial=0)
+        return np.where(heights[-1] + heights[0] > 30 * core, np.minimum(heights, core), heights)
 
     def on(self, mesh: Mesh) -> "Space":
         return Space(self.program, mesh, self.device, self.heading)
@@ -230,16 +258,23 @@ class Space:
                 first = [0 if a in axes else slice(None) for a in range(len(self.orders))]
                 means = coefficients[:, index].unflatten(0, self.mesh.counts)[(..., *first)]
                 mass = shares.view(*shares.shape, *(1,) * (means.ndim - shares.ndim))
-                means -= (means * mass).sum(axes, keepdim=True) / mass.sum(axes, keepdim=True)
+                sums, volume = means * mass, mass
+                if self.cutting:
+                    values = self.cutting.masked(coefficients) * self.cutting.roots
+                    sums = values[:, index].sum([1 + a for a in axes]).view(means.shape) * mass
+                    volume = self.tensor(self.cutting.fractions).view_as(mass) * mass
+                means -= sums.sum(axes, keepdim=True) / volume.sum(axes, keepdim=True)
         return coefficients
 
     def heights(self, vector: Tensor) -> Array:
         """A cheap measure of each field's magnitude in each patch. Shape: (patch, field)."""
+        if self.curved:
+            return self.by_patch(self.coefficients(vector))
         return vector.take(self.index).abs().flatten(2).amax(dim=2).cpu().numpy()
 
     def sizes(self, vector: Tensor) -> Array:
         """A cheap measure of the magnitude of each field's unknown."""
-        return self.pooled(self.mesh.shares.ravel() @ self.heights(vector))
+        return self.pooled(self.mesh.shares.ravel() @ self.tamed(self.heights(vector)))
 
     def pooled(self, values: Array) -> Array:
         """Sum over the fields of each unknown, so that a complex one is measured as a whole."""

@@ -26,7 +26,7 @@ def starts(
         return
     plain = _smoothest(space, terms, axis, ledger)
     if any(field.guess for field in space.program.fields):
-        plain = _with_guesses(plain)
+        plain = with_guesses(plain)
     yield plain
     # Zero, and a zero slope, are where roots, quotients and squares break down.
     ramp = interpolate(lambda points: [_ramp(space, points)] * len(space.program.fields), space)
@@ -39,7 +39,7 @@ def _ramp(space: Space, points: Sequence[Tensor]) -> Tensor:
     return sum(rises[1:], rises[0]) + 1
 
 
-def _with_guesses(state: State) -> State:
+def with_guesses(state: State) -> State:
     space, guesses = state.space, [field.guess for field in state.space.program.fields]
 
     def guessed(points: Sequence[Tensor]) -> list[Tensor]:
@@ -52,6 +52,12 @@ def _with_guesses(state: State) -> State:
 def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Ledger) -> State:
     """The smoothest function that meets the conditions."""
     conditions = [term for term in terms if term.is_condition and term.linear]
+    constants = {index for index, field in enumerate(space.program.fields) if not field.axes}
+    conditions = [
+        term
+        for term in conditions
+        if not any(isinstance(p, Probe) and p.field in constants for p in term.probes)
+    ]
     if not conditions:
         return State(space, space.blank())
     wishes = [_roughness(space.program, axis, highest) for highest in (True, False)]

@@ -12,6 +12,14 @@ from symde.training.attempt import Attempt, Order
 from symde.training.checking import check, estimate
 from symde.training.collocation import System
 from symde.training.continuation import first_solution
+from symde.training.eigen import prepare
+from symde.training.fitting import (
+    DATA_WEIGHTS,
+    first_fit,
+    fitting_effort,
+    has_data,
+    standard_errors,
+)
 from symde.training.loop import Ledger
 from symde.training.mesh import Mesh
 from symde.training.newton import Effort
@@ -19,7 +27,7 @@ from symde.training.reading import Reading
 from symde.training.refinement import GRADING, deepened, refined, widened
 from symde.training.solver import Solver, most_entries
 from symde.training.space import Space
-from symde.training.transfer import transfer
+from symde.training.transfer import State, transfer
 
 
 class Steady:
@@ -34,13 +42,23 @@ class Steady:
     def __init__(self, program: Program, device: torch.device, ledger: Ledger) -> None:
         self.program, self.device, self.ledger = program, device, ledger
         self.solver = Solver(ledger, program)
+        self.start: State | None = None
+        self.notes: list[str] = []
+        if program.eigenvalue is not None:
+            self.program, self.start, self.notes = prepare(program, device, self.solver)
         self.reading: Reading | None = None
         self.checked = Attempt([])
         self.errors, self.slack, self.tolerance = [inf], 1.0, inf
 
     def attempt(self, order: Order) -> Attempt:
         effort = Effort(order.residual, factorisations=40, shortest_step=1e-3)
-        reading = self.reading or first_solution(self.program, self.device, self.solver, effort)
+        if fitted := has_data(self.program):
+            effort = fitting_effort(DATA_WEIGHTS[-1])
+            reading = self.reading or first_fit(self.program, self.device, self.solver)
+        else:
+            reading = self.reading or first_solution(
+                self.program, self.device, self.solver, effort, self.start
+            )
         if not reading.solved.converged:
             return Attempt([], diagnosis.unconverged(reading))
         mesh = self._deeper(order)
@@ -62,8 +80,13 @@ class Steady:
         if reading is self.reading:
             return replace(self.checked, short=short)
         slab, wide = check(reading, self.program.terms, self.solver, effort)
+        spreads, notes = standard_errors(wide) if fitted else ({}, [])
+        slab = replace(slab, notes=(*self.notes, *notes, *slab.notes))
         explain = diagnosis.ill_posed if wide.solved.converged else diagnosis.unconverged
-        self.reading, self.checked = reading, Attempt([slab], explain(wide))
+        self.reading, self.checked = (
+            reading,
+            Attempt([slab], explain(wide), standard_errors=spreads),
+        )
         self.errors.append(estimate([slab]))
         return self.checked
 
@@ -88,7 +111,7 @@ class Steady:
         patches = prod(wide.counts) / prod(space.mesh.counts)
         if system.plan.memory * patches * growth**2 > most_entries(arithmetic):
             return inf
-        thinnest = min(radii.min() / radii.max() for radii in wide.radii)
+        thinnest = min(radii.min() / radii.max() for radii in wide.extents)
         # Past this thinness, Cholesky loses modes that iteration has to find.
         trouble = 3 if len(space.across) > 1 and thinnest < 1e-5 else 1
         return trouble * system.factorisation_work(arithmetic) * (1 + patches * growth**2.5)

@@ -170,12 +170,20 @@ class Stride:
 
     def _least_length(self) -> float:
         part = 1e-12 if self.across else 1e-30
-        return max(1024 * ulp(self.position), part * abs(self.end - self.origin.position))
+        return max(
+            1024 * ulp(self.position),
+            part
+            * (abs(self.end - self.origin.position) if self.mesh.foci[self.axis] is None else 1.0),
+        )
 
     def _weight(self, reading: Reading) -> float:
         """How much a slab counts. A PDE's first ones count little, while kinks smooth out."""
         start, far = self.origin.position, self.ends(reading.space.mesh)[1]
-        weight = ((far - start) / (self.end - start)) ** 0.5 if self.across else 1.0
+        weight = (
+            ((far - start) / (self.end - start)) ** 0.5
+            if self.across and self.mesh.foci[self.axis] is None
+            else 1.0
+        )
         first = self.ends(reading.space.mesh)[0] == start
         return weight if first else max(weight, LEAST_WEIGHT)
 
