@@ -1,19 +1,23 @@
 """The points of each axis at which the known functions of a problem break or change quickly."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import sympy
 
 from symde.compiler import scanning
+from symde.compiler.delays import carry_forward
 from symde.compiler.differences import EPS, Array
+from symde.compiler.exteriors import with_exteriors
+from symde.compiler.integrals import Peeled
 from symde.compiler.known import Known
+from symde.compiler.outline import outline_points
 from symde.compiler.scanning import Spot
 from symde.compiler.source import Source
+from symde.compiler.switches import is_singular_at_zero, switches
 from symde.errors import ProblemError
-from symde.language.nodes import Given, RealPower, Value
+from symde.language.nodes import Given, Value
 from symde.problem.model import Problem, Table, carry_out
 
 # Collocation points see a feature that is wider than this share of the range.
@@ -23,9 +27,7 @@ GRADING = 4
 MOST_KNOTS = 300
 MOST_KNOTS_ON_A_LINE = 5000
 
-# Functions that break where their argument is zero, and that change quickly near there.
-BREAK_AT_ZERO = (sympy.Abs, sympy.sign, sympy.Heaviside, sympy.DiracDelta, sympy.arg, sympy.atan2)
-SINGULAR_AT_ZERO = (RealPower, sympy.log)
+# Functions that change quickly where their argument is near zero.
 STEEP_NEAR_ZERO = (
     *(sympy.exp, sympy.sech, sympy.cosh, sympy.sinh, sympy.tanh),
     *(sympy.erf, sympy.erfc, sympy.atan),
@@ -35,14 +37,18 @@ STEEP_NEAR_ZERO = (
 def find_edges(problem: Problem) -> list[tuple[float, ...]]:
     """For each variable, in order, the increasing points inside its range."""
     search = _Search(problem)
+    source = search.source
     with np.errstate(all="ignore"):
+        search.visit(carry_out(problem.region))
+        for axis, position in outline_points(source):
+            search.breaks[axis].append(position)
         for relation in problem.equations + problem.conditions:
-            search.visit(relation.residual)
+            search.visit(with_exteriors(problem, source.layout, relation.residual))
             search.visit(carry_out(relation.where))
             # A step that is differentiated away leaves no trace in the residual.
             for derivative in (relation.left - relation.right).atoms(sympy.Derivative):
                 search.visit(carry_out(derivative.expr))
-    return [search.edges(axis) for axis in range(len(problem.variables))]
+        return [carry_forward(source, i, search.edges(i)) for i in range(len(problem.variables))]
 
 
 class _Search:
@@ -55,7 +61,7 @@ class _Search:
         self.compiled: dict[sympy.Expr, Known | None] = {}
 
     def visit(self, node: sympy.Basic) -> None:
-        if node.is_Atom or isinstance(node, Value) or node in self.seen:
+        if node.is_Atom or node in self.seen:
             return
         self.seen.add(node)
         # Inner breaks first: they are where to look for a short pulse, as in |t - a| < w.
@@ -71,18 +77,24 @@ class _Search:
 
     def edges(self, axis: int) -> tuple[float, ...]:
         low, high = self.bounds[axis]
-        rounding = 16 * EPS * max(abs(low), abs(high))
+        rounding = 16 * EPS * max(map(abs, scanning.window(low, high)))
         groups: list[list[float]] = []
         for x in sorted(0.0 if abs(x) < rounding / 256 else x for x in self.breaks[axis]):
-            if groups and x - groups[-1][-1] <= rounding:
+            if groups and x - groups[-1][-1] <= max(rounding, 16 * EPS * abs(x)):
                 groups[-1].append(x)
             elif low + rounding < x < high - rounding:
                 groups.append([x])
         edges = [scanning.plainest(group) for group in groups]
+        if math.isinf(high - low):
+            # What repeats has no last break.
+            edges = sorted(edges, key=lambda x: abs(x - scanning.anchor(low, high)))[:MOST_KNOTS]
         for centre, width, _ in sorted(self.features[axis], key=lambda spot: spot.width):
-            if not 64 * rounding < width < NARROW * (high - low):
+            extent = scanning.extent(low, high, centre)
+            if not 64 * rounding < width < NARROW * extent:
                 continue
-            while width < (high - low) / 8:
+            if math.isinf(high - low) and extent > scanning.FAR:
+                continue
+            while width < extent / 8:
                 for x in (centre - width, centre + width):
                     # An edge close to another would only make a sliver.
                     if low < x < high and min(abs(x - y) for y in (low, high, *edges)) > width / 2:
@@ -95,9 +107,12 @@ class _Search:
             self._given(node)
         elif isinstance(node, STEEP_NEAR_ZERO):
             self._features(node.args[0], np.abs, least_spread=0.5 / NARROW)
-        elif isinstance(node, SINGULAR_AT_ZERO) or (
-            node.is_Pow and not (node.exp.is_Integer and node.exp > 0)
-        ):
+        elif isinstance(node, sympy.Integral):
+            integral = Peeled.of(node)
+            for point in self.source.breaks(integral):
+                for limit in {integral.low, integral.high} - {sympy.oo, -sympy.oo}:
+                    self._changes(point - limit, np.sign)
+        elif is_singular_at_zero(node):
             self._changes(node.args[0], np.sign)
             self._features(node.args[0], lambda value: np.log(np.abs(value)), least_spread=2.0)
         elif isinstance(node, sympy.floor | sympy.ceiling):
@@ -105,16 +120,15 @@ class _Search:
         elif isinstance(node, sympy.Mod):
             self._changes(node.args[0] / node.args[1], np.floor)
         else:
-            for switch in _switches(node):
+            for switch in switches(node):
                 self._changes(switch, np.sign)
 
     def _known(self, expression: sympy.Expr) -> Known | None:
         if expression not in self.compiled:
-            usable = expression.free_symbols and not expression.has(Value)
-            finite = all(math.isfinite(high - low) for low, high in self.bounds)
-            self.compiled[expression] = (
-                Known(self.source, expression) if usable and finite else None
-            )
+            symbols = expression.free_symbols
+            usable = symbols and symbols <= self.source.layout.axis.keys()
+            usable = usable and not expression.has(Value, sympy.Integral)
+            self.compiled[expression] = Known(self.source, expression) if usable else None
         return self.compiled[expression]
 
     def _changes(self, switch: sympy.Expr, label: Callable[[Array], Array]) -> None:
@@ -158,17 +172,3 @@ class _Search:
                 self.features[axis].append(spot)
             else:
                 self.breaks[axis].append(spot.centre)
-
-
-def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
-    """Expressions at whose zeros the node breaks."""
-    if node.is_Relational:
-        yield node.lhs - node.rhs
-    elif isinstance(node, BREAK_AT_ZERO):
-        yield node.args[0]
-    elif isinstance(node, sympy.Max | sympy.Min):
-        yield from (first - second for first, second in combinations(node.args, 2))
-    elif isinstance(node, sympy.tan | sympy.sec):
-        yield sympy.cos(node.args[0])
-    elif isinstance(node, sympy.cot | sympy.csc):
-        yield sympy.sin(node.args[0])

@@ -1,16 +1,18 @@
 """Any expression of a problem's variables and unknowns, as a kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy
 import torch
 from torch import Tensor, nn
 
-from symde.compiler.evaluation import evaluate
-from symde.compiler.program import Kernel, Probe
+from symde.compiler.ends import ends_kernel
+from symde.compiler.evaluation import evaluate, read_probes
+from symde.compiler.program import Axis, Integral, Kernel, Probe
+from symde.compiler.runtime import the_probes
 from symde.compiler.source import Function, Source
-from symde.language.nodes import Value
+from symde.language.nodes import RealValue, Value
 from symde.problem.model import Problem
 
 
@@ -19,17 +21,30 @@ class Expression:
     """A kernel with one output, or with the real and imaginary part if it `is_complex`.
 
     `axes` are those that it depends on; along the others, any point of the range will do.
+    The model must be in the true variables, also where an end of the `box` is unknown. If an
+    unknown constant says where to read, as in `y(T)`, the kernel takes the values of all
+    `fields` as further coordinates.
     """
 
     kernel: Kernel
-    probes: tuple[Probe, ...]
+    probes: tuple[Probe | Integral, ...]
     axes: tuple[int, ...]
     is_complex: bool
+    box: tuple[Axis, ...] = ()
+    fields: tuple[Probe, ...] = ()
 
     def __call__(self, model: nn.Module, points: Tensor) -> Tensor:
         """Its values (point,) on a model, at points (point, axis)."""
-        parts = evaluate(self.kernel, self.probes, model, points)
-        return torch.complex(*parts) if self.is_complex else parts[0]
+        count, box = len(points), self.box
+        points = points if self.axes else points[:1]
+        if self.fields and count:
+            values = read_probes(self.fields, model, points[:1])
+            box = tuple(_with_true_ends(axis, points[:1].unbind(1), values) for axis in box)
+            points = torch.cat([points, torch.cat(values).to(points).expand(len(points), -1)], 1)
+        elif self.fields:
+            points = points.new_zeros(0, len(box) + len(self.fields))
+        parts = evaluate(self.kernel, self.probes, model, points, box)
+        return (torch.complex(*parts) if self.is_complex else parts[0]).expand(count)
 
 
 def compile_expression(problem: Problem, expression: sympy.Expr) -> Expression:
@@ -37,13 +52,26 @@ def compile_expression(problem: Problem, expression: sympy.Expr) -> Expression:
     source = Source(problem)
     layout = source.layout
     axes = layout.axes(expression.free_symbols)
-    if isinstance(expression, Value):
-        probes = layout.probes(expression, layout.point(expression))
-        return Expression(_the_probes, probes, axes, is_complex=len(probes) == 2)
-    function = Function(source)
-    outputs = function.add(expression)
-    return Expression(function.define("expression"), function.probes, axes, outputs == 2)
+    if isinstance(expression, Value) and expression.point == tuple(
+        problem.variables[axis].symbol for axis in layout.axes_of[expression.name]
+    ):
+        probes = layout.probes(expression, layout.here)
+        return Expression(the_probes, probes, axes, is_complex=len(probes) == 2)
+    box = tuple(
+        Axis(variable.name, *bounds, variable.periodic, ends=ends_kernel(source, variable))
+        for variable, bounds in zip(problem.variables, layout.bounds, strict=True)
+    )
+    fields = () if all(layout.axes_of.values()) else layout.plain_probes
+    symbols = [sympy.Dummy(real=True) for _ in fields]
+    constants = (value for value in expression.atoms(RealValue) if not value.point)
+    expression = expression.xreplace({c: symbols[layout.fields_of[c.name][0]] for c in constants})
+    function = Function(source, further=symbols)
+    is_complex = function.add(expression) == 2
+    return Expression(function.define("expression"), function.probes, axes, is_complex, box, fields)
 
 
-def _the_probes(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    return tuple(probes)
+def _with_true_ends(axis: Axis, coordinates: Sequence[Tensor], values: Sequence[Tensor]) -> Axis:
+    if axis.ends is None:
+        return axis
+    low, high = (end.item() for end in axis.ends(coordinates, values))
+    return replace(axis, low=low, high=high)

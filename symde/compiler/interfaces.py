@@ -113,9 +113,11 @@ def _refuse_load_in_condition(jumps: Jumps, condition: Relation) -> None:
 def _refuse_jump_round_a_period(jumps: Jumps, equation: Relation) -> None:
     for index, variable in enumerate(jumps.problem.variables):
         axis = jumps.axes[index]
+        if not axis.periodic:
+            continue
         ends = np.array([axis.beside(axis.low, 1), axis.beside(axis.high, -1)])
         for derivative in (equation.left - equation.right).atoms(sympy.Derivative):
-            if not (axis.periodic and variable.symbol in derivative.variables):
+            if variable.symbol not in derivative.variables:
                 continue
             for part in _stepped_parts(jumps, [derivative.expr]):
                 values = jumps.on_lines(part, index, np.r_[ends, np.linspace(ends[0], ends[1], 33)])
@@ -129,7 +131,11 @@ def _refuse_jump_round_a_period(jumps: Jumps, equation: Relation) -> None:
 def _stepped_parts(jumps: Jumps, nodes: Sequence[sympy.Basic]) -> Iterator[sympy.Basic]:
     """The largest known parts that break somewhere."""
     for node in nodes:
-        if node.has(Value, sympy.Derivative, sympy.DiracDelta) or isinstance(node, sympy.Tuple):
+        if isinstance(node, sympy.Integral):
+            continue
+        if node.has(Value, sympy.Derivative, sympy.DiracDelta, sympy.Integral) or isinstance(
+            node, sympy.Tuple
+        ):
             yield from () if isinstance(node, Value) else _stepped_parts(jumps, node.args)
         elif (
             node.is_Relational

@@ -38,6 +38,10 @@ ON_UNKNOWN = (
     "That is a free boundary, which is not supported. Smooth the step, as with tanh; "
     "if it is only a kink, write it with abs, min or max."
 )
+UNDER_INTEGRAL = (
+    "This has a point load, or differentiates a jump, under an integral. Carry that part of the "
+    "integral out by hand, or split the integral at the jump."
+)
 
 
 class Jumps:
@@ -59,7 +63,11 @@ class Jumps:
         point = known.point()
         for other in {*known.axes} - {axis}:
             own = self.axes[other]
-            cells = np.array(list(pairwise([own.low, *own.edges, own.high])))
+            farthest = max(
+                (abs(x - scanning.anchor(own.low, own.high)) for x in own.edges), default=0
+            )
+            low, high = scanning.window(own.low, own.high, farthest + 1)
+            cells = np.array(list(pairwise([low, *own.edges, high])))
             point[other] = generator.uniform(*generator.choice(cells, LINES).T)
         point[axis] = positions[:, None]
         with np.errstate(all="ignore"):
@@ -82,6 +90,8 @@ class Jumps:
 
     def switches(self, relation: Relation) -> set[sympy.Basic]:
         """The known functions whose jumps may put a point load into the relation."""
+        if any(node.has(sympy.DiracDelta) for node in relation.residual.atoms(sympy.Integral)):
+            raise ProblemError(UNDER_INTEGRAL)
         found: set[sympy.Basic] = set()
         for derivative in (relation.left - relation.right).atoms(sympy.Derivative):
             nodes = carry_out(derivative.expr).atoms(*SWITCHES)
@@ -91,6 +101,8 @@ class Jumps:
         for node in found:
             if node.has(Value):
                 raise ProblemError(ON_UNKNOWN)
+            if not node.free_symbols <= self._source.layout.axis.keys():
+                raise ProblemError(UNDER_INTEGRAL)
             if len(node.free_symbols) > 1:
                 raise ProblemError(SLANTED)
         return found | {*self._functions(relation)}
@@ -105,7 +117,7 @@ class Jumps:
                 with np.errstate(all="ignore"):
                     if node.has(Value):
                         self._refuse_jump_in_unknown(node)
-                    elif self._breaks_on_edges(node):
+                    elif not node.has(sympy.Dummy) and self._breaks_on_edges(node):
                         yield Given.of(node.name, node.point)
 
     def _breaks_on_edges(self, node: Given) -> bool:
@@ -130,8 +142,9 @@ class Jumps:
         variable = self.problem.variables[0]
         # From just across zero, which is a likely place for a step, and from zero itself, for
         # a function that fails on the other side.
-        share = (variable.symbol - variable.low) / (variable.high - variable.low)
-        rest = [sympy.Float(GENERIC[0]) if at.has(Value) else at for at in node.point]
+        low, high = map(sympy.Rational, scanning.window(*self._source.layout.bounds[0]))
+        share = (variable.symbol - low) / (high - low)
+        rest = [sympy.Float(GENERIC[0]) if at.has(Value, sympy.Dummy) else at for at in node.point]
         points = [rest] + [
             [*rest[:index], size * (share - start), *rest[index + 1 :]]
             for index, at in enumerate(node.point)

@@ -36,7 +36,8 @@ class Known:
     def point(self, share: float = GENERIC[0]) -> list[Any]:
         # The share differs by axis, to stay off diagonals.
         shares = (share * (1 + 0.271828 * axis) % 1 for axis in range(len(self.bounds)))
-        return [low + (high - low) * s for s, (low, high) in zip(shares, self.bounds, strict=True)]
+        windows = (scanning.window(*bounds) for bounds in self.bounds)
+        return [low + (high - low) * s for s, (low, high) in zip(shares, windows, strict=True)]
 
     def line(self, axis: int, through: Sequence[Any] | None = None) -> Line:
         point = through or self.point()
@@ -46,34 +47,36 @@ class Known:
         """Points all over the box, and the values there."""
         point, generator = self.point(), np.random.default_rng(0)
         for axis in self.axes:
-            point[axis] = generator.uniform(*self.bounds[axis], count)
+            point[axis] = scanning.spread(*self.bounds[axis], generator.random(count))
         return point, self(point)
+
+    def descend(self, point: list[Any], depth: Line) -> list[Any]:
+        """From a point to a local minimum of `depth(value)`."""
+        for _ in range(SWEEPS):
+            before = list(point)
+            for axis in self.axes:
+                point[axis] = next(iter(self._dips(axis, point, depth)), point[axis])
+            if np.allclose(point, before, rtol=1e-9, atol=0):
+                break
+        return point
+
+    def _depths(self, axis: int, point: Sequence[Any], depth: Line) -> Line:
+        line = self.line(axis, point)
+        return lambda x: depth(line(x))
+
+    def _dips(self, axis: int, point: Sequence[Any], depth: Line) -> Array:
+        return scanning.dips(self._depths(axis, point, depth), scanning.grid(*self.bounds[axis]))
 
     def narrow_spots(self, depth: Callable[[Array], Array]) -> Iterator[tuple[int, Spot]]:
         """Per axis, the dips of `depth(value)`, and the distance over which it rises by one."""
-
-        def along(axis: int, point: Sequence[Any]) -> Line:
-            line = self.line(axis, point)
-            return lambda x: depth(line(x))
-
-        def dips(axis: int, point: Sequence[Any]) -> Array:
-            return scanning.dips(along(axis, point), scanning.grid(*self.bounds[axis]))
-
-        def descend(point: list[Any]) -> list[Any]:
-            for _ in range(SWEEPS):
-                before = list(point)
-                for axis in self.axes:
-                    point[axis] = next(iter(dips(axis, point)), point[axis])
-                if np.allclose(point, before, rtol=1e-9, atol=0):
-                    break
-            return point
-
         several = len(self.axes) > 1
-        first, second = (descend(self.point(s)) if several else self.point() for s in GENERIC)
+        first, second = (
+            self.descend(self.point(share), depth) if several else self.point() for share in GENERIC
+        )
         for axis in self.axes:
-            centres = dips(axis, first)
-            sizes = scanning.widths(along(axis, first), centres, *self.bounds[axis])
-            others = dips(axis, second) if several else centres
+            centres = self._dips(axis, first, depth)
+            sizes = scanning.widths(self._depths(axis, first, depth), centres, *self.bounds[axis])
+            others = self._dips(axis, second, depth) if several else centres
             for centre, size in zip(centres.tolist(), sizes.tolist(), strict=True):
                 # A front that is oblique or curved is found somewhere else from each start.
                 if (np.abs(others - centre) <= size).any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import isfinite
 
 import numpy as np
 import sympy
@@ -41,7 +42,7 @@ def _loaded_ends(jumps: Jumps, equation: Relation) -> Iterator[tuple[int, float]
         # A given function need not be defined beyond an end.
         if not node.has(Value, Given):
             for index, axis in enumerate(jumps.axes):
-                ends = (axis.low, axis.high)
+                ends = filter(isfinite, (axis.low, axis.high))
                 yield from ((index, end) for end in ends if known_loads(jumps, node, index, end))
 
 
@@ -50,7 +51,8 @@ def _refuse_double_roots(jumps: Jumps, equation: Relation) -> None:
     for load in (equation.left - equation.right).atoms(sympy.DiracDelta):
         for index in jumps.known(load.args[0]).axes:
             axis = jumps.axes[index]
-            points, step = np.array([axis.low, *axis.edges, axis.high]), axis.beside(0.0, 1)
+            points = np.array([*filter(isfinite, (axis.low, *axis.edges, axis.high))])
+            step = axis.beside(0.0, 1)
             near, below, above, far = (
                 jumps.on_lines(load.args[0], index, points + k * step)
                 for k in (0, -FARTHER, FARTHER, FARTHER**2)

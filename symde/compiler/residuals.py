@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from symde.compiler.evaluation import evaluate
+from symde.compiler.flatness import flat_terms
 from symde.compiler.periodicity import periodic_terms
 from symde.compiler.program import Program, Term
 from symde.compiler.sampling import sample_place
@@ -19,12 +20,12 @@ class Residuals:
     """For any module that maps (point, variable) to (point, output).
 
     `variables` and `outputs` name the columns. `terms` holds the equations and conditions,
-    grouped by the place on which they hold, and then the periodicity.
+    grouped by the place on which they hold, and then the periodicity and the flatness.
     """
 
     def __init__(self, program: Program, *, seed: int = 0) -> None:
         self.program = program
-        self.terms = program.terms + periodic_terms(program)
+        self.terms = program.terms + periodic_terms(program) + flat_terms(program)
         self._generator = torch.Generator("cpu").manual_seed(seed)
 
     @property
@@ -49,16 +50,18 @@ class Residuals:
         """Fresh random points (point, variable) for each term; a term at a point gets one."""
         if count < 1:
             raise ProblemError(f"The number of points must be at least 1, not {count}.")
-        axes, generator = self.program.axes, self._generator
+        axes, region, generator = self.program.axes, self.program.region, self._generator
         return [
-            sample_place(term.place, axes, count, generator, dtype=dtype, device=device)
+            sample_place(
+                term.place, axes, count, generator, dtype=dtype, device=device, region=region
+            )
             for term in self.terms
         ]
 
     def residuals(self, model: nn.Module, points: Sequence[Tensor]) -> list[Tensor]:
         """For each term, its residuals (point, label) at its own points, as `sample` gives."""
         shapes = [tuple(own.shape[1:]) for own in points]
-        if shapes != [(len(self.variables),)] * len(self.terms):
+        if shapes != [(len(self.variables) + bool(term.place.points),) for term in self.terms]:
             raise ProblemError(
                 f"Pass {len(self.terms)} tensors of points, one for each term, with a column for "
                 f"each of {', '.join(self.variables)}. sample(n) makes such a list."
@@ -75,10 +78,11 @@ class Residuals:
     def of_term(self, term: Term, model: nn.Module, points: Tensor) -> Tensor:
         """One term's residuals (point, label)."""
         try:
-            return torch.stack(evaluate(term.kernel, term.probes, model, points), dim=1)
+            outputs = evaluate(term.kernel, term.probes, model, points, self.program.axes)
+            return torch.stack(outputs, dim=1)
         except IndexError as error:
-            outputs = ", ".join(self.outputs)
-            raise ProblemError(f"The model must give a column for each of {outputs}.") from error
+            names = ", ".join(self.outputs)
+            raise ProblemError(f"The model must give a column for each of {names}.") from error
         except RuntimeError as error:
             if not re.search("shape|size|dimension", str(error)):
                 raise

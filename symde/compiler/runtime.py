@@ -1,6 +1,7 @@
 """The functions that generated kernels call where torch lacks one, or a good enough one."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import torch
@@ -14,6 +15,11 @@ def constant(value: bool | float | complex, like: Tensor) -> Tensor:
     """A scalar tensor with the device and precision of `like`."""
     dtype = like.dtype.to_complex() if isinstance(value, complex) else like.dtype
     return like.new_full((), value, dtype=torch.bool if isinstance(value, bool) else dtype)
+
+
+def the_probes(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """The kernel whose outputs are its probes."""
+    return tuple(probes)
 
 
 def as_complex(x: Tensor) -> Tensor:

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from symde.compiler.evaluation import pinned
-from symde.compiler.program import Axis, Place
+from symde.compiler.evaluation import pinned, require_finite
+from symde.compiler.program import Axis, Kernel, Place, Region
 from symde.errors import ProblemError
+from symde.networks.probing import gradients
 
 # A masked place is sampled by rejection. These find a part as small as 1e-6 of its box.
 MASKED_BATCH = 4096
 MASKED_ROUNDS = 1000
+PROJECTIONS = 30
+# A point is on the region's outline if a step of this share of the box takes it across.
+NUDGE = 1e-9
 
 
 def sample_place(
@@ -22,26 +26,36 @@ def sample_place(
     *,
     dtype: torch.dtype,
     device: torch.device | str,
+    region: Region | None = None,
 ) -> Tensor:
-    """`count` uniform points (point, axis) on the place, or one if the place is a point."""
+    """`count` random points (point, axis) on the place, or one if the place is a point.
+
+    They are uniform, except on a level. Measured points come all, with a column for the value.
+    """
+    if place.points:
+        return torch.tensor(place.points, dtype=dtype, device=device)
+    require_finite(axes)
+    bounds = [(axis.low, axis.high) for axis in axes]
+    low, high = torch.tensor(bounds, dtype=torch.float64, device=generator.device).unbind(1)
 
     def draw(size: int) -> Tensor:
         unit = torch.rand(
             size, len(axes), generator=generator, dtype=torch.float64, device=generator.device
         )
-        low, high = unit.new_tensor([(axis.low, axis.high) for axis in axes]).unbind(1)
         return pinned(low + (high - low) * unit, place.fixed)
 
     if None not in place.fixed:
         return draw(1).to(device, dtype)
-    if place.mask is None:
+    if place.mask is None and region is None:
         return draw(count).to(device, dtype)
 
     kept: list[Tensor] = []
     found = 0
     for _ in range(MASKED_ROUNDS):
         points = draw(max(count, MASKED_BATCH))
-        kept.append(points[place.mask(points.unbind(1), ())[0].expand(len(points))])
+        if region is not None:
+            points = _in_region(points, place, region, low, high)
+        kept.append(points if place.mask is None else points[_at(place.mask, points)])
         found += len(kept[-1])
         if found >= count:
             break
@@ -49,3 +63,32 @@ def sample_place(
         raise ProblemError("A statement holds on a part of the domain that has no points.")
     repeated = torch.arange(count, device=generator.device) % found
     return torch.cat(kept)[repeated].to(device, dtype)
+
+
+def _at(kernel: Kernel, points: Tensor) -> Tensor:
+    return kernel(points.unbind(1), ())[0].expand(len(points))
+
+
+def _in_region(points: Tensor, place: Place, region: Region, low: Tensor, high: Tensor) -> Tensor:
+    def inside(points: Tensor) -> Tensor:
+        return _at(region.inside, points) & ((low <= points) & (points <= high)).all(1)
+
+    free = points.new_tensor([x is None for x in place.fixed])
+    if place.level is None:
+        step = NUDGE * (high - low) * (1 - free)
+        return points[inside(points + step) | inside(points - step) | inside(points)]
+    points, normals = _project(points, region.levels[place.level], free)
+    step = NUDGE * (high - low).max() * normals
+    return points[inside(points - step) & ~_at(region.inside, points + step)]
+
+
+def _project(points: Tensor, level: Kernel, free: Tensor) -> tuple[Tensor, Tensor]:
+    """Newton's method along the gradient: the points on the level, and the normals there."""
+    for _ in range(PROJECTIONS):
+        with torch.inference_mode(False), torch.enable_grad():
+            points = points.clone().requires_grad_()
+            values = _at(level, points)
+            slopes = gradients(values, points).detach() * free
+        length = slopes.norm(dim=1, keepdim=True)
+        points = points.detach() - values.detach()[:, None] * slopes / length**2
+    return points, slopes / length

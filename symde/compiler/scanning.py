@@ -1,6 +1,7 @@
 """Searches along a line for the places where a function changes, dips or is rough."""
 
 from collections.abc import Callable, Iterable, Iterator
+from math import asinh, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ ROUNDS = 11
 MOST_SPOTS = 300
 # Fourth differences of a bump 1/50 of the range wide, as a share of its height.
 ROUGH = 1e-9
+# An infinite range is scanned evenly up to NEAR from its end or from zero, and ever more
+# coarsely up to FAR. Where it needs a size, it counts as USUAL times the distance from there.
+NEAR, FAR, USUAL = 1e-2, 1e6, 8.0
 
 
 class Spot(NamedTuple):
@@ -28,8 +32,42 @@ class Spot(NamedTuple):
     jumps: bool = False
 
 
+def anchor(low: float, high: float) -> float:
+    """The finite end of a range, or zero if it has none."""
+    return next(x for x in (low, high, 0.0) if isfinite(x))
+
+
+def window(low: float, high: float, reach: float = USUAL / 2) -> tuple[float, float]:
+    """The range, with each infinite end brought within reach."""
+    start = anchor(low, high)
+    return low if isfinite(low) else start - reach, high if isfinite(high) else start + reach
+
+
+def extent(low: float, high: float, near: float | None = None) -> float:
+    """The length of a range, or what stands for that of an infinite one near a point."""
+    if isfinite(high - low):
+        return high - low
+    return USUAL * max(1.0, 0.0 if near is None else abs(near - anchor(low, high)))
+
+
+def spread(low: float, high: float, shares: Array) -> Array:
+    """The points at these shares of a range, which is stretched if it is infinite."""
+    if isfinite(high - low):
+        return low + (high - low) * shares
+    start = anchor(low, high)
+    first, last = (asinh((end - start) / NEAR) for end in window(low, high, FAR))
+    return start + NEAR * np.sinh(first + (last - first) * shares)
+
+
 def grid(low: float, high: float, known: Iterable[float] = ()) -> Array:
-    return np.union1d(np.linspace(low, high, SAMPLES), list(known))
+    if isfinite(high - low):
+        return np.union1d(np.linspace(low, high, SAMPLES), list(known))
+    return np.union1d(spread(low, high, np.linspace(0, 1, SAMPLES)), list(known))
+
+
+def crossings(line: Line, x: Array, targets: Array | list[float]) -> list[float]:
+    """The points at which a function passes one of the increasing targets."""
+    return changes(lambda x: np.searchsorted(targets, line(x)).astype(float), x)
 
 
 def changes(label: Line, x: Array) -> list[float]:
@@ -70,6 +108,7 @@ def dips(depth: Line, x: Array, *, ends: bool = True) -> Array:
 
 def widths(depth: Line, centres: Array, low: float, high: float) -> Array:
     """How far from each centre the function has risen by one, on its steeper side."""
+    low, high = window(low, high, FAR)
     distances = (high - low) * 2.0 ** np.arange(-52, 0.25, 0.25)
     sides = [np.clip(centres[:, None] + sign * distances, low, high) for sign in (-1, 1)]
     risen = np.fmax(*map(depth, sides)) >= depth(centres)[:, None] + 1
@@ -78,6 +117,10 @@ def widths(depth: Line, centres: Array, low: float, high: float) -> Array:
 
 def rough_spots(function: Line, low: float, high: float) -> list[Spot]:
     """The jumps, kinks and narrow bumps of a function, from its values alone."""
+    if not isfinite(high - low):
+        near, far = (window(low, high, reach) for reach in (2 * USUAL, 2 * USUAL**3))
+        beyond = [s for s in rough_spots(function, *far) if not near[0] < s.centre < near[1]]
+        return rough_spots(function, *near) + beyond
     # Not the ends themselves, where it may be singular.
     x = np.linspace(low, high, SAMPLES + 2)[1:-1]
     values = function(x)
@@ -91,6 +134,12 @@ def rough_spots(function: Line, low: float, high: float) -> list[Spot]:
 def plainest(numbers: Iterable[float]) -> float:
     """Of numbers that are equal to rounding, the one that a person would have written."""
     return min(numbers, key=lambda number: len(repr(number)))
+
+
+def tidy(number: float) -> float:
+    """The number with few digits that this is to rounding, if there is one."""
+    short = float(f"{number:.11g}")
+    return short if abs(short - number) <= 64 * EPS * abs(number) else number
 
 
 def _rough_spots(

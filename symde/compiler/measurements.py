@@ -1,0 +1,27 @@
+"""Readings as terms."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from symde.compiler.layout import Layout
+from symde.compiler.program import Place, Term
+from symde.errors import ProblemError
+from symde.problem.model import Measurements
+
+
+def data_term(readings: Measurements, layout: Layout, inner: Sequence[float]) -> Term:
+    """`inner` is a point of the region, for the axes that the unknown lacks."""
+    field, *imaginary = layout.fields_of[readings.name]
+    if imaginary:
+        raise ProblemError(f"{readings.name} is complex, and data can only be real.")
+    rows = []
+    for point, value in zip(readings.points, readings.values, strict=True):
+        own = dict(zip(layout.axes_of[readings.name], point, strict=True))
+        rows.append((*(own.get(axis, x) for axis, x in enumerate(inner)), value))
+    place, probe = Place(layout.here, points=tuple(rows)), layout.plain_probes[field]
+    return Term(_misfit, (probe,), place, ("data",), linear=True, is_condition=True)
+
+
+def _misfit(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return (probes[0] - coordinates[-1],)

@@ -1,0 +1,80 @@
+"""The place on which a relation holds. Relations with the same site share a term."""
+
+from collections.abc import Iterable, Sequence
+from math import isfinite
+from typing import NamedTuple
+
+import sympy
+
+from symde.compiler.exteriors import with_exteriors
+from symde.compiler.integrals import hide_integrals
+from symde.compiler.layout import Layout
+from symde.compiler.singular import Edge
+from symde.compiler.source import Source
+from symde.errors import ProblemError
+from symde.language.nodes import Value
+from symde.problem.model import Relation
+
+
+class Site(NamedTuple):
+    """What the relations of one term share.
+
+    `apart` holds the (axis, number) pairs at which their unshifted values stand, unless all
+    stand at the term's own point. Conditions that `reach` elsewhere are kept from the others.
+    """
+
+    is_condition: bool
+    fixed: tuple[float | None, ...]
+    where: sympy.Basic
+    apart: frozenset[tuple[int, float]]
+    level: int | None
+    reach: bool
+    normalises: bool
+
+    def on(self, edge: Edge) -> "Site":
+        fixed = (*self.fixed[: edge.axis], edge.position, *self.fixed[edge.axis + 1 :])
+        return self._replace(fixed=fixed, apart=frozenset({(edge.axis, edge.position)}))
+
+
+def site_of(source: Source, relation: Relation, is_condition: bool, inner: Sequence[float]) -> Site:
+    """`inner` is a point of the region, for the axes along which any number will do."""
+    problem, layout = source.problem, source.layout
+    hidden, integrals = hide_integrals(relation.residual)
+    values = with_exteriors(problem, layout, hidden).atoms(Value)
+    shifted = {value for value in values if layout.is_shifted(value)}
+    numbers = _numbers(layout, values - shifted)
+    farther = _numbers(layout, shifted.union(*(node.atoms(Value) for node in integrals.values())))
+    free, cut = layout.axes(relation.over), layout.axes(problem.region.free_symbols)
+
+    def position(axis: int) -> float:
+        low, high = layout.bounds[axis]
+        own = [x for i, x in numbers if i == axis]
+        if named := own or [x for i, x in farther if i == axis and low <= x <= high]:
+            return min(named)
+        if axis in cut and set(cut) & set(free):
+            raise ProblemError(
+                f"This does not depend on {problem.variables[axis].name}, along which the region "
+                "changes. That is not supported."
+            )
+        return low if isfinite(low) and axis not in cut else inner[axis]
+
+    fixed = tuple(None if axis in free else position(axis) for axis in layout.axis.values())
+    local = all(fixed[axis] == number for axis, number in numbers)
+    return Site(
+        is_condition,
+        fixed,
+        relation.where,
+        apart=frozenset() if local else numbers,
+        level=None if relation.level is None else problem.levels.index(relation.level),
+        reach=is_condition and bool(shifted or integrals),
+        normalises=relation == problem.normalisation,
+    )
+
+
+def _numbers(layout: Layout, values: Iterable[Value]) -> frozenset[tuple[int, float]]:
+    return frozenset(
+        (axis, number)
+        for value in values
+        for axis, number in enumerate(layout.point(value))
+        if number is not None
+    )
