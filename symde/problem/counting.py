@@ -66,8 +66,8 @@ def _number_of(equations: Sequence[Relation], shape: Shape) -> int:
             for n in (min(found), max(found))
         )
         raise ProblemError(
-            f"The parts must cover the domain evenly, but {few} has {count(min(found), 'equation')} "
-            f"and {many} has {in_words(max(found))}.",
+            "The parts must cover the domain evenly, "
+            f"but {few} has {count(min(found), 'equation')} and {many} has {in_words(max(found))}.",
             next(each.span for each in equations if each.where != sympy.true),
         )
     return found[0]

@@ -137,7 +137,7 @@ def resolve(
 
 
 def _with_constants(names: Names, statements: Statements, claimed: Collection[str]) -> Names:
-    """`k ~ 1` declares a constant, unless k is differentiated, called or given a value on a place."""
+    """`k ~ 1` declares a constant, unless k is differentiated, called or set on a place."""
     placed = {each.left.text for each in statements.equalities if each.place}
     constants = {
         name

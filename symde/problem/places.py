@@ -101,7 +101,10 @@ def subjects(left: sympy.Expr, right: sympy.Expr) -> set[Value]:
 def _meet(one: Piece, other: Piece) -> Piece | None:
     if any(other.fixed.get(symbol, value) != value for symbol, value in one.fixed.items()):
         return None
-    fixed, levels = {**one.fixed, **other.fixed}, {one.level, other.level} - {None}
+    fixed, levels = (
+        {**one.fixed, **other.fixed},
+        {p.level for p in (one, other) if p.level is not None},
+    )
     # A curved side meets a plane or another side only in an edge.
     if len(levels) > 1 or any(level.has(*fixed) for level in levels):
         return None

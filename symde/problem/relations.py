@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 
 from symde.errors import ProblemError, Span
@@ -66,7 +67,7 @@ def depths(equations: Sequence[Relation], shape: Shape) -> list[int]:
     if all(each.where == sympy.true for each in equations):
         return [len(equations)]
     points = shape.points(Piece({}))
-    return list(map(int, sum(evaluate(each.where, points).astype(int) for each in equations)))
+    return np.sum([evaluate(each.where, points) for each in equations], axis=0).tolist()
 
 
 def check_value(expression: sympy.Expr, span: Span, reader: Reader) -> None:

@@ -139,7 +139,7 @@ class Shape:
                 value = direction * substitute(level.diff(x), {x: at})
             if value.has(sympy.nan, sympy.zoo, sympy.I):
                 return substitute(inequality, {x: at + direction * sympy.Float(SLACK)})
-            return value < 0
+            return (value < 0).canonical
 
         return self.domain.region.xreplace(
             {a: limit(a) for a in self.domain.region.atoms(sympy.Rel)}

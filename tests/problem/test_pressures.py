@@ -25,7 +25,6 @@ def test_an_unknown_with_a_condition_is_not_pinned(text):
     assert not any(field.mean_axes for field in symde.compile(text).program.fields)
 
 
-@pytest.mark.parametrize("mean", ["mean(u) = 0", "mean(p) = 1", "mean(p) = 0; p(0, 0) = 0"])
-def test_other_means_are_refused(mean):
-    with pytest.raises(symde.ProblemError, match="not supported yet"):
-        symde.parse(f"{STOKES}; {mean}")
+@pytest.mark.parametrize("mean", ["mean(u) = 0", "mean(p) = 1"])
+def test_any_other_mean_is_a_condition(mean):
+    assert symde.parse(f"{STOKES}; {mean}").conditions[-1].over == ()

@@ -8,6 +8,7 @@ from symde.errors import ProblemError
 from symde.problem.build import parse
 
 BOX = "; x, t in [0, 1]"
+SQUARE = "; x, y in [0, 1]"
 LINE = "; t in [0, 1]"
 
 
@@ -45,6 +46,19 @@ LINE = "; t in [0, 1]"
         ("w_t = w_xx; w(x, 0) = x; w = 1/x on boundary" + BOX, "no finite value at x = 0"),
         ("w_t = w_xx; w(x, 0) = x; w(0, x) = 0" + BOX, "order of the arguments"),
         ("w_t = w_xx; w(x, 0) = x; w_n = 0" + BOX, "normal"),
+        ("lap(w) = 1; w = 0 on x + y = 1" + SQUARE, "no side of the domain"),
+        ("lap(w) = 1; w = 0 on boundary; x + y > 3" + SQUARE, "empty"),
+        ("lap(w) = 1; w = 0 on x + y = 1; x + y < 1" + SQUARE, "x = 0 has none"),
+        ("lap(w) = 1; w_n = 1 on boundary; w(1, 1) = 0; x + y < 1" + SQUARE, "outside the region"),
+        ("c' = 1 on t < 0.3; c' = 2 on t > 0.6; c(0) = 0" + LINE, "no equations"),
+        ("c' = c(t - 1e-6); c(0) = 1" + LINE, "c = 0 on t <= 0"),
+        ("c' = c(t - 2); c = 1 on -1 <= t <= 0" + LINE, "history"),
+        ("c' = c(t - 2); c' = 1 on t <= 0" + LINE, "only the values"),
+        ("c' = integral(c, s, 0, t); c(0) = 1" + LINE, "arguments of c"),
+        ("caputo(c, t, 1.5) = c; c(0) = 1" + LINE, "c'(0) = 0"),
+        ("c' = k*c; k ~ 1; c(0) = 1" + LINE, "one more condition"),
+        ("c' = q(t); q(t) ~ 1; c(0) = 1" + LINE, "equation for q, or data"),
+        ("c' = c; periodic t; t in [0, oo)", "must be finite"),
     ],
 )
 def test_a_faulty_problem_is_refused_with_its_cause(text, words):
@@ -77,17 +91,11 @@ def test_a_well_posed_problem_with_an_unusual_count_is_let_through(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "lap(w) = 1; w = 0 on boundary; x + y < 1; x, y in [0, 1]",
-        "lap(w) = 1; w = 0 on x + y = 1; x, y in [0, 1]",
         "lap(w) = 1; w = 0 on boundary; x in [0, 1]^3",
         "w_t = a*lap(w); w = 1 at t = 0; w = 0 on boundary; a in [1, 2]" + BOX,
-        "y' = -y; y(0) = 1; t in [0, inf)",
-        "y' = integral(y(s), s, 0, t); y(0) = 1" + LINE,
         "y' = sum(t^i, i, 1, 3); y(0) = 1" + LINE,
-        "caputo(y, t, 0.3) = y; y(0) = 1" + LINE,
-        "y' = y(t/3); y(0) = 1" + LINE,
-        "y' = 1 on t < 0.5; y' = 2 on t > 0.5; y(0) = 0" + LINE,
-        "y' = k*y; k ~ 1; y(0) = 1; y(1) = 2" + LINE,
+        "y' = y(t - y); y = 1 on t <= 0" + LINE,
+        "lap(w) = mean(w); w = 0 on boundary; x + y < 1; x, y in [0, 1]",
         "y' = 1; y(0) = 0; y(T) = 0.5; T ~ 1" + LINE,
     ],
 )
