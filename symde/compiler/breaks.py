@@ -6,7 +6,7 @@ import sympy
 
 from symde.compiler.exponents import power_at, vanishes
 from symde.compiler.integrals import Peeled
-from symde.compiler.layout import Layout, is_number, real
+from symde.compiler.layout import Layout, real
 from symde.compiler.switches import is_singular_at_zero, switches
 from symde.errors import ProblemError
 from symde.language.nodes import Value
@@ -44,7 +44,7 @@ def find_breaks(integral: Peeled, layout: Layout) -> dict[sympy.Expr, float | No
 
 
 def _is_beyond(first: sympy.Expr, last: sympy.Expr, *limits: sympy.Expr) -> bool:
-    if not all(map(is_number, (first, last, *limits))):
+    if not all(x.is_number for x in (first, last, *limits)):
         return False
     return real(last) < min(map(real, limits)) or real(first) > max(map(real, limits))
 
@@ -120,7 +120,7 @@ def _quadratic(argument: sympy.Expr, dummy: sympy.Symbol) -> tuple[sympy.Expr, .
 
 def _bell(exponent: sympy.Expr, dummy: sympy.Symbol, layout: Layout) -> list[sympy.Expr]:
     a, b, _ = _quadratic(exponent, dummy) or (sympy.S.Zero,) * 3
-    if not (is_number(a) and a.is_negative and b.is_real):
+    if not (a.is_number and a.is_negative and b.is_real):
         return []
     width = 1 / sympy.sqrt(-a)
     if real(width) * (BELL[-1] - BELL[0]) > max(high - low for low, high in layout.bounds):

@@ -90,7 +90,7 @@ class _Search:
             edges = sorted(edges, key=lambda x: abs(x - scanning.anchor(low, high)))[:MOST_KNOTS]
         for centre, width, _ in sorted(self.features[axis], key=lambda spot: spot.width):
             extent = scanning.extent(low, high, centre)
-            if not 64 * rounding < width < NARROW * extent:
+            if not 64 * max(rounding, 16 * EPS * abs(centre)) < width < NARROW * extent:
                 continue
             if math.isinf(high - low) and extent > scanning.FAR:
                 continue

@@ -10,7 +10,7 @@ from symde.compiler.layout import Layout
 from symde.compiler.program import Kernel
 from symde.compiler.source import Function, Source, blaming
 from symde.errors import ProblemError
-from symde.language.nodes import Value
+from symde.language.nodes import Integral, Value
 from symde.problem.model import Problem, Relation, Variable
 
 # For each symbol that is rescaled, the variable whose range it is a share of.
@@ -117,10 +117,10 @@ class _Rescaling:
         constants = sympy.Tuple(*limits).atoms(Value)
         variable = next((v for v in self.scales.values() if _length(v).has(*constants)), None)
         if variable is None:
-            return sympy.Integral(self.node(integrand, scales), (dummy, *limits))
+            return Integral(self.node(integrand, scales), (dummy, *limits))
         integrand = self.node(integrand, {**scales, dummy: variable})
         shares = (_share(limit, variable) for limit in limits)
-        return _length(variable) * sympy.Integral(integrand, (dummy, *shares))
+        return _length(variable) * Integral(integrand, (dummy, *shares))
 
 
 def _length(variable: Variable) -> sympy.Expr:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import sympy
 
-from symde.compiler.layout import is_number
 from symde.language.nodes import RealPower
 
 DEEPEST_ZERO = 4
@@ -14,7 +13,10 @@ def power_at(node: sympy.Basic, dummy: sympy.Symbol, point: sympy.Expr) -> float
     """The p for which the node is distance^p times something smooth, if there is one."""
     if not node.has(dummy) or node.is_Boolean or isinstance(node, sympy.sign | sympy.Heaviside):
         return 0.0
-    if isinstance(node, sympy.Integral | sympy.Abs):
+    if isinstance(node, sympy.Integral):
+        ends = _least([0.0, *(power_at(end, dummy, point) for end in node.limits[0][1:])])
+        return power_at(node.function, dummy, point) if ends == 0 else None
+    if isinstance(node, sympy.Abs):
         return power_at(node.args[0], dummy, point)
     if isinstance(node, sympy.Piecewise):
         return _least([power_at(pair.expr, dummy, point) for pair in node.args if pair.expr != 0])
@@ -26,7 +28,7 @@ def power_at(node: sympy.Basic, dummy: sympy.Symbol, point: sympy.Expr) -> float
         return sum(known)
     if isinstance(node, sympy.Pow | RealPower) and known[0]:
         exponent = node.args[1]
-        return known[0] * float(exponent) if is_number(exponent) and exponent.is_real else None
+        return known[0] * float(exponent) if exponent.is_number and exponent.is_real else None
     if isinstance(node, sympy.log) and known[0]:
         return None
     if all(power >= 0 and power.is_integer() for power in known):

@@ -1,4 +1,4 @@
-"""SymPy's integrals, taken apart one variable at a time."""
+"""Integrals, taken apart and taken out of expressions."""
 
 from typing import NamedTuple, Self
 
@@ -6,7 +6,7 @@ import sympy
 
 
 class Peeled(NamedTuple):
-    """The outermost integration of an integral; SymPy merges directly nested ones."""
+    """The parts of an integral over one variable."""
 
     integrand: sympy.Expr
     dummy: sympy.Symbol
@@ -15,8 +15,7 @@ class Peeled(NamedTuple):
 
     @classmethod
     def of(cls, integral: sympy.Integral) -> Self:
-        *inner, outer = integral.limits
-        return cls(integral.func(integral.function, *inner) if inner else integral.function, *outer)
+        return cls(integral.function, *integral.limits[0])
 
 
 def hide_integrals(

@@ -48,13 +48,13 @@ class Layout:
     def is_shifted(self, value: Value) -> bool:
         """Whether some argument is neither its own variable nor a number."""
         return not all(
-            is_number(argument) or self.axis.get(argument) == axis
+            argument.is_number or self.axis.get(argument) == axis
             for axis, argument in self.arguments(value).items()
         )
 
     def point(self, value: Value) -> tuple[float | None, ...]:
         """Per axis, the number at which the value stands, if it stands at one."""
-        numbers = {axis: real(x) for axis, x in self.arguments(value).items() if is_number(x)}
+        numbers = {axis: real(x) for axis, x in self.arguments(value).items() if x.is_number}
         return tuple(numbers.get(axis) for axis in self.axis.values())
 
     def probes(
@@ -64,11 +64,6 @@ class Layout:
         order_of = dict(zip(self.axes_of[value.name], value.orders, strict=True))
         orders = tuple(order_of.get(axis, 0) for axis in range(len(self.axis)))
         return tuple(Probe(field, orders, tuple(at), moved) for field in self.fields_of[value.name])
-
-
-def is_number(expression: sympy.Expr) -> bool:
-    """SymPy takes any definite integral for a number, even one of an unknown."""
-    return bool(expression.is_number) and not expression.has(sympy.Integral)
 
 
 def real(number: sympy.Expr) -> float:

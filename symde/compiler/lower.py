@@ -9,7 +9,6 @@ from symde.compiler.edges import find_edges
 from symde.compiler.ends import ends_kernel, on_unit_ranges
 from symde.compiler.interfaces import Interface, find_interfaces
 from symde.compiler.jumps import Jumps
-from symde.compiler.layout import is_number
 from symde.compiler.loads import after_opening_impulses
 from symde.compiler.measurements import data_term
 from symde.compiler.outline import inner_point
@@ -103,7 +102,7 @@ def _fields(source: Source, interfaces: Sequence[Interface]) -> Iterator[Field]:
     highest: dict[tuple[str, int], int] = defaultdict(int)
     for value in (v for e in source.problem.equations for v in regular(e.residual).atoms(Value)):
         for (axis, at), order in zip(layout.arguments(value).items(), value.orders, strict=True):
-            if not is_number(at):
+            if not at.is_number:
                 highest[value.name, axis] = max(highest[value.name, axis], order)
     for unknown in source.problem.unknowns:
         orders = tuple(highest[unknown.name, axis] for axis in layout.axis.values())

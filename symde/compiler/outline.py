@@ -46,7 +46,8 @@ def inner_point(source: Source) -> list[float]:
     if source.problem.region == sympy.true:
         return centre
     inside = Known(source, source.problem.region)
-    points, kept = inside.scatter(scanning.SAMPLES)
+    points, values = inside.scatter(scanning.SAMPLES)
+    kept = values.astype(bool)
     found = np.stack([points[axis][kept] for axis in inside.axes], axis=1)
     if len(found):
         # Of the first few, the farthest from the points outside.

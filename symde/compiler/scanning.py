@@ -108,8 +108,8 @@ def dips(depth: Line, x: Array, *, ends: bool = True) -> Array:
 
 def widths(depth: Line, centres: Array, low: float, high: float) -> Array:
     """How far from each centre the function has risen by one, on its steeper side."""
-    low, high = window(low, high, FAR)
-    distances = (high - low) * 2.0 ** np.arange(-52, 0.25, 0.25)
+    size, (low, high) = extent(low, high), window(low, high, FAR)
+    distances = size * 2.0 ** np.arange(-52, np.log2((high - low) / size) + 0.25, 0.25)
     sides = [np.clip(centres[:, None] + sign * distances, low, high) for sign in (-1, 1)]
     risen = np.fmax(*map(depth, sides)) >= depth(centres)[:, None] + 1
     return np.where(risen.any(1), distances[risen.argmax(1)], np.inf)

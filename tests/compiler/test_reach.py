@@ -153,3 +153,8 @@ def test_a_narrow_source_far_along_an_infinite_range_gets_edges():
 def test_an_infinite_range_cannot_be_sampled():
     with pytest.raises(symde.ProblemError, match="infinite"):
         symde.compile("y'' = y; y(0) = 1; x in [0, oo)").sample(4)
+
+
+def test_a_pole_at_the_end_of_an_infinite_range_is_no_narrow_feature():
+    (axis,) = program("-u'' - u/r = E*u; u(0) = 0; E ~ -0.2; r in [0, oo)").axes
+    assert axis.edges == ()
