@@ -15,6 +15,7 @@ HEAT_DIFFUSION = 0.1
 KOVASZNAY_VISCOSITY = 1 / 40
 WAVENUMBER = 100
 LAYER_WIDTH = 1e-4
+DRUM_GUESS = 5
 
 # An evolving PDE is scored at this many evenly spaced times, so a stepper need keep no others.
 SNAPSHOTS = 100
@@ -25,6 +26,7 @@ PROFILES: dict[str, Callable[[Array], Array]] = {
     "kdv": lambda x: cos(pi * x),
     "heat": lambda x: sin(pi * x) + 0.3 * sin(4 * pi * x),
     "wave": sin,
+    "inverse": lambda x: sin(pi * x),
 }
 
 # The right side and the start of each system of ODEs. The sides take numbers or tensors.
@@ -36,6 +38,10 @@ SYSTEMS: dict[str, tuple[Callable[..., Sequence[Any]], tuple[float, ...]]] = {
 
 def poisson_source(x: Any, y: Any, library: Any = np) -> Any:
     return 2 * pi**2 * library.sin(pi * x) * library.sin(pi * y)
+
+
+def disc_source(x: Any, y: Any, library: Any = np) -> Any:
+    return library.exp(x) * (3 + 4 * x + x**2 + y**2)
 
 
 def snapshot_times(end: float) -> Array:

@@ -1,17 +1,18 @@
 """The problems: the text that symde reads, where answers are scored, and what is right there."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy import cos, exp, pi, sin
+from numpy import cos, cosh, exp, pi, sin
 
 from benchmarks import references
 from benchmarks.arrays import Array
 from benchmarks.equations import LAYER_WIDTH, SNAPSHOTS, WAVENUMBER
 
 POINTS = 2000
+SENSORS = np.linspace(-1, 1, 10)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Problem:
     unknowns: tuple[str, ...] = ("u",)
     # Above 1, the points crowd toward the low ends, so that a thin layer there is scored.
     grading: float = 1
+    # Unknown constants. An answer gives them after the unknowns, repeated at every point.
+    constants: Mapping[str, float] = field(default_factory=dict)
+    data: Mapping[str, Array] | None = None
+    on_disc: bool = False
 
     @property
     def is_pde(self) -> bool:
@@ -34,6 +39,8 @@ class Problem:
     def points(self) -> Array:
         """Shape: (variable, point). Random, but a PDE's times are those of the snapshots."""
         unit = np.random.default_rng(0).random((len(self.ranges), POINTS)) ** self.grading
+        if self.on_disc:
+            return np.sqrt(unit[0]) * np.array([cos(2 * pi * unit[1]), sin(2 * pi * unit[1])])
         if self.is_pde and "t" in self.ranges:
             unit[list(self.ranges).index("t")] = (np.arange(POINTS) % SNAPSHOTS + 1) / SNAPSHOTS
         low, high = np.array(list(self.ranges.values())).T[..., None]
@@ -42,7 +49,8 @@ class Problem:
     @cached_property
     def truth(self) -> Array:
         """Shape: (unknown, point)."""
-        return np.atleast_2d(self.solution(*self.points))
+        constants = (np.full(POINTS, value) for value in self.constants.values())
+        return np.vstack([np.reshape(self.solution(*self.points), (-1, POINTS)), *constants])
 
     def error(self, values: Array | Sequence[Array]) -> float:
         """The relative L2 error of the worst unknown, given the values at `points`."""
@@ -129,6 +137,37 @@ _PROBLEMS = (
         {"x": (0, 1)},
         lambda x: x - 1 + exp(-x / LAYER_WIDTH),
         grading=4,
+    ),
+    Problem(
+        "disc",
+        "-lap(u) = exp(x)*(3 + 4*x + x^2 + y^2); u = 0 on boundary; x^2 + y^2 < 1; x, y in [-1, 1]",
+        {"x": (-1, 1), "y": (-1, 1)},
+        lambda x, y: (1 - x**2 - y**2) * exp(x),
+        on_disc=True,
+    ),
+    Problem(
+        "drum",
+        "-lap(u) = lam*u; u = 0 on boundary; lam ~ 5; x^2 + y^2 < 1; x, y in [-1, 1]",
+        {"x": (-1, 1), "y": (-1, 1)},
+        lambda x, y: [],
+        unknowns=(),
+        constants={"lam": 5.783185962946783},
+        on_disc=True,
+    ),
+    Problem(
+        "volterra",
+        "u' + u = integral(exp(s - t)*u(s), s, 0, t); u(0) = 1; t in [0, 5]",
+        {"t": (0, 5)},
+        lambda t: exp(-t) * cosh(t),
+    ),
+    Problem(
+        "inverse",
+        "u_t = C*u_xx + (pi^2 - 1)*exp(-t)*sin(pi*x); C ~ 2; u(x, 0) = sin(pi*x);"
+        "u(-1, t) = u(1, t) = 0; x in [-1, 1]; t in [0, 1]",
+        {"x": (-1, 1), "t": (0, 1)},
+        lambda x, t: exp(-t) * sin(pi * x),
+        constants={"C": 1},
+        data={"x": SENSORS, "t": np.ones_like(SENSORS), "u": exp(-1) * sin(pi * SENSORS)},
     ),
 )
 PROBLEMS = {problem.name: problem for problem in _PROBLEMS}

@@ -1,7 +1,7 @@
 """Each problem in DeepXDE, with the network, points and iterations of its nearest example."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import deepxde as dde
@@ -23,6 +23,7 @@ class Setup:
     net: torch.nn.Module
     iterations: int
     loss_weights: list[float] | None = None
+    constants: list[Tensor] = field(default_factory=list)
 
 
 def burgers(problem: Problem) -> Setup:
@@ -133,10 +134,45 @@ def boundary_layer(problem: Problem) -> Setup:
     return Setup("Poisson_Dirichlet_1d", data, _net(problem, [50] * 3), 10000)
 
 
+def disc(problem: Problem) -> Setup:
+    def residual(x: Tensor, u: Tensor) -> Tensor:
+        return _laplacian(u, x) + equations.disc_source(x[:, :1], x[:, 1:], torch)
+
+    data = dde.data.PDE(_domain(problem), residual, _dirichlet(problem), 1200, 120)
+    return Setup("Poisson_Lshape", data, _net(problem, [50] * 4), 50000)
+
+
+def volterra(problem: Problem) -> Setup:
+    """The example has only L-BFGS. A few steps of Adam set the pace of its calls."""
+
+    def residual(t: Tensor, u: Tensor, quadrature: Any) -> Tensor:
+        memory = torch.as_tensor(quadrature, dtype=u.dtype) @ u
+        return (_d(u, t, 0) + u)[: len(memory)] - memory
+
+    domain = _domain(problem)
+    start = dde.icbc.IC(domain, _constant(1), lambda _, on: on)
+    data = dde.data.IDE(domain, residual, start, 20, lambda t, s: np.exp(s - t), 10, 2, "uniform")
+    return Setup("Volterra_IDE", data, _net(problem, [20] * 3), 50)
+
+
+def inverse(problem: Problem) -> Setup:
+    diffusivity, readings = dde.Variable(2.0), problem.data or {}
+
+    def residual(x: Tensor, u: Tensor) -> Tensor:
+        source = (np.pi**2 - 1) * torch.exp(-x[:, 1:]) * torch.sin(np.pi * x[:, :1])
+        return _d(u, x, 1) - diffusivity * _dd(u, x, 0) - source
+
+    sensors = np.column_stack([readings["x"], readings["t"]])
+    conditions = [*_fixed_ends(problem), dde.icbc.PointSetBC(sensors, readings["u"][:, None])]
+    data = dde.data.TimePDE(_domain(problem), residual, conditions, 40, 20, 10, anchors=sensors)
+    net = _net(problem, [32] * 3)
+    return Setup("diffusion_1d_inverse", data, net, 50000, constants=[diffusivity])
+
+
 SETUPS = {
     setup.__name__.replace("_", "-"): setup
     for setup in (burgers, allen_cahn, kdv, poisson, kovasznay, helmholtz, heat, wave,
-                  oscillator, lorenz, boundary_layer)
+                  oscillator, lorenz, boundary_layer, disc, volterra, inverse)
 }  # fmt: skip
 
 
@@ -154,6 +190,8 @@ def _laplacian(y: Tensor, x: Tensor, unknown: int = 0) -> Tensor:
 
 def _domain(problem: Problem) -> Any:
     shapes, ranges = dde.geometry, problem.ranges
+    if problem.on_disc:
+        return shapes.Disk([0, 0], 1)
     match tuple(ranges):
         case ("t",):
             return shapes.TimeDomain(*ranges["t"])

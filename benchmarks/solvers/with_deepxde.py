@@ -8,6 +8,7 @@ from time import perf_counter
 os.environ["DDE_BACKEND"] = "pytorch"
 
 import deepxde as dde
+import numpy as np
 import torch
 
 from benchmarks.measure import Limits, Run
@@ -30,6 +31,7 @@ class Recorder(dde.callbacks.Callback):
         super().__init__()
         self.problem = problem
         self.runs: list[Run] = []
+        self.constants: list[torch.Tensor] = []
         self.origin = perf_counter()
         self.stage, self.deadline, self.capped = "", 0.0, False
 
@@ -49,7 +51,9 @@ class Recorder(dde.callbacks.Callback):
 
     def _record(self) -> None:
         seconds = perf_counter() - self.origin
-        error = self.problem.error(self.model.predict(self.problem.points.T).T)
+        found = self.model.predict(self.problem.points.T).T
+        constants = (np.full_like(found[0], one.item()) for one in self.constants)
+        error = self.problem.error([*found, *constants])
         setting = f"{self.stage}, iteration {self.model.train_state.step}"
         self.runs.append(Run(setting, seconds, error, self.capped))
         self.origin = perf_counter() - seconds
@@ -77,16 +81,18 @@ def _train(problem: Problem, cap: float) -> list[Run]:
     dde.config.set_random_seed(0)
     recorder = Recorder(problem)
     setup = SETUPS[problem.name](problem)
+    recorder.constants = setup.constants
+    options = {"loss_weights": setup.loss_weights, "external_trainable_variables": setup.constants}
     model = dde.Model(setup.data, setup.net)
     label = f"as {setup.example}, {dde.config.default_float()}"
 
-    model.compile("adam", lr=1e-3, loss_weights=setup.loss_weights, verbose=0)
+    model.compile("adam", lr=1e-3, verbose=0, **options)
     recorder.train(model, f"{label}, Adam", ADAM_SHARE * cap, setup.iterations)
 
     pace = model.train_state.step / recorder.runs[-1].seconds
     wanted = max(LBFGS_CALL_ITERATIONS, pace * LBFGS_CALL_SECONDS)
     iterations = max(2, int(min(wanted, pace * (1 - ADAM_SHARE) * cap)))
     dde.optimizers.LBFGS_options.update(iter_per_step=iterations, fun_per_step=2 * iterations)
-    model.compile("L-BFGS", loss_weights=setup.loss_weights, verbose=0)
+    model.compile("L-BFGS", verbose=0, **options)
     recorder.train(model, f"{label}, L-BFGS", cap, None)
     return recorder.runs

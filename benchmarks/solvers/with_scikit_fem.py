@@ -14,6 +14,7 @@ from benchmarks import equations
 from benchmarks.arrays import Array
 from benchmarks.measure import Answer, Ladder, Limits, Run, sweep
 from benchmarks.problems import Problem
+from benchmarks.solvers import disc_elements
 
 TRIANGLES = {3: skfem.ElementTriP3, 4: skfem.ElementTriP4}
 NEWTON_STEPS = 12
@@ -29,6 +30,7 @@ def runs(problem: Problem, limits: Limits) -> Iterator[Run]:
 
 
 def _ladders(problem: Problem) -> Iterator[Ladder]:
+    yield from disc_elements.ladders(problem.name)
     if problem.name in SETUPS:
         method, meshes = SETUPS[problem.name]
         for (shape, degree), sizes in meshes.items():

@@ -37,9 +37,10 @@ def _solve(problem: Problem, tol: float) -> Answer:
     # Otherwise each run would inherit the algebra of the one before.
     clear_cache()
     try:
-        sol = symde.solve(problem.text, tol=tol)
+        sol = symde.solve(problem.text, data=problem.data, tol=tol)
     except symde.ConvergenceError:
         return lambda *points: np.full_like(problem.truth, np.nan)
-    return lambda *points: [
-        sol[name](**dict(zip(problem.ranges, points, strict=True))) for name in problem.unknowns
-    ]
+    return lambda *points: (
+        [sol[name](**dict(zip(problem.ranges, points, strict=True))) for name in problem.unknowns]
+        + [np.full_like(points[0], sol[name]) for name in problem.constants]
+    )
