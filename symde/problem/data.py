@@ -28,7 +28,7 @@ class Columns:
 
     def find(self, headings: Sequence[Any]) -> dict[str, int]:
         """The column of each name that has one. A heading that is spelt exactly comes first."""
-        names = [one.name for one in (*self.variables, *self.functions)]
+        names = [v.name for v in self.variables] + [u.name for u in self.functions]
         plain = [_plain(heading) for heading in headings]
         plain = [text if text in names else UNIT.sub("", text) for text in plain]
         found: dict[str, int] = {}

@@ -106,7 +106,7 @@ class Comparer:
         self._found = {**found, **{n: np.full(len(sample.points), c) for n, c in constants.items()}}
         self._near = max(SAME_BRANCH, SAME_BRANCH_ESTIMATES * estimate)
         doubt = float(np.clip(SAME_BRANCH_ESTIMATES * estimate, *RECOGNISED))
-        self._constants = {name: recognised(value, doubt) for name, value in constants.items()}
+        self._constants = {n: with_decimals(recognised(c, doubt)) for n, c in constants.items()}
 
     def with_search(self, seconds: float) -> Comparison:
         """Against the solution that SymPy finds in the time."""
@@ -152,9 +152,7 @@ class Comparer:
             return None
         if not self._constants:
             return self._measure(formulas, True)
-        taken = [
-            f"{n} = {_Printer().doprint(with_decimals(c))}" for n, c in self._constants.items()
-        ]
+        taken = [f"{n} = {_Printer().doprint(c)}" for n, c in self._constants.items()]
         if pinned:
             taken.append("the size" if problem.eigenvalue else "the missing conditions")
         note = f"Taken from the network, and so not measured: {', '.join(taken)}."

@@ -79,7 +79,7 @@ class Picture:
             for label in group:
                 axes.plot(xs, found[label], color=colours[label], linewidth=2, label=label)
                 if data := self._data(label, [0]):
-                    axes.scatter(*data, c=colours[label], label=f"{label}, data", **DATA_STYLE)
+                    axes.scatter(data[0], data[1], c=colours[label], label="data", **DATA_STYLE)
             self._overlay(axes, xs, [right[label] for label in group if label in right])
             axes.set(xlabel=name, ylabel=", ".join(group) if len(group) <= 4 else "")
             if len(axes.lines) + len(axes.collections) > 1 and len(group) <= SHARED_CURVES:
@@ -137,7 +137,7 @@ class Picture:
             whole, sliced, *error = panels[row * columns : (row + 1) * columns]
             mesh = paint(whole, found[label], label, "viridis")
             if data := self._data(label, [across, up]):
-                whole.scatter(data[0], data[1], c=data[2], norm=mesh.norm, **DATA_STYLE)
+                whole.scatter(data[0], data[1], c=mesh.to_rgba(data[2]), **DATA_STYLE)
             for level, (curves, _) in zip(levels, cuts, strict=True):
                 sliced.plot(xs, curves[label], linewidth=2, label=f"{names[up]} = {level:.3g}")
             self._overlay(sliced, xs, [curves[label] for _, curves in cuts if label in curves])

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from symde.problem.model import Problem
 from symde.results.sampling import Bounds, finite, random_points
 
-# Distances from the finite end, or from zero. The user's units may be atoms or light years.
-DISTANCES = np.geomspace(1e-12, 1e12, 1441)
+# Distances from the finite end, or from zero. Further out, a network no longer follows growth.
+DISTANCES = np.geomspace(1e-12, 1e9, 1261)
 # Lines along the infinite axis that are looked at.
 LINES = 12
 # A curve has settled when it is within this part of its whole swing from its far value.
