@@ -26,6 +26,12 @@ class Axis:
     periodic: bool = False
     edges: tuple[float, ...] = ()
     ends: Kernel | None = None
+    # Set once an infinite range is cut off: the point from which lengths count logarithmically.
+    focus: float | None = None
+
+    def is_far(self, spot: float) -> bool:
+        """Whether a number stands for infinity."""
+        return self.focus is not None and abs(spot - self.focus) > 1e5
 
     def beside(self, edge: float, side: int) -> float:
         """The number that stands for the limit at an edge from below (-1) or above (1)."""

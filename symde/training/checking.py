@@ -66,7 +66,7 @@ def check(
     sizes, differences = wide.magnitudes(answer), wide.magnitudes(change)
     if space.curved:
         differences = _apart(narrow, space, answer)
-    if len(space.across) > 1 and marching is None:
+    if marching is None:
         differences = np.maximum(differences, wide.pollution)
     pieces = Piece(narrow.space.mesh, narrow.solved.state.coefficients), Piece(space.mesh, answer)
     reach = np.maximum(narrow.reach, wide.sizes)

@@ -132,7 +132,13 @@ def _distance(model: nn.Module, witness: Fit, program: Program) -> float:
     everywhere = Place((None,) * len(program.axes))
     generator, device = torch.Generator("cpu").manual_seed(1), next(model.parameters()).device
     points = sample_place(
-        everywhere, program.axes, TEST_POINTS, generator, dtype=torch.float64, device=device
+        everywhere,
+        program.axes,
+        TEST_POINTS,
+        generator,
+        dtype=torch.float64,
+        device=device,
+        region=program.region,
     )
     right = witness.network(points)
     miss = _values(model, points) - right

@@ -1,7 +1,7 @@
 """The least-squares problem on one space: residuals at the collocation points, and their slopes."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 
 import numpy as np
@@ -89,6 +89,11 @@ class System:
 
     def factorisation_work(self, arithmetic: Arithmetic) -> float:
         dense = self.plan.flops / 4e10 + 8e-9 * self.plan.entries
+        # Scattered points make no grid, so their rows are written out.
+        rows = sum(prod(s.shape[1:]) * len(s.term.labels) for s in self.stencils if not s.lines)
+        width = self.space.index[0].numel()
+        modes = prod(self.space.mesh.widths[axis] for axis in self.modal)
+        dense += rows * width * (width / modes / 4e10 + 1e-8)
         return 3 * self.evaluation_work + dense * (5 if isinstance(arithmetic, QR) else 1)
 
     def residuals(self, vector: Tensor) -> Residuals:
@@ -126,13 +131,7 @@ class System:
             size = (slope.abs() * typical[..., None]).sum(1)
             couplings = stencil.couplings(vector)
             for probe, coupling in couplings.items():
-                by_entry = self.space.tensor(scales).view(
-                    *scales.shape, *(1,) * len(self.space.orders)
-                )
-                by_entry = self.space.blank().put_(
-                    self.space.index, by_entry.expand(self.space.index.shape)
-                )
-                size += slope[:, probe].abs() * (coupling * by_entry).norm(dim=-1)
+                size += slope[:, probe].abs() * (coupling * self._by_entry(scales)).norm(dim=-1)
             size = size.add_(size.mean(-1, keepdim=True), alpha=FLATTEST_ROW)
             if stencil.term.place.points:
                 size = size.amin().expand_as(size).clone()
@@ -141,6 +140,17 @@ class System:
             weights.append(weight)
             parts.append(slope if stencil.local else wide_rows(stencil, slope, couplings))
         return residuals, weights, parts
+
+    def _by_entry(self, scales: Array) -> Tensor:
+        """The typical size of each entry of the vector. Far out, an integrand has died away."""
+        space, mesh = self.space, self.space.mesh
+        near = reduce(
+            np.multiply.outer, [e / r for e, r in zip(mesh.extents, mesh.radii, strict=True)]
+        )
+        sizes = space.tensor(scales * near.reshape(-1, 1)).view(
+            *scales.shape, *(1,) * len(mesh.widths)
+        )
+        return space.blank().put_(space.index, sizes.expand(space.index.shape))
 
     def factorise(self, parts: Sequence[Tensor], arithmetic: Arithmetic, damping: float) -> Factor:
         pairs = list(zip(self.stencils, parts, strict=True))

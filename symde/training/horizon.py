@@ -43,7 +43,7 @@ def _cut_axis(axis: Axis, growths: int) -> Axis:
     if isfinite(axis.high - axis.low):
         return axis
     focus = next((end for end in (axis.low, axis.high) if isfinite(end)), 0.0)
-    steps = np.concatenate([[0, 2], 8.0 ** np.arange(1, growths + 2)])
+    steps = np.concatenate([[0, 2, 8], [16, 32] * (growths > 10), 8.0 ** np.arange(2, growths + 2)])
     marks = np.unique(np.concatenate([focus - steps, focus + steps]))
     low, *inner, high = marks[(marks >= axis.low) & (marks <= axis.high)].tolist()
     # An edge of ours close to one of the text's would only make a sliver.

@@ -32,6 +32,10 @@ class Mesh:
         triples = zip(self.radii, self.centres, self.foci, strict=True)
         return tuple(r if focus is None else r / (1 + np.abs(c - focus)) for r, c, focus in triples)
 
+    @property
+    def is_infinite(self) -> bool:
+        return any(focus is not None for focus in self.foci)
+
     def span(self, axis: int) -> float:
         """The length against which an interval is called small."""
         return float(2 * self.extents[axis].sum())

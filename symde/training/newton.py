@@ -116,12 +116,16 @@ class GaussNewton:
             self.refusal, new = error, replace(now, gain=inf)
         ratio = new.gain / now.gain if isfinite(new.gain) else inf
         rounding = CUT_ROUNDING if space.curved and self.fresh else self.effort.rounding
-        if ratio > 0.5 and now.gain < rounding * self.unit:
+        if ratio > 0.5 and (
+            now.gain < rounding * self.unit
+            or (space.curved and self.fresh and self.system.linear and ratio < inf)
+        ):
             self._conclude(now.vector)
         elif ratio < 1 - self.length / 4 or (self.fresh and ratio < inf and self._nearer(new)):
             self.trial, self.sizes = new, space.sizes(new.vector)
             whole, self.length = self.length == 1, min(1.0, 2 * self.length)
-            self.fresh = self.fresh and self.system.linear
+            # On an infinite range, the weights of the rows must follow a field that grows.
+            self.fresh = self.fresh and self.system.linear and not space.mesh.is_infinite
             goal = max(goal * ratio, self.effort.tolerance * self.unit, self.effort.idle * new.norm)
             steps = (
                 log(goal / new.gain) / log(ratio) if 0 < ratio < 0.5 else inf * (ratio > 0 or -1)

@@ -9,7 +9,7 @@ from torch import Tensor
 from symde.compiler.program import Axis, Program
 from symde.errors import ConvergenceError
 from symde.networks.patches import PatchNetwork
-from symde.training.attempt import AIM, LOOSEST, PASSABLE, Attempt, Order
+from symde.training.attempt import AIM, GOOD, LOOSEST, PASSABLE, Attempt, Order
 from symde.training.checking import estimate
 from symde.training.fit import Fit
 from symde.training.horizon import cut_off, settled
@@ -32,14 +32,17 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
     program = settled(program, start.axis if start else None)
     method = March(program, device, ledger, start) if start else Steady(program, device, ledger)
     target = tol or AIM
+    enough = target
     tolerance = max(method.caution * min(target, PASSABLE), LEAST_TOLERANCE)
+    if program.region and program.region.levels and len(program.axes) > 2 and not tol:
+        # Cut patches in three variables are dear, and the wider solve gains two more digits.
+        tolerance = enough = GOOD
     best: tuple[float, Attempt] | None = None
-    eased = False
     while True:
         order, spent = Order(tol, tolerance), ledger.work
         attempt = method.attempt(order)
         if attempt.costly and not best:
-            tolerance, eased = min(tolerance * 300, LOOSEST), True
+            tolerance, enough = min(tolerance * 300, LOOSEST), PASSABLE
             continue
         error = float("inf") if attempt.failure else estimate(attempt.slabs)
         log.debug(
@@ -57,7 +60,7 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
             or tolerance <= 10 * LEAST_TOLERANCE
         )
         if (
-            error <= (PASSABLE if eased else target)
+            error <= enough
             or stuck
             or not order.pays(error, ledger.work + method.repeat * (ledger.work - spent))
         ):
@@ -85,12 +88,23 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
                 (*g[:axis], low + (high - low) * g[axis], *g[axis + 1 :]) for g in network.grids
             ]
             network = PatchNetwork(grids, method.axis, network.weights.data)
-        elif not attempt.failure:
+        elif not attempt.failure and not _grows(network, axis, program.axes[axis]):
             bounds[axis] = about.low, about.high
     notes = tuple(dict.fromkeys(note for slab in attempt.slabs for note in slab.notes))
     history = tuple(ledger.history)
     return Fit(
         network, error, history, tuple(bounds), attempt.failure, notes, attempt.standard_errors
+    )
+
+
+def _grows(network: PatchNetwork, axis: int, about: Axis) -> bool:
+    """Whether a field has not levelled off at a cut-off, so that nothing is known beyond it."""
+    if about.focus is None:
+        return False
+    far = network.centres[:, axis].sub(about.focus).abs()
+    sizes = network.weights.flatten(2).norm(dim=2)
+    return bool(
+        (sizes[far > far.max() / 2].amax(0) > 1.5 * sizes[far < far.max() / 2].amax(0)).any()
     )
 
 

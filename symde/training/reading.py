@@ -58,7 +58,7 @@ class Reading:
     def counted(self) -> np.ndarray:
         """How much each field's error counts. Shape: (patch, field)."""
         counted = np.ones(self.space.index.shape[:2])
-        if any(focus is not None for focus in self.space.mesh.foci):
+        if self.space.mesh.is_infinite:
             heights = self.space.by_patch(self.solved.state.coefficients) + 1e-300
             counted = self.space.tamed(heights) / heights
         for pole in self.poles:

@@ -64,9 +64,6 @@ class Solver:
         system = System(
             start.space, terms, self.past, [emphasis(t, self.data_weight) for t in terms]
         )
-        if system.linear and start.space.curved:
-            # What the start holds outside the region would only pile up from mesh to mesh.
-            start = State(start.space, start.space.blank()).handed(start)
         freedom = None
         try:
             newton = self._run(system, start, effort, 0.0)

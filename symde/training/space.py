@@ -176,12 +176,11 @@ class Space:
 
     def tamed(self, heights: Array) -> Array:
         """Sizes by patch, without the growth of a field that is unbounded far away."""
-        if all(focus is None for focus in self.mesh.foci):
+        if not self.mesh.is_infinite:
             return heights
         pairs = zip(self.mesh.centres, self.mesh.foci, strict=True)
         near = [
-            np.ones(len(c), bool) if focus is None else np.abs(c - focus) < 300
-            for c, focus in pairs
+            np.ones(len(c), bool) if focus is None else np.abs(c - focus) < 60 for c, focus in pairs
         ]
         core = heights[reduce(np.logical_and.outer, near).ravel()].max(axis=0, initial=0)
         return np.where(heights[-1] + heights[0] > 30 * core, np.minimum(heights, core), heights)

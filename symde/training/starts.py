@@ -61,6 +61,9 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     if not conditions:
         return State(space, space.blank())
     wishes = [_roughness(space.program, axis, highest) for highest in (True, False)]
+    if space.mesh.is_infinite:
+        # Far away, being level would outweigh a slope that is asked for.
+        wishes[1] = wishes[0]
     system = System(space, wishes + conditions, None, [SMOOTH, LEVEL] + [1.0] * len(conditions))
     scales = Scales.unit(len(space.program.fields))
     arithmetic = QR() if len(space.orders) == 1 else Cholesky()
@@ -75,10 +78,14 @@ def _roughness(program: Program, axis: int | None, highest: bool) -> Term:
     """The term that asks each field's highest derivatives, or its first, to vanish."""
     dimension = len(program.axes)
     nowhere = (None,) * dimension
+    # Over an infinite range, a bend too slight to count could meet any condition.
+    most = [99 if about.focus is None else 2 for about in program.axes]
     probes = tuple(
         Probe(
             index,
-            tuple(max(field.orders[a] * highest, 1) * (b == a) for b in range(dimension)),
+            tuple(
+                max(min(field.orders[a], most[a]) * highest, 1) * (b == a) for b in range(dimension)
+            ),
             nowhere,
         )
         for index, field in enumerate(program.fields)
