@@ -108,17 +108,18 @@ class Place:
     `mask` is a kernel without probes whose one output is true on the part that is meant.
     With a `level`, the place is the side of the region on which that one of `Region.levels` is
     zero. With `points`, it is those points; each lists the axes and then a measured value, which
-    the kernel takes as one more coordinate.
+    the kernel takes as one more coordinate. With `sides`, it is both faces of each of those axes.
     """
 
     fixed: tuple[float | None, ...]
     mask: Kernel | None = None
     level: int | None = None
     points: tuple[tuple[float, ...], ...] = ()
+    sides: tuple[int, ...] = ()
 
     @property
     def is_interior(self) -> bool:
-        return self.level is None and not self.points and set(self.fixed) == {None}
+        return self.level is None and not (self.points or self.sides) and set(self.fixed) == {None}
 
 
 @dataclass(frozen=True)

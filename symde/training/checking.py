@@ -113,4 +113,5 @@ def estimate(slabs: Sequence[Slab]) -> float:
     heights = (table[:, 1] / top).max(axis=1)
     misfit = MISFIT_ERROR * np.sqrt(shares @ (heights * [slab.misfit for slab in slabs]) ** 2)
     conflict = (heights * [slab.conflict for slab in slabs]).max()
-    return float(np.nan_to_num(np.max([*errors, misfit, conflict, FLOOR]), nan=np.inf))
+    worst = float(np.max([*errors, misfit, conflict, FLOOR]))
+    return worst if worst < 1e12 else np.inf

@@ -1,9 +1,11 @@
 """Infinite ranges: patches that grow geometrically, out to where nothing changes any more."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
 
 import numpy as np
+from torch import Tensor
 
 from symde.compiler.program import Axis, Place, Probe, Program, Term
 
@@ -54,6 +56,11 @@ def _cut_axis(axis: Axis, growths: int) -> Axis:
     return replace(axis, low=low, high=high, edges=tuple(edges), focus=focus)
 
 
+def levelled(_: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """The kernel of a term that asks its probes to vanish."""
+    return tuple(probes)
+
+
 def settled(program: Program, marching: int | None) -> Program:
     """Where a far end has no condition, the bounded solution is meant: it has levelled off."""
     terms, dimension = list(program.terms), len(program.axes)
@@ -77,7 +84,5 @@ def settled(program: Program, marching: int | None) -> Program:
             )
             place = Place(tuple(end if a == axis else None for a in range(dimension)))
             labels = (f"bounded as {about.name} goes to infinity",) * len(probes)
-            terms += [
-                Term(lambda _, values: tuple(values), probes, place, labels, True, True)
-            ] * bool(probes)
+            terms += [Term(levelled, probes, place, labels, True, True)] * bool(probes)
     return replace(program, terms=tuple(terms)) if len(terms) > len(program.terms) else program

@@ -62,6 +62,12 @@ class Integrated:
             max(space.mesh.widths) > 16
         )
         self.nodes = nodes(integral, coordinates, space.program.axes, edges, count)
+        if space.mesh.is_infinite:
+            # Farther out, rounding in the integrand would outweigh it. Both solves stop short by
+            # the same factor, so what is lost shows in their difference.
+            reach = 1e-4 * max(np.abs(own).max() for own in space.mesh.edges)
+            weights = self.nodes.weights * (self.nodes.coordinates[-1].abs() < max(reach, 1e4))
+            self.nodes = self.nodes._replace(weights=weights)
         self.kernel, self.count = integral.kernel, len(coordinates[0])
         self.parts = [
             remote(space, probe, self.nodes.coordinates, past) for probe in integral.probes

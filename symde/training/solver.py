@@ -66,7 +66,9 @@ class Solver:
         )
         freedom = None
         try:
-            newton = self._run(system, start, effort, 0.0)
+            newton = self._run(
+                system, start, effort, 0.0 if start.space.program.eigenvalue is None else 1e-16
+            )
             suspect = check or (system.linear and not newton.converged)
             # A repeated eigenvalue leaves its modes free, and any of them will do.
             suspect = suspect and start.space.program.eigenvalue is None

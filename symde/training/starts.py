@@ -8,9 +8,11 @@ from torch import Tensor
 from symde.compiler.program import Place, Probe, Program, Term
 from symde.training.collocation import System
 from symde.training.factor import QR, Cholesky
+from symde.training.horizon import levelled
 from symde.training.loop import Ledger, minimise
 from symde.training.newton import Effort, GaussNewton, Scales
 from symde.training.space import Space
+from symde.training.stencil import near_probes
 from symde.training.transfer import State, interpolate
 
 # Against the conditions: the weight of being smooth, of being level, and of staying at zero.
@@ -61,7 +63,7 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     if not conditions:
         return State(space, space.blank())
     wishes = [_roughness(space.program, axis, highest) for highest in (True, False)]
-    if space.mesh.is_infinite:
+    if any(_is_far_slope(term, space.program) for term in conditions):
         # Far away, being level would outweigh a slope that is asked for.
         wishes[1] = wishes[0]
     system = System(space, wishes + conditions, None, [SMOOTH, LEVEL] + [1.0] * len(conditions))
@@ -72,6 +74,14 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
     )
     minimise(newton, Ledger())
     return State(space, newton.vector if newton.converged else newton.trial.vector)
+
+
+def _is_far_slope(term: Term, program: Program) -> bool:
+    """Whether a condition asks for a slope, other than zero, at infinity."""
+    spots = zip(program.axes, term.place.fixed, strict=True)
+    if not any(x is not None and about.is_far(x) for about, x in spots):
+        return False
+    return term.kernel is not levelled and any(any(p.orders) for p in near_probes(term))
 
 
 def _roughness(program: Program, axis: int | None, highest: bool) -> Term:
@@ -91,5 +101,12 @@ def _roughness(program: Program, axis: int | None, highest: bool) -> Term:
         for index, field in enumerate(program.fields)
         for a in (range(dimension) if axis is None else [axis])
     )
+    foci = [(a, about.focus) for a, about in enumerate(program.axes) if about.focus is not None]
+
+    def distance(points: Sequence[Tensor], _: Sequence[Tensor]) -> tuple[Tensor]:
+        """Roughness counts for more far out, so that whatever happens, happens nearby."""
+        return (sum(((points[a] - x).abs() for a, x in foci), 1 + 0 * points[0]).clamp(max=100),)
+
+    place = Place(nowhere, distance if foci else None)
     labels = ("smoothness",) * len(probes)
-    return Term(lambda _, values: tuple(values), probes, Place(nowhere), labels, True, False)
+    return Term(levelled, probes, place, labels, True, False)

@@ -63,7 +63,9 @@ class Steady:
             return Attempt([], diagnosis.unconverged(reading))
         mesh = self._deeper(order)
         self.tolerance, short = order.tolerance * self.slack, False
-        while True:
+        free = 0
+        # Refining does not pin a free mode down; it only chases the noise in it.
+        while (free := free + (reading.solved.freedom is not None)) < 4:
             excess = dict(enumerate(reading.excesses(self.tolerance, np.zeros(1))))
             if not (mesh := mesh or refined(reading, excess, may_widen=True)):
                 break

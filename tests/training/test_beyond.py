@@ -133,3 +133,8 @@ def test_a_rate_fitted_in_a_fractional_equation():
 def test_an_unknown_end_set_by_an_integral():
     sol = symde.solve("y' = y; y(0) = 1; integral(y, t, 0, T) = 4; T ~ 1; t in [0, T]")
     assert sol["T"] == pytest.approx(np.log(5), rel=1e-8)
+
+
+def test_a_front_between_two_infinite_ends():
+    sol = symde.solve("u'' = u^3 - u; u(-oo) = -1; u(oo) = 1; u(0) = 0; x in (-oo, oo)")
+    assert_close(sol, sol(9 * T - 4), np.tanh((9 * T - 4) / np.sqrt(2)))
