@@ -12,11 +12,11 @@ from symde.compiler.residuals import Residuals
 from symde.compiler.sampling import sample_place
 from symde.errors import ProblemError
 from symde.networks.mlp import ACTIVATIONS, MLP
+from symde.training.default import train_default
 from symde.training.descent import Descent, LevenbergMarquardt, Sampled
 from symde.training.fit import Fit
 from symde.training.loop import Ledger, Optimiser, minimise
 from symde.training.origin import origin
-from symde.training.passes import train_patches
 from symde.training.settings import Recipe, Settings
 
 # The error is measured at this many random points.
@@ -86,11 +86,11 @@ def _check(model: nn.Module, terms: Residuals, bounds: Sequence[tuple[float, flo
 def _witness(model: nn.Module, program: Program, device: torch.device) -> Fit:
     """A far more accurate solution: the one nearest to the model, if there are several."""
     if not origin(program, next(model.parameters()).device):
-        near = train_patches(_started_from(model, program), None, device, Ledger())
+        near = train_default(_started_from(model, program), None, device, Ledger())
         # A badly trained model can be a worse guess than none.
         if not near.shortfall:
             return near
-    return train_patches(program, None, device, Ledger())
+    return train_default(program, None, device, Ledger())
 
 
 def _optimiser(objective: Sampled, recipe: Recipe) -> Optimiser:

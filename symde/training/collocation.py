@@ -97,21 +97,7 @@ class System:
         return 3 * self.evaluation_work + dense * (5 if isinstance(arithmetic, QR) else 1)
 
     def residuals(self, vector: Tensor) -> Residuals:
-        return [_run(stencil, stencil.read(vector)) for stencil in self.stencils]
-
-    def slopes(self, vector: Tensor) -> tuple[Residuals, list[Tensor]]:
-        """The residuals, and their derivatives by the probes: (row, probe, cell, point)."""
-        inputs, residuals = [], []
-        with torch.enable_grad():
-            for stencil in self.stencils:
-                # Each row reads its own copy of the probes, so one backward pass serves all.
-                copies = stencil.read(vector)[:, None].expand(-1, len(stencil.term.labels), -1, -1)
-                inputs.append(copies.requires_grad_())
-                residuals.append(_run(stencil, copies).diagonal().movedim(-1, 0))
-            ones = [torch.ones_like(residual) for residual in residuals]
-            slopes = torch.autograd.grad(residuals, inputs, ones, materialize_grads=True)
-        finite = [slope.transpose(0, 1).nan_to_num(0.0, 0.0, 0.0) for slope in slopes]
-        return [residual.detach() for residual in residuals], finite
+        return [_masked(s, _run(s.term, s.coordinates, s.read(vector))) for s in self.stencils]
 
     def jacobian(
         self, vector: Tensor, scales: Array
@@ -122,9 +108,10 @@ class System:
         the size of each field in each patch. A local stencil's Jacobian is its slopes; any
         other's is its rows, written out.
         """
-        residuals, slopes = self.slopes(vector)
-        weights, parts = [], []
-        for stencil, slope, emphasis in zip(self.stencils, slopes, self.emphases, strict=True):
+        residuals, weights, parts = [], [], []
+        for stencil, emphasis in zip(self.stencils, self.emphases, strict=True):
+            residual, slope = kernel_slopes(stencil.term, stencil.coordinates, stencil.read(vector))
+            residuals.append(_masked(stencil, residual))
             typical = self.space.tensor(
                 stencil.gains * scales[stencil.patches, stencil.fields[:, None]]
             )
@@ -165,8 +152,23 @@ class System:
         return ModalFactor(factor.parts, factor.diagonal, self.space, modes) if modes else factor
 
 
-def _run(stencil: Stencil, probes: Tensor) -> Tensor:
+def kernel_slopes(
+    term: Term, coordinates: Sequence[Tensor], probes: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A term's residuals (row, ...), and their derivatives by the probes (row, probe, ...)."""
+    with torch.enable_grad():
+        # Each row reads its own copy of the probes, so one backward pass serves all.
+        copies = probes[:, None].expand(-1, len(term.labels), *probes.shape[1:]).requires_grad_()
+        residuals = _run(term, coordinates, copies).diagonal().movedim(-1, 0)
+        (slopes,) = torch.autograd.grad(residuals, copies, torch.ones_like(residuals))
+    return residuals.detach(), slopes.transpose(0, 1).nan_to_num(0.0, 0.0, 0.0)
+
+
+def _run(term: Term, coordinates: Sequence[Tensor], probes: Tensor) -> Tensor:
     shape = probes.shape[1:]
-    outputs = stencil.term.kernel(stencil.coordinates, probes.unbind())
-    residuals = torch.stack([r if r.shape == shape else r.expand(shape) for r in outputs])
+    outputs = term.kernel(coordinates, probes.unbind())
+    return torch.stack([r if r.shape == shape else r.expand(shape) for r in outputs])
+
+
+def _masked(stencil: Stencil, residuals: Tensor) -> Tensor:
     return residuals.where(stencil.measure > 0, 0.0) if stencil.masked else residuals

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from symde.compiler.residuals import Residuals
+from symde.training.crew import Crew
 
 # The Jacobian is taken by batched autograd, whose cost grows with the square of this many points.
 JACOBIAN_POINTS = 48
@@ -20,6 +21,8 @@ class Objective(Protocol):
     """Weighted residuals, whose squares sum to the loss."""
 
     parameters: list[nn.Parameter]
+    # The processes among which the rows are shared out, if they are.
+    crew: Crew | None
 
     def residuals(self) -> Tensor: ...
 
@@ -36,6 +39,7 @@ class Sampled:
     ) -> None:
         self.terms, self.model, self.points = terms, model, points
         self.condition_weight = condition_weight
+        self.crew: Crew | None = None
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
 
     def batch(self, index: int, count: int) -> "Sampled":
@@ -95,24 +99,38 @@ class Descent:
         return float(self.optimiser.step(closure))  # type: ignore[arg-type]
 
 
+def _gram(columns: Tensor) -> Tensor:
+    """The lower triangle of the columns' Gram matrix, which is all that Cholesky reads."""
+    gram = columns.new_zeros(columns.shape[1], columns.shape[1])
+    for start in range(0, len(gram), 384):
+        gram[start:, start : start + 384] = columns[:, start:].T @ columns[:, start : start + 384]
+    return gram
+
+
 class LevenbergMarquardt:
     """Gauss-Newton with damping, in the dual form when there are fewer rows than weights."""
 
-    def __init__(self, objective: Objective, steps: int) -> None:
-        self.objective, self.steps = objective, steps
+    def __init__(self, objective: Objective, steps: int, patient: bool = True) -> None:
+        """Unless `patient`, it stops once a few steps have gained little."""
+        self.objective, self.steps, self.patient = objective, steps, patient
+        self.losses: list[float] = []
         self.damping, self.finished = FIRST_DAMPING, False
 
     def step(self) -> float:
         residuals, jacobian = (part.double() for part in self.objective.linearise())
-        loss, dual = float(residuals.square().sum()), len(jacobian) < jacobian.shape[1]
-        gram = jacobian @ jacobian.T if dual else jacobian.T @ jacobian
+        dual = len(jacobian) < jacobian.shape[1] and not self.objective.crew
+        loss = float(self._total(residuals.square().sum()))
+        gram = self._total(_gram(jacobian.T if dual else jacobian))
         diagonal = gram.diagonal().clone()
         start = parameters_to_vector(self.objective.parameters).detach()
         self.steps -= 1
-        self.finished = not self.steps
+        self.losses.append(loss)
+        idle = len(self.losses) > 3 and loss > 0.6 * self.losses[-4]
+        self.finished = not self.steps or (idle and not self.patient)
 
         def solve(lower: Tensor, rows: Tensor) -> Tensor:
-            step = torch.cholesky_solve((rows if dual else rows @ jacobian)[:, None], lower)[:, 0]
+            right = rows if dual else self._total(rows @ jacobian)
+            step = torch.cholesky_solve(right[:, None], lower)[:, 0]
             return step @ jacobian if dual else step
 
         while self.damping < MOST_DAMPING:
@@ -125,13 +143,16 @@ class LevenbergMarquardt:
                 missed = self._residuals_at(start - step) - (residuals - jacobian @ step)
                 bend = solve(lower, missed)
                 step = step + bend if bend.norm() < step.norm() else step
-                if float(self._residuals_at(start - step).square().sum()) < loss:
-                    self.damping = max(self.damping / 4, LEAST_DAMPING)
+                if float(self._total(self._residuals_at(start - step).square().sum())) < loss:
+                    self.damping = max(self.damping / (4 if self.patient else 10), LEAST_DAMPING)
                     return loss
-            self.damping *= 3
+            self.damping *= 3 if self.patient else 10
         self._assign(start)
         self.finished = True
         return loss
+
+    def _total(self, part: Tensor) -> Tensor:
+        return self.objective.crew.total(part) if self.objective.crew else part
 
     @torch.no_grad()
     def _residuals_at(self, vector: Tensor) -> Tensor:

@@ -7,9 +7,9 @@ import torch
 from symde.compiler.program import Program
 from symde.training.attempt import PASSABLE
 from symde.training.classic import train_classic
+from symde.training.default import train_default
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
-from symde.training.passes import train_patches
 from symde.training.settings import Settings
 
 
@@ -18,7 +18,7 @@ def train(program: Program, settings: Settings) -> Fit:
     """Train the network that the settings ask for, and say whether it meets their target."""
     ledger = Ledger()
     if settings.network == "auto":
-        fit = train_patches(program, settings.tol, settings.device, ledger)
+        fit = train_default(program, settings.tol, settings.device, ledger)
     else:
         fit = train_classic(program, settings, ledger)
     required = settings.tol or PASSABLE

@@ -1,0 +1,29 @@
+"""The processes that `torchrun` has started, among which points are shared out."""
+
+import os
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor
+
+
+class Crew:
+    """A process that runs alone is a crew of one."""
+
+    def __init__(self, device: torch.device) -> None:
+        launched = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "MASTER_ADDR" in os.environ
+        if launched and not distributed.is_initialized():
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        joined = distributed.is_available() and distributed.is_initialized()
+        self.rank = distributed.get_rank() if joined else 0
+        self.size = distributed.get_world_size() if joined else 1
+        own_gpu = launched and device.type == "cuda" and "LOCAL_RANK" in os.environ
+        self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"])) if own_gpu else device
+
+    def share(self, points: Tensor) -> Tensor:
+        return points[self.rank :: self.size]
+
+    def total(self, part: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(part)
+        return part
