@@ -19,6 +19,7 @@ from symde.compiler.switches import is_singular_at_zero, switches
 from symde.errors import ProblemError
 from symde.language.nodes import Given, Value
 from symde.problem.model import Problem, Table, carry_out
+from symde.problem.rays import MANY_VARIABLES
 
 # Collocation points see a feature that is wider than this share of the range.
 NARROW = 1 / 50
@@ -40,7 +41,7 @@ def find_edges(problem: Problem) -> list[tuple[float, ...]]:
     source = search.source
     with np.errstate(all="ignore"):
         search.visit(carry_out(problem.region))
-        for axis, position in outline_points(source):
+        for axis, position in outline_points(source) if search.is_fine else ():
             search.breaks[axis].append(position)
         for relation in problem.equations + problem.conditions:
             search.visit(with_exteriors(problem, source.layout, relation.residual))
@@ -48,13 +49,19 @@ def find_edges(problem: Problem) -> list[tuple[float, ...]]:
             # A step that is differentiated away leaves no trace in the residual.
             for derivative in (relation.left - relation.right).atoms(sympy.Derivative):
                 search.visit(carry_out(derivative.expr))
-        return [carry_forward(source, i, search.edges(i)) for i in range(len(problem.variables))]
+        edges = [search.edges(axis) for axis in range(len(problem.variables))]
+        values = set().union(*(each.residual.atoms(Value) for each in problem.equations))
+        if any(map(source.layout.is_shifted, values)):
+            return [carry_forward(source, axis, own) for axis, own in enumerate(edges)]
+        return edges
 
 
 class _Search:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.source = problem, Source(problem)
         self.bounds = self.source.layout.bounds
+        # In many variables no patches are laid, and only the breaks matter, for their interfaces.
+        self.is_fine = len(self.bounds) < MANY_VARIABLES
         self.breaks: list[list[float]] = [[] for _ in self.bounds]
         self.features: list[list[Spot]] = [[] for _ in self.bounds]
         self.seen: set[sympy.Basic] = set()
@@ -150,7 +157,7 @@ class _Search:
     def _features(
         self, argument: sympy.Expr, depth: Callable[[Array], Array], least_spread: float
     ) -> None:
-        known = self._known(argument)
+        known = self._known(argument) if self.is_fine else None
         # Most functions vary too little over the box to hold anything narrow.
         if known and not np.ptp(depth(known.scatter(256)[1])) < least_spread:
             self._note(known.narrow_spots(depth))

@@ -82,7 +82,8 @@ def _term(source: Source, index: int, site: Site, relations: Sequence[Relation])
             if site.where == sympy.true
             else source.kernel(f"term{index}_mask", regular(site.where))
         )
-    place, kind = Place(site.fixed, mask, site.level), (site.is_condition, site.normalises)
+    place = Place(site.fixed, mask, site.level, sides=site.sides)
+    kind = (site.is_condition, site.normalises)
     return Term(kernel, function.probes, place, tuple(labels), function.linear, *kind)
 
 

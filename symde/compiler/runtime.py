@@ -22,6 +22,11 @@ def the_probes(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple
     return tuple(probes)
 
 
+def total(*terms: Tensor) -> Tensor:
+    """A long sum in three calls."""
+    return torch.stack(torch.broadcast_tensors(*terms)).sum(0)
+
+
 def as_complex(x: Tensor) -> Tensor:
     return x if x.is_complex() else x.to(x.dtype.to_complex())
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from symde.compiler.evaluation import pinned, require_finite
 from symde.compiler.program import Axis, Kernel, Place, Region
+from symde.compiler.stars import along_rays, star_of
 from symde.errors import ProblemError
 from symde.networks.probing import gradients
 
@@ -30,7 +31,8 @@ def sample_place(
 ) -> Tensor:
     """`count` random points (point, axis) on the place, or one if the place is a point.
 
-    They are uniform, except on a level. Measured points come all, with a column for the value.
+    They are uniform, except on a level and along rays.
+    Measured points come all, with a column for the value.
     """
     if place.points:
         return torch.tensor(place.points, dtype=dtype, device=device)
@@ -42,18 +44,22 @@ def sample_place(
         unit = torch.rand(
             size, len(axes), generator=generator, dtype=torch.float64, device=generator.device
         )
-        return pinned(low + (high - low) * unit, place.fixed)
+        points = pinned(low + (high - low) * unit, place.fixed)
+        return _onto_sides(points, place.sides, low, high, generator) if place.sides else points
 
     if None not in place.fixed:
         return draw(1).to(device, dtype)
     if place.mask is None and region is None:
         return draw(count).to(device, dtype)
 
+    star = region and star_of(region, tuple(axes), place.fixed)
     kept: list[Tensor] = []
     found = 0
     for _ in range(MASKED_ROUNDS):
-        points = draw(max(count, MASKED_BATCH))
-        if region is not None:
+        points = draw(count if star and not kept else max(count, MASKED_BATCH))
+        if region and star:
+            points = along_rays(star, points, place, region, generator)
+        elif region:
             points = _in_region(points, place, region, low, high)
         kept.append(points if place.mask is None else points[_at(place.mask, points)])
         found += len(kept[-1])
@@ -63,6 +69,16 @@ def sample_place(
         raise ProblemError("A statement holds on a part of the domain that has no points.")
     repeated = torch.arange(count, device=generator.device) % found
     return torch.cat(kept)[repeated].to(device, dtype)
+
+
+def _onto_sides(
+    points: Tensor, sides: Sequence[int], low: Tensor, high: Tensor, generator: torch.Generator
+) -> Tensor:
+    """Move each point onto one face, chosen in proportion to its area."""
+    axes = torch.tensor(sides, device=points.device)
+    areas = (1 / (high - low)[axes]).repeat(2)
+    face = torch.multinomial(areas, len(points), replacement=True, generator=generator)[:, None]
+    return points.scatter(1, axes.repeat(2)[face], torch.cat([low[axes], high[axes]])[face])
 
 
 def _at(kernel: Kernel, points: Tensor) -> Tensor:

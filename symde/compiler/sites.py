@@ -30,6 +30,7 @@ class Site(NamedTuple):
     level: int | None
     reach: bool
     normalises: bool
+    sides: tuple[int, ...]
 
     def on(self, edge: Edge) -> "Site":
         fixed = (*self.fixed[: edge.axis], edge.position, *self.fixed[edge.axis + 1 :])
@@ -68,6 +69,7 @@ def site_of(source: Source, relation: Relation, is_condition: bool, inner: Seque
         level=None if relation.level is None else problem.levels.index(relation.level),
         reach=is_condition and bool(shifted or integrals),
         normalises=relation == problem.normalisation,
+        sides=layout.axes(relation.sides),
     )
 
 

@@ -36,6 +36,9 @@ OF_RECIPROCALS = {
     "acsch": "asinh",
 }
 
+# From this many terms on, stacking them is quicker than adding them one by one.
+LONG_SUM = 16
+
 NO_VALUE = "delta, or the derivative of a jump, has no value at a point."
 
 
@@ -123,6 +126,11 @@ class Translator:
                 parts.append((negative, step))
             else:
                 total += -step.value if negative else step.value
+        for sign in (False, True):
+            alike = [step for negative, step in parts if negative == sign]
+            if len(alike) >= LONG_SUM:
+                parts = [part for part in parts if part[0] != sign]
+                parts.append((sign, self.steps.apply("runtime.total", *alike, linear=True)))
         if total or not parts:
             negative = not total.imag and total.real < 0
             parts.append((negative, self.steps.number(-total if negative else total)))

@@ -125,7 +125,8 @@ OPERATORS: dict[str, int | None] = {
     "where": 3,
 }
 INTEGRALS = {"integral": 4, "mean": 1, "caputo": 3}
-OPERATORS |= INTEGRALS
+SERIES = {"sum": 4, "prod": 4}
+OPERATORS |= INTEGRALS | SERIES
 
 CONSTANTS: dict[str, sympy.Expr] = {
     "pi": sympy.pi,

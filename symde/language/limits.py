@@ -3,11 +3,14 @@
 import sympy
 
 from symde.errors import ProblemError, Span
+from symde.language.nodes import Applied
 
 MAX_CHARACTERS = 500_000
 MAX_DEPTH = 100  # of the syntax tree; SymPy recurses several frames for each level
 MAX_ORDER = 12
-MAX_VARIABLES = 200
+MAX_VARIABLES = 128
+TOO_MANY_VARIABLES = f"Too many variables: the limit is {MAX_VARIABLES}."
+MAX_WRITTEN_OUT = 200_000  # nodes of one statement, once its sums are written out
 MAX_DIGITS = 1000  # of a number's exact numerator or denominator
 MAX_NODES = 20_000  # of an expression, once its definitions are substituted
 MAX_CALLS = 5_000  # of defined functions, in one statement
@@ -26,7 +29,10 @@ def check_size(expression: sympy.Basic) -> None:
     """Count nodes as a tree, for shared subexpressions can double its size at every level."""
     pending = [expression]
     for _ in range(MAX_NODES):
-        pending.extend(pending.pop().args)
+        node = pending.pop()
+        pending.extend(
+            [x for x in node.point if x.args] if isinstance(node, Applied) else node.args
+        )
         if not pending:
             return
     raise Refusal(f"Written out, this is too large: the limit is {MAX_NODES} terms and factors.")

@@ -1,6 +1,7 @@
 """The expression nodes that symde adds to SymPy."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import sympy
@@ -25,18 +26,18 @@ class Applied(sympy.Expr):
     def name(self) -> str:
         return self.args[0].name
 
-    @property
+    @cached_property
     def orders(self) -> tuple[int, ...]:
         return tuple(int(order) for order in self.args[1])
 
-    @property
+    @cached_property
     def point(self) -> tuple[sympy.Expr, ...]:
         return tuple(self.args[2])
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
         total = sympy.S.Zero
         for index, argument in enumerate(self.point):
-            if argument.has(symbol):
+            if argument.has(symbol) if argument.args else argument == symbol:
                 orders = [order + (i == index) for i, order in enumerate(self.orders)]
                 slope = 1 if argument == symbol else argument.diff(symbol)
                 total += slope * self.of(self.name, self.point, orders)

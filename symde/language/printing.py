@@ -1,7 +1,8 @@
 """SymPy expressions back to the language, and to LaTeX."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Context
+from itertools import groupby
 from typing import Any
 
 import sympy
@@ -11,6 +12,7 @@ from sympy.printing.str import StrPrinter
 
 from symde.language.limits import MAX_DIGITS
 from symde.language.nodes import Applied, RealPower
+from symde.language.tree import vector_of
 
 # The variables of each unknown, and of the problem.
 Signatures = Mapping[str, Sequence[sympy.Symbol]]
@@ -25,6 +27,16 @@ def _parts(node: Applied, signatures: Signatures, variables: Variables) -> tuple
         return None, called
     pairs = zip(own or node.point, node.orders, strict=True)
     return [symbol for symbol, order in pairs for _ in range(order)], called
+
+
+def _arguments(point: Sequence[sympy.Expr], variables: Variables, show: Callable[..., str]) -> str:
+    """The coordinates of a point, with a whole vector under its one name."""
+    text = f", {', '.join(map(show, point))}, "
+    for vector, components in groupby(variables, lambda x: vector_of(x.name)):
+        if vector:
+            run = ", ".join(map(show, components))
+            text = text.replace(f", {run}, ", f", {show(sympy.Symbol(vector))}, ")
+    return text[2:-2]
 
 
 def _named(node: sympy.Integral) -> tuple[sympy.Expr, ...]:
@@ -62,8 +74,11 @@ class TextPrinter(StrPrinter):
         if by is None:
             head = node.name + "'" * node.orders[0]
         else:
-            head = node.name + "_" * bool(by) + "".join(map(str, by))
-        return self._call(head, node.point) if called else head
+            suffix = "".join(x.name for x in by)
+            head = node.name + "_" * bool(by) + (f"{{{suffix}}}" if "[" in suffix else suffix)
+        if not called:
+            return head
+        return f"{head}({_arguments(node.point, self.variables, self._print)})"
 
     def _print_Rational(self, value: sympy.Rational) -> str:
         return _decimal(value) or super()._print_Rational(value)
@@ -141,6 +156,10 @@ class MathPrinter(LatexPrinter):
         super().__init__()
         self.signatures, self.variables = signatures, variables
 
+    def _print_Symbol(self, node: sympy.Symbol, style: str = "plain") -> str:
+        name = node.name.replace("[", "_").removesuffix("]")
+        return super()._print_Symbol(sympy.Symbol(name), style)
+
     def _print_Applied(self, node: Applied) -> str:
         by, called = _parts(node, self.signatures, self.variables)
         head = self._print(sympy.Symbol(node.name))
@@ -150,7 +169,7 @@ class MathPrinter(LatexPrinter):
             head = f"{{{head}}}" if "_" in head else head
             head += f"_{{{' '.join(map(self._print, by))}}}"
         if called:
-            head += rf"\left({', '.join(map(self._print, node.point))}\right)"
+            head += rf"\left({_arguments(node.point, self.variables, self._print)}\right)"
         return f"{{{head}}}" if "'" in head else head
 
     def _print_Rational(self, value: sympy.Rational) -> str:

@@ -40,6 +40,15 @@ class Node(NamedTuple):
 PRIME, NORMAL = "'", "_n"
 
 
+def component(vector: str, index: int) -> str:
+    return f"{vector}[{index}]"
+
+
+def vector_of(name: str) -> str:
+    """The vector that a variable is a component of; empty if there is none."""
+    return name.rpartition("[")[0]
+
+
 def names_in(nodes: Iterable[Node]) -> list[str]:
     return [part.text for node in nodes for part in node.walk() if part.kind == "name"]
 

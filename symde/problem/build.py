@@ -9,6 +9,7 @@ from typing import Any
 import sympy
 
 from symde.errors import ProblemError
+from symde.language.indices import Expansion
 from symde.language.syntax import read_expression, read_statements
 from symde.language.tree import names_in
 from symde.problem.counting import EquationSurplus, find_unknowns
@@ -28,7 +29,6 @@ from symde.problem.relations import check_value, read_relations
 from symde.problem.shape import Piece, Shape
 from symde.problem.signatures import call_order, find_signatures
 from symde.problem.statements import Statements, sort_statements
-from symde.problem.unsupported import screen
 
 TOO_DEEP = "The definitions are nested too deeply: they are beyond the limit of Python's stack."
 
@@ -44,7 +44,8 @@ def parse(*statements: str, given: Mapping[str, Any] | None = None, data: Any = 
             raise ProblemError(f"A problem is written as text, not as {type(statement).__name__}.")
     text, bindings = "\n".join(statements), bind(given)
     try:
-        written = sort_statements(read_statements(text))
+        nodes = read_statements(text)
+        written = sort_statements(nodes, Expansion(nodes, bindings.numbers))
         try:
             return _build(text, written, bindings, data)
         except ProblemError as error:
@@ -149,8 +150,7 @@ def _expression(
 ) -> sympy.Expr:
     if not isinstance(text, str):
         raise ProblemError(f"An expression is written as text, not as {type(text).__name__}.")
-    node = reader.names.notation.rewrite(read_expression(text))
-    screen(node.walk(), reader.names.own)
+    node = reader.names.notation.rewrite(reader.names.expansion(read_expression(text)))
     expression = carry_out(replace(reader, memo={}).scalar(node))
     check_value(expression, node.span, reader)
     with placed(node.span):

@@ -88,6 +88,8 @@ def _operator(name: str, arguments: Sequence[Node], reader: Reader) -> Quantity:
         case "where":
             condition, (one, other) = reader.truth(first), map(reader.scalar, arguments[1:])
             return functions.apply(sympy.Piecewise, (one, condition), (other, True))
+        case "sum" | "prod":
+            raise Refusal(f"{name} runs over an index, as in {name}(i^2, i, 1, 9).")
         case "dot":
             return calculus.dot(*map(reader.read, arguments))
         case "diff":

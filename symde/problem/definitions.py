@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from symde.errors import ProblemError, Span
 from symde.language.derivatives import Notation
-from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, INTEGRALS, OPERATORS
+from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, INTEGRALS, OPERATORS, SERIES
 from symde.language.tree import NORMAL, Node, names_in
-from symde.problem import unsupported
 from symde.problem.statements import Equality, Statements
 from symde.problem.usage import Usage, head
 
@@ -102,9 +101,9 @@ def _shape(equality: Equality, statements: Statements) -> Definition | None:
     if name is None or name in names_in([equality.right]):
         return None
     parameters = tuple(part.text for part in equality.left.children[1:])
-    if parameters and name in OPERATORS and name not in INTEGRALS:
+    if parameters and name in OPERATORS and name not in INTEGRALS | SERIES:
         return None
-    if parameters and name in {*FUNCTIONS, *INTEGRALS, *unsupported.FUNCTIONS}:
+    if parameters and name in {*FUNCTIONS, *INTEGRALS, *SERIES}:
         # `sin(y) = x` is an equation for y, but `gamma(s) = 2*s` takes the name over.
         others = (each for each in statements.equalities if each is not equality)
         elsewhere = {*names_in(node for each in others for node in each.nodes)}

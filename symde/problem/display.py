@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
 import sympy
 
 from symde.language.nodes import Value
 from symde.language.printing import MathPrinter, TextPrinter
+from symde.language.tree import vector_of
 
 if TYPE_CHECKING:
     from symde.problem.model import Problem, Relation, Unknown, Variable
@@ -33,12 +36,13 @@ def as_text(problem: Problem) -> str:
             called = u.variables and not _is_differentiated(u, problem)
             name = f"{u.name}({', '.join(map(str, u.variables))})" if called else show(_value(u))
             lines.append(f"{name} ~ {show(u.guess)}")
-    for v in problem.variables:
+    for name, v, length in _ranges(problem):
         opening, closing = _brackets(v)
-        lines.append(f"{v.name} in {opening}{show(v.low)}, {show(v.high)}{closing}")
+        power = f"^{length}" if length else ""
+        lines.append(f"{name} in {opening}{show(v.low)}, {show(v.high)}{closing}{power}")
     if problem.region != sympy.true:
         lines.append(show(problem.region))
-    lines += [f"periodic {variable.name}" for variable in problem.variables if variable.periodic]
+    lines += [f"periodic {name}" for name, v, _ in _ranges(problem) if v.periodic]
     if problem.time is not None and problem.time.name != "t":
         lines.append(f"time {problem.time}")
     return "\n".join([*lines, *(f"# {note}" for note in (*_remarks(problem), *problem.notes))])
@@ -53,15 +57,23 @@ def as_latex(problem: Problem) -> str:
     unknowns = [(show(_value(u)), u) for u in problem.unknowns]
     lines += [rf"\operatorname{{mean}}({name}) &= 0" for name, u in unknowns if u.mean_over]
     lines += [rf"{name} &\sim {show(u.guess)}" for name, u in unknowns if u.guess is not None]
-    for v in problem.variables:
+    for name, v, length in _ranges(problem):
         opening, closing = _brackets(v)
         ends = rf"\left{opening}{show(v.low)}, {show(v.high)}\right{closing}"
+        ends += f"^{{{length}}}" if length else ""
         note = r" \quad \text{(periodic)}" if v.periodic else ""
-        lines.append(rf"{show(v.symbol)} &\in {ends}{note}")
+        lines.append(rf"{show(sympy.Symbol(name))} &\in {ends}{note}")
     if problem.region != sympy.true:
         lines.append(f"&{show(problem.region)}")
     lines += [r"&\text{" + remark.replace("_", r"\_") + "}" for remark in _remarks(problem)]
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+
+
+def _ranges(problem: Problem) -> Iterator[tuple[str, Variable, int]]:
+    """The name of each variable or vector, its range, and its number of components if any."""
+    for name, group in groupby(problem.variables, lambda v: vector_of(v.name) or v.name):
+        first, *others = group
+        yield name, first, 0 if name == first.name else 1 + len(others)
 
 
 def _statements(problem: Problem) -> list[tuple[sympy.Basic, ...]]:
@@ -72,6 +84,8 @@ def _statements(problem: Problem) -> list[tuple[sympy.Basic, ...]]:
 
 
 def _place(relation: Relation) -> sympy.Basic:
+    if relation.sides:
+        return sympy.Symbol("boundary")
     if relation.level is None:
         return relation.where
     offset, curve = relation.level.as_coeff_Add()

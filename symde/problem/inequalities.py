@@ -24,9 +24,10 @@ def _unfold(inequality: sympy.Rel) -> Boolean:
     if isinstance(inequality, sympy.Eq | sympy.Ne):
         raise Refusal("A region is made of inequalities, such as x^2 + y^2 < 1.")
     level = level_of(inequality)
-    if len(level.atoms(sympy.Abs, sympy.Max, sympy.Min)) > MAX_KINKS:
+    kinks = level.atoms(sympy.Abs, sympy.Max, sympy.Min)
+    if len(kinks) > MAX_KINKS:
         raise Refusal(f"Too many corners in one inequality: the limit is {MAX_KINKS}.")
-    for term in sympy.Add.make_args(level):
+    for term in sympy.Add.make_args(level) if kinks else ():
         factor, kink = term.as_independent(*level.free_symbols, as_Add=False)
         if isinstance(kink, sympy.Abs | sympy.Max | sympy.Min):
             options = (kink.args[0], -kink.args[0]) if isinstance(kink, sympy.Abs) else kink.args

@@ -85,6 +85,8 @@ def localised(expression: sympy.Expr) -> sympy.Expr:
                     return rest
         return node
 
+    if not expression.has(Integral):
+        return expression
     return expression.replace(lambda node: isinstance(node, Integral), local)
 
 

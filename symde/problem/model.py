@@ -57,6 +57,8 @@ class Relation:
     boundary where that is zero, and the normal is written out in the variables. Values may stand
     at any known expression. Integrals, also those of a mean or a Caputo derivative, are
     `sympy.Integral`s over one real `Dummy` each.
+
+    With `sides`, it holds on both faces of each of those variables, and nothing is substituted.
     """
 
     left: sympy.Expr
@@ -65,6 +67,7 @@ class Relation:
     span: Span
     where: sympy.logic.boolalg.Boolean = sympy.true
     level: sympy.Expr | None = None
+    sides: tuple[sympy.Symbol, ...] = ()
 
     @cached_property
     def residual(self) -> sympy.Expr:
@@ -143,6 +146,8 @@ class Problem:
 
 def carry_out(expression: sympy.Expr) -> sympy.Expr:
     """Evaluate the unevaluated derivatives, innermost first."""
+    if not expression.has(sympy.Derivative):
+        return expression
     return expression.replace(
         lambda node: isinstance(node, sympy.Derivative),
         _differentiate,

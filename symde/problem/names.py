@@ -8,13 +8,14 @@ import sympy
 from symde.errors import ProblemError, Span
 from symde.language.derivatives import Notation
 from symde.language.functions import BUILT_IN
-from symde.language.tree import PRIME, Node, names_in
+from symde.language.indices import Expansion
+from symde.language.tree import Node, names_in
 from symde.problem import advice
 from symde.problem.definitions import Definition, find_definitions, notation_of
 from symde.problem.given import Bindings
+from symde.problem.roles import find_roles
 from symde.problem.statements import Equality, Statements
-from symde.problem.unsupported import Feature, screen
-from symde.problem.usage import SPACE, Usage, head
+from symde.problem.usage import Usage, head
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Names:
     # The unknowns that are surely meant as such: declared, or within a derivative.
     certain: frozenset[str]
     is_complex: bool
+    expansion: Expansion
     notation: Notation
     usage: Usage
     # The unknowns with a guess; those of them that are constants; those in the ends of a range.
@@ -108,14 +110,13 @@ def resolve(
     guessed = {name for guess in statements.guesses for name in names_in([guess.left])[:1]}
     taken = declared | {*usage.differentiated} | guessed
     taken |= {name for name in ("I", "e") if _is_given_a_value(name, relations)}
-    screen((call for calls in usage.calls.values() for call in calls), defined | taken)
     unknowns = {
         name: span
         for name, span in usage.first.items()
         if name not in defined and (name not in BUILT_IN or name in taken)
     }
     time = _time(statements)
-    spatial, swept = _roles(statements, time, usage, unknowns)
+    spatial, swept = find_roles(statements, time, usage, unknowns)
     imaginary = "I" in usage.first and "I" not in defined and "I" not in unknowns
     names = Names(
         variables={name: sympy.Symbol(name, real=True) for name in statements.ranges},
@@ -128,6 +129,7 @@ def resolve(
         certain=frozenset(unknowns.keys() & {*declared, *usage.differentiated})
         or frozenset(unknowns.keys() & usage.inside),
         is_complex=imaginary or any(value.has(sympy.I) for value in given.numbers.values()),
+        expansion=statements.expansion,
         notation=notation,
         usage=usage,
         guessed=frozenset(guessed & unknowns.keys()),
@@ -190,37 +192,3 @@ def _time(statements: Statements) -> str | None:
     if statements.time:
         return statements.time[0].text
     return "t" if "t" in statements.ranges else None
-
-
-def _roles(
-    statements: Statements, time: str | None, usage: Usage, unknowns: Collection[str]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The spatial variables and the swept ones."""
-    variables = list(statements.ranges)
-    if len(variables) == 1:
-        return tuple(variables), ()
-    active = usage.marks | ({time} if PRIME in usage.marks else set())
-    for callee, *arguments in (call.children for call in usage.integrated):
-        if head(callee).text in unknowns and len(arguments) == len(variables):
-            active |= {*variables} - {argument.text for argument in arguments}
-    if SPACE in active:
-        _refuse_swept_beside_operator(statements, {*active, time}, usage)
-        active |= {*variables} - {time}
-    swept = tuple(name for name in variables if name not in active)
-    return tuple(name for name in variables if name != time and name in active), swept
-
-
-def _refuse_swept_beside_operator(
-    statements: Statements, active: Collection[str | None], usage: Usage
-) -> None:
-    """In `D*lap(u)` with ranges for x and D, lap must not silently run over D."""
-    coordinates = {name for name in statements.ranges if name[0] in "xyz"}
-    located = {*names_in(each.place for each in statements.equalities if each.place)}
-    located |= {*names_in(statements.periodic + statements.regions)}
-    for name in usage.differentiated.keys() & usage.calls.keys():
-        located |= {part.text for call in usage.calls[name] for part in call.children[1:]}
-    for name, bounds in statements.ranges.items():
-        placed = name in active or name in coordinates or name in located
-        if coordinates and not placed and name in usage.first:
-            hint = f"Write the derivatives out, to show whether {name} is a coordinate."
-            raise Feature.SWEPT_OPERATOR.refusal(bounds.span, hint)

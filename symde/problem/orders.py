@@ -6,6 +6,7 @@ are left to the trainer, which tests rank and consistency numerically.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import sympy
 
@@ -45,17 +46,19 @@ def check_conditions(problem: Problem, reader: Reader, shape: Shape) -> None:
 
 
 def conditions_along(problem: Problem, variable: Variable) -> list[Relation]:
-    """The conditions that hold for all values of the other variables."""
-    return [
-        condition
-        for condition in problem.conditions
-        if variable.symbol not in condition.over
-        and len(condition.over) == len(problem.variables) - 1
-    ]
+    """The conditions that hold for all values of the other variables, once for each face."""
+    found = []
+    for condition in problem.conditions:
+        if variable.symbol in condition.sides:
+            found += [condition] * 2
+        elif variable.symbol not in condition.over:
+            found += [condition] * (len(condition.over) == len(problem.variables) - 1)
+    return found
 
 
-def _values(equation: Relation) -> set[Value]:
-    return {value for value in localised(equation.residual).atoms(Value) if value.point}
+@lru_cache(maxsize=256)
+def _values(equation: Relation) -> frozenset[Value]:
+    return frozenset(value for value in localised(equation.residual).atoms(Value) if value.point)
 
 
 def _orders(problem: Problem, axis: int) -> dict[str, int]:
@@ -181,12 +184,14 @@ def _too_few(
     # What is given already, as (coordinate, order of derivative).
     values = (v for each in own for v in each.residual.atoms(Value) if v.name == name)
     taken = {(value.point[axis], value.orders[axis]) for value in values}
+    ends = (variable.low, variable.high)
+    taken |= {(end, k) for at, k in taken if at == variable.symbol for end in ends}
     evolves = variable.symbol == problem.time or len(problem.variables) == 1
     if evolves:
         start = min((at for at, _ in taken if at.is_number), default=variable.low)
         options = [(start, k) for k in range(order)]
     else:
-        options = [(end, k) for k in range(order) for end in (variable.low, variable.high)]
+        options = [(end, k) for k in range(order) for end in ends]
         options.sort(key=lambda option: any(at == option[0] for at, _ in taken))
     chosen = [option for option in options if option not in taken][: max(1, order - len(own))]
     additions = []

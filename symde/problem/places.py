@@ -77,10 +77,15 @@ def uncovered(
 ) -> list[Piece]:
     """The parts of the boundary on which none of the conditions is about the unknowns."""
     covered = [
-        Piece({x: at for x, at in reader.coordinates(value) if x != at}, each.where, each.level)
+        Piece(fixed, each.where, each.level)
         for each in conditions
         for value in subjects(each.left, each.right)
         if value.name in unknowns
+        for fixed in (
+            shape.domain.faces()
+            if each.sides
+            else [{x: at for x, at in reader.coordinates(value) if x != at}]
+        )
     ]
     found = []
     for side in shape.sides:

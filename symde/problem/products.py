@@ -62,6 +62,8 @@ def _multiplies(call: Node, reader: Reader) -> bool:
     name, names = head(callee).text, reader.names
     if more:
         return False
+    if callee.kind == "number":  # the index of a sum
+        return True
     if not name:
         return argument.kind != "number" and argument.text not in names.variables
     if name not in reader.bound:

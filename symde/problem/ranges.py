@@ -36,6 +36,12 @@ def read_shape(names: Names, statements: Statements) -> Shape:
 
     region = sympy.And(*(_region(node, reader) for node in statements.regions))
     shape = Shape(replace(domain, region=region))
+    if shape.is_elusive and not shape.touches(Piece({})):
+        raise ProblemError(
+            "The region is empty, or too thin to sample. In so many variables, one that fills "
+            "little of its box must be bounded and star-shaped, as a ball or a simplex is.",
+            statements.regions[-1].span,
+        )
     if not shape.is_box and not shape.touches(Piece({})) and not shape.sides:
         message = "The region is empty: no point of the ranges meets its inequalities."
         raise ProblemError(message, statements.regions[-1].span)

@@ -18,7 +18,6 @@ from symde.problem.calculus import Quantity
 from symde.problem.domain import Domain
 from symde.problem.names import Names
 from symde.problem.signatures import Signature
-from symde.problem.unsupported import Feature
 
 COMPARISONS = {
     "<": sympy.Lt,
@@ -222,7 +221,7 @@ class Reader:
     def _component(self, node: Node) -> sympy.Expr:
         base, position = node.children
         if base.text in self.names.variables:
-            raise Feature.VECTOR_VARIABLE.refusal(node.span)
+            raise Refusal(f"{base.text} is no vector. For one, write:  {base.text} in [0, 1]^3")
         components = self.read(base)
         if not isinstance(components, tuple):
             raise Refusal(f"{base.span} has no components. For a product, write {base.span}*(...).")

@@ -1,6 +1,7 @@
 """Equalities to equations and conditions, one relation for each side."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from symde.language.nodes import Given, Value, is_finite
 from symde.problem import places
 from symde.problem.domain import Fixed
 from symde.problem.model import Relation, carry_out
+from symde.problem.rays import MANY_VARIABLES
 from symde.problem.reader import Reader, placed
 from symde.problem.sampling import evaluate
 from symde.problem.shape import Piece, Shape
@@ -86,6 +88,7 @@ def _free(relation: Relation, reader: Reader) -> set[Value]:
         value
         for value in functions(relation)
         if relation.level is None
+        and not relation.sides
         and all(x in relation.over and at.free_symbols for x, at in reader.coordinates(value))
     }
 
@@ -100,6 +103,10 @@ def _expand(
     equality: Equality, reader: Reader, shape: Shape, others: Sequence[Relation]
 ) -> Iterator[Relation]:
     left, right, span = reader.scalar(equality.left), reader.scalar(equality.right), equality.span
+    if sides := _all_sides(equality, sympy.Tuple(left, right), reader, shape):
+        relations = _relation([left, right, sympy.true], None, span, reader)
+        yield from (replace(relation, sides=sides) for relation in relations)
+        return
     pieces = [Piece({})]
     if equality.place:
         rest = []
@@ -121,6 +128,20 @@ def _expand(
             "(The boundary leaves out periodic variables and infinite ends.)",
             equality.place.span,
         )
+
+
+def _all_sides(
+    equality: Equality, both: sympy.Basic, reader: Reader, shape: Shape
+) -> tuple[sympy.Symbol, ...]:
+    """The variables whose faces one relation can cover, if there are too many to take singly."""
+    domain, place = shape.domain, equality.place
+    if not (place and place.unbracketed().text == "boundary" and shape.is_box):
+        return ()
+    sides = tuple(x for x in domain.spatial if not domain.variables[x].periodic)
+    if len(domain.spatial) < MANY_VARIABLES or len(domain.faces()) < 2 * len(sides):
+        return ()
+    is_plain = not _pinned(both, reader) and both.free_symbols.isdisjoint(domain.normals.values())
+    return sides if is_plain and any({*sides} <= {*v.point} for v in both.atoms(Value)) else ()
 
 
 def _on_piece(expression: sympy.Basic, piece: Piece, reader: Reader) -> sympy.Basic:
@@ -180,9 +201,10 @@ def _relation(
 
 def _distinct(conditions: Sequence[Relation]) -> list[Relation]:
     """Drop repeats, and refuse two values for one thing."""
-    kept: dict[tuple[sympy.Basic | None, ...], list[Relation]] = {}
+    kept: dict[tuple[object, ...], list[Relation]] = {}
     for condition in conditions:
-        alike = kept.setdefault((condition.left, condition.where, condition.level), [])
+        key = (condition.left, condition.where, condition.level, condition.sides)
+        alike = kept.setdefault(key, [])
         gaps = [condition.right - other.right for other in alike]
         for gap, other in zip(gaps, alike, strict=True):
             if gap.is_Rational and gap != 0:

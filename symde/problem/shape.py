@@ -14,6 +14,7 @@ from symde.problem import sampling
 from symde.problem.domain import Domain, Fixed
 from symde.problem.inequalities import level_of
 from symde.problem.model import carry_out
+from symde.problem.rays import MANY_VARIABLES, THIN, Function, Star, find_star
 from symde.problem.sampling import Points, evaluate, select, size
 
 # Rounding must not put a point of the boundary outside the region.
@@ -22,6 +23,7 @@ SLACK = 1e-12
 NEWTON_STEPS = 60
 # As shares of the box: the step of a finite difference, and the distance that is on a level.
 DIFFERENCE, ARRIVED = 1e-7, 1e-12
+RAYS = 512
 
 
 class Piece(NamedTuple):
@@ -63,7 +65,10 @@ class Shape:
 
     def points(self, piece: Piece) -> Points:
         """Samples of the part of the closed domain that lies on a piece."""
-        points = self.box if piece.level is None else self._project(piece.level)
+        if self._star:
+            points = self._along_rays(piece)
+        else:
+            points = self.box if piece.level is None else self._project(piece.level)
         points = {**points, **{x: evaluate(at, points) for x, at in piece.fixed.items()}}
         inside = evaluate(self.domain.region, points, SLACK) if piece.level is None else True
         return select(points, inside & evaluate(piece.where, points))
@@ -82,6 +87,58 @@ class Shape:
         return points | {end: evaluate(start, points) for end, start in self.domain.starts.items()}
 
     @cached_property
+    def is_elusive(self) -> bool:
+        """Whether the region has many variables, and too few samples of the box fall into it."""
+        region = self.domain.region
+        return (
+            len(region.free_symbols) >= MANY_VARIABLES and evaluate(region, self.box).mean() < THIN
+        )
+
+    @cached_property
+    def _star(self) -> Star | None:
+        return self._slice({}) if self.is_elusive else None
+
+    @cached_property
+    def _directions(self) -> sampling.Array:
+        """Random ones, and some close to each axis, which find the faces that are barely met."""
+        count = len(self.domain.variables)
+        random = np.random.default_rng(0).normal(size=(count, RAYS + 2 * count))
+        random[:, RAYS:] = np.hstack([np.eye(count), -np.eye(count)]) + 1e-4 * random[:, RAYS:]
+        return random
+
+    @cached_property
+    def _exits(self) -> Points:
+        """Where rays leave the box without having left the region."""
+        assert self._star
+        last, past = self._star.outline(self._directions)
+        return select(dict(zip(self.domain.variables, last, strict=True)), (last == past).all(0))
+
+    def _on_arrays(self, expression: sympy.Basic) -> Function:
+        variables = self.domain.variables
+        return lambda points: evaluate(expression, dict(zip(variables, points, strict=True)))
+
+    def _slice(self, fixed: Fixed) -> Star | None:
+        domain, cut = self.domain, self.domain.region.free_symbols
+        at = {x: float(evaluate(fixed.get(x, x), self.box)[0]) for x in domain.variables}
+        ends = [domain.ends(x) if x in cut - {*fixed} else (at[x],) * 2 for x in domain.variables]
+        levels = [self._on_arrays(level) for level in self._bounds]
+        return find_star(self._on_arrays(domain.region), levels, *np.array(ends).T)
+
+    def _along_rays(self, piece: Piece) -> Points:
+        cut = self.domain.region.free_symbols
+        star = self._slice(piece.fixed) if cut & {*piece.fixed} else self._star
+        if star is None:
+            return self.box
+        if piece.level is None:
+            found = star.interior(self._directions[:, :RAYS], sampling.shares(0)[:RAYS])
+        else:
+            found = star.side(self._directions[:, :RAYS], self._on_arrays(piece.level))
+        points = {x: values[: found.shape[1]] for x, values in self.box.items()}
+        return points | {
+            x: row for x, row in zip(self.domain.variables, found, strict=True) if x in cut
+        }
+
+    @cached_property
     def _bounds(self) -> list[sympy.Expr]:
         inequalities = sympy.ordered(self.domain.region.atoms(sympy.Rel))
         return list(dict.fromkeys(map(level_of, inequalities)))
@@ -92,8 +149,14 @@ class Shape:
         for level in self._bounds:
             if _plane(level) or not level.has(*self.domain.spatial):
                 continue
-            slopes = [carry_out(sympy.Derivative(level, x)) for x in self.domain.spatial]
-            length = sympy.sqrt(sum(slope**2 for slope in slopes))
+            terms = [(term, term.free_symbols) for term in sympy.Add.make_args(level)]
+            slopes = [
+                sympy.Add(
+                    *(carry_out(sympy.Derivative(term, x)) for term, own in terms if x in own)
+                )
+                for x in self.domain.spatial
+            ]
+            length = sympy.sqrt(sympy.Add(*(slope**2 for slope in slopes)))
             normal = {
                 n: s / length for n, s in zip(self.domain.normals.values(), slopes, strict=True)
             }
@@ -118,6 +181,11 @@ class Shape:
         if self.is_box:
             return True
         ((x, end),) = face.items()
+        if self._star and self.domain.region.has(x):
+            low, high = self.domain.ends(x)
+            return bool((np.abs(self._exits[x] - float(end)) < ARRIVED * (high - low)).any())
+        if self._star:
+            return True
         inward = 1 if end == self.domain.variables[x].low else -1
         return bool(evaluate(self._beside(x, end, inward), self.box).any())
 

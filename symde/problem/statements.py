@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from symde.errors import ProblemError, Span
-from symde.language.limits import MAX_VARIABLES
+from symde.language.indices import Expansion
+from symde.language.limits import MAX_VARIABLES, TOO_MANY_VARIABLES
 from symde.language.tree import Node, names_in
-from symde.problem.unsupported import Feature
 
 
 class Range(NamedTuple):
@@ -31,6 +31,7 @@ class Equality(NamedTuple):
 
 @dataclass
 class Statements:
+    expansion: Expansion
     ranges: dict[str, Range] = field(default_factory=dict)
     equalities: list[Equality] = field(default_factory=list)
     regions: list[Node] = field(default_factory=list)
@@ -40,14 +41,12 @@ class Statements:
     time: list[Node] = field(default_factory=list)
 
 
-def sort_statements(nodes: Sequence[Node]) -> Statements:
-    statements, settled = Statements(), _settled(nodes)
+def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
+    nodes = [expansion(node) for node in nodes]
+    statements, settled = Statements(expansion), _settled(nodes)
     for node in nodes:
         if node.kind == "range":
-            names, low, high, *dimension = node.children
-            if dimension:
-                limit = f"Name each variable; the limit is {MAX_VARIABLES}."
-                raise Feature.VECTOR_VARIABLE.refusal(node.span, limit)
+            names, low, high = node.children
             for name in names.children:
                 _add_range(statements, name, Range(low, high, node.span))
         elif node.kind == "guess":
@@ -76,7 +75,7 @@ def _add_range(statements: Statements, name: Node, bounds: Range) -> None:
         earlier = statements.ranges[name.text].span
         raise ProblemError(f"{name.text} has a range already: {earlier}.", bounds.span)
     if len(statements.ranges) == MAX_VARIABLES:
-        raise ProblemError(f"Too many variables: the limit is {MAX_VARIABLES}.", name.span)
+        raise ProblemError(TOO_MANY_VARIABLES, name.span)
     statements.ranges[name.text] = bounds
 
 

@@ -91,9 +91,6 @@ def test_a_well_posed_problem_with_an_unusual_count_is_let_through(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "lap(w) = 1; w = 0 on boundary; x in [0, 1]^3",
-        "w_t = a*lap(w); w = 1 at t = 0; w = 0 on boundary; a in [1, 2]" + BOX,
-        "y' = sum(t^i, i, 1, 3); y(0) = 1" + LINE,
         "y' = y(t - y); y = 1 on t <= 0" + LINE,
         "lap(w) = mean(w); w = 0 on boundary; x + y < 1; x, y in [0, 1]",
         "y' = 1; y(0) = 0; y(T) = 0.5; T ~ 1" + LINE,

@@ -1,0 +1,175 @@
+"""Vector variables and sums over an index, written out in the syntax tree."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from math import prod
+
+import sympy
+
+from symde.errors import ProblemError
+from symde.language.functions import BUILT_IN, SERIES, number
+from symde.language.limits import MAX_VARIABLES, MAX_WRITTEN_OUT, TOO_MANY_VARIABLES, Refusal
+from symde.language.tree import Node, component, names_in
+
+# The values of the indices of the sums around a node.
+Indices = Mapping[str, int]
+
+NOT_WHOLE = (
+    "Expected a known whole number here: one made of numbers, of names defined as such, "
+    "and of the index of a sum around it."
+)
+
+
+class Expansion:
+    """Rewrites trees so that each component is a name, such as "x[3]", and each sum has terms."""
+
+    def __init__(self, statements: Sequence[Node], given: Mapping[str, sympy.Expr]) -> None:
+        self._given, self._budget = given, MAX_WRITTEN_OUT
+        sides = list(_equalities(statements))
+        self._values = {left.text: right for left, right in sides if left.kind == "name"}
+        # As a definition, k_x = 2 needs a k that is nothing else.
+        used = {*names_in(statements)} - {*self._values}
+        self._own = {*given, *(k for k in self._values if k.rpartition("_")[0] not in used)}
+        self._lengths: dict[str, int] = {}
+        ranges = [node.children for node in statements if node.kind == "range"]
+        for names, *_, size in (parts for parts in ranges if len(parts) == 4):
+            length = self._whole(size, {})
+            if length < 1:
+                raise ProblemError("A vector needs at least one component.", size.span)
+            self._lengths |= {name.text: length for name in names.children}
+            if sum(self._lengths.values()) > MAX_VARIABLES:
+                raise ProblemError(TOO_MANY_VARIABLES, size.span)
+        scalars = (name for parts in ranges if len(parts) == 3 for name in parts[0].children)
+        for name in (*scalars, *(left for left, _ in sides)):
+            if name.text in self._lengths:
+                message = f"{name.text} is a vector variable, and can have no other range or value."
+                raise ProblemError(message, name.span)
+        # With f(p) = dot(p, p), the call f(x) passes one vector, and not its components.
+        self._functions = {
+            left.children[0].text
+            for left, _ in sides
+            if left.kind == "call"
+            and all(part.kind == "name" for part in left.children)
+            and self._lengths.keys().isdisjoint(part.text for part in left.children)
+        }
+
+    def __call__(self, node: Node) -> Node:
+        self._budget = MAX_WRITTEN_OUT
+        return self._expand(node, {})
+
+    def _expand(self, node: Node, indices: Indices) -> Node:
+        self._budget -= bool(indices)
+        if self._budget < 0:
+            message = f"Written out, this is too large: the limit is {MAX_WRITTEN_OUT} symbols."
+            raise ProblemError(message, node.span)
+        if node.kind == "name":
+            return self._name(node, indices)
+        if not node.children:
+            return node
+        first, *rest = node.children
+        if node.kind == "index" and first.text in self._lengths:
+            return self._component(node, indices)
+        is_series = node.kind == "call" and first.text in SERIES and len(rest) == 4
+        if is_series and first.text not in self._functions:
+            return self._series(node, indices)
+        children = [self._expand(child, indices) for child in node.children]
+        takes_point = node.kind == "call" and first.text not in {*BUILT_IN, *self._functions}
+        if self._lengths and (takes_point or node.kind in ("names", "periodic")):
+            children = [part for child in children for part in _components(child)]
+        return node._replace(children=tuple(children[:3] if node.kind == "range" else children))
+
+    def _name(self, node: Node, indices: Indices) -> Node:
+        name = node.text
+        if name in indices:
+            return Node("number", node.span, text=str(indices[name]))
+        if name in self._lengths:
+            texts = (component(name, i + 1) for i in range(self._lengths[name]))
+            return Node("vector", node.span, tuple(node._replace(text=text) for text in texts))
+        if "[" in name:  # as in u_{x[i]}
+            text = re.sub(r"(?<=\[)\w+(?=\])", lambda i: str(indices.get(i[0], i[0])), name)
+            return node._replace(text=text)
+        stem, _, suffix = name.rpartition("_")
+        if stem and name not in self._own:
+            for vector in (each for each in self._lengths if suffix and not suffix.strip(each)):
+                raise ProblemError(
+                    f"{vector} is a vector. Write {vector}[1] for a component, and "
+                    f"diff({stem}, {vector}[1]), grad({stem}) or lap({stem}) for a derivative.",
+                    node.span,
+                )
+        return node
+
+    def _component(self, node: Node, indices: Indices) -> Node:
+        base, position = node.children
+        index, length = self._whole(position, indices), self._lengths[base.text]
+        if not 1 <= index <= length:
+            raise ProblemError(
+                f"The index {index} is out of range: the components of {base.text} are numbered "
+                f"1 to {length}.",
+                node.span,
+            )
+        return Node("name", node.span, text=component(base.text, index))
+
+    def _series(self, node: Node, indices: Indices) -> Node:
+        callee, body, by, *ends = node.children
+        if by.kind != "name":
+            raise ProblemError(f"Expected a name, as in {callee.text}(i^2, i, 1, 9).", by.span)
+        first, last = (self._whole(end, indices) for end in ends)
+        if last < first - 1:
+            raise ProblemError(f"The index runs backwards, from {first} to {last}.", node.span)
+        terms = [self._expand(body, {**indices, by.text: i}) for i in range(first, last + 1)]
+        parts = tuple(Node("group", node.span, (term,)) for term in terms)
+        if not parts:
+            whole = Node("number", node.span, text=str(int(callee.text == "prod")))
+        elif callee.text == "sum":
+            whole = Node("sum", node.span, parts)
+        else:
+            whole = Node("product", node.span, parts, marks=("*",) * len(parts))
+        return Node("group", node.span, (whole,))
+
+    def _whole(self, node: Node, indices: Indices) -> int:
+        try:
+            value = self._number(node, indices)
+        except (Refusal, ZeroDivisionError, RecursionError):
+            value = None
+        if value is None or value.denominator != 1:
+            raise ProblemError(NOT_WHOLE, node.span)
+        return value.numerator
+
+    def _number(self, node: Node, indices: Indices) -> Fraction:
+        self._budget -= 1
+        if node.kind == "name" and node.text in indices:
+            return Fraction(indices[node.text])
+        if node.kind == "name" and node.text in self._values and self._budget > 0:
+            return self._number(self._values[node.text], {})
+        known = number(node.text) if node.kind == "number" else self._given.get(node.text)
+        if known is not None and (known.is_Rational or known.is_Float):
+            return Fraction(str(known))
+        is_mod = node.kind == "call" and node.children[0].text == "mod"
+        parts = [self._number(child, indices) for child in node.children[is_mod:]]
+        if any(max(abs(part.numerator), part.denominator) > 1e18 for part in parts):
+            raise Refusal
+        match node.kind:
+            case "group" | "sum":
+                return sum(parts, Fraction(0))
+            case "negative":
+                return -parts[0]
+            case "product":
+                pairs = zip(node.marks, parts, strict=True)
+                return Fraction(prod(1 / part if mark == "/" else part for mark, part in pairs))
+            case "call" if len(parts) == 2:
+                return parts[0] % parts[1]
+            case "power" if parts[1] in range(64):
+                return parts[0] ** int(parts[1])
+        raise Refusal
+
+
+def _equalities(statements: Iterable[Node]) -> Iterator[tuple[Node, ...]]:
+    """The two sides of each statement that may be a definition."""
+    for node in statements:
+        if node.kind == "claim" and len(node.children) == 1 and node.children[0].marks == ("=",):
+            yield node.children[0].children
+
+
+def _components(node: Node) -> tuple[Node, ...]:
+    return node.children if node.kind == "vector" else (node,)
