@@ -111,7 +111,7 @@ class Comparer:
     def with_search(self, seconds: float) -> Comparison:
         """Against the solution that SymPy finds in the time."""
         budget = Budget(seconds)
-        problem = without_normalisation(with_known_constants(self._problem, self._constants))
+        problem = self._posed(self._constants)
         if reason := obstacle(problem):
             note = f"No closed form was looked for: {reason}."
         elif comparison := self._search(problem, budget):
@@ -127,7 +127,7 @@ class Comparer:
         """Against the user's formulas, whether or not they satisfy the problem."""
         formulas = read_formulas(self._problem, exact, self._constants)
         numbers = {name: formulas.get(name, value) for name, value in self._constants.items()}
-        problem = without_normalisation(with_known_constants(self._problem, numbers))
+        problem = self._posed(numbers)
         is_complete = len(formulas) == len(self._problem.unknowns)
         reason = obstacle(problem) if is_complete else "that takes a formula for every unknown"
         verdict = (
@@ -143,6 +143,12 @@ class Comparer:
         if scaled != formulas:
             notes.append("An eigenfunction has no size of its own: it was scaled to the network.")
         return self._measure(scaled, None if verdict is None else not verdict[0], *notes)
+
+    def _posed(self, numbers: Formulas) -> Problem:
+        """The problem that a formula must satisfy."""
+        if not numbers:
+            return self._problem
+        return without_normalisation(with_known_constants(self._problem, numbers))
 
     def _search(self, problem: Problem, budget: Budget) -> Comparison | None:
         pinned = pins(problem, self._sample, self._found)

@@ -13,6 +13,7 @@ from torch import Tensor
 from symde.compiler.expression import compile_expression
 from symde.problem.model import Problem
 from symde.results.sampling import Bounds, finite, random_points
+from symde.results.window import opened
 from symde.training.fit import Fit
 
 # A point may lie outside the domain by this many roundings of its range's larger end.
@@ -20,8 +21,9 @@ ROUNDINGS = 16
 DOUBLE = torch.finfo(torch.float64).eps
 ANCHOR_TRIES = 4096
 
-# From copies of points, as (copy, point, axis), to whether a condition holds at each point.
-Test = Callable[[Tensor], Tensor]
+# From points (point, axis) and steps (copy, axis), to whether a condition holds at each point
+# after one of the steps.
+Test = Callable[[Tensor, Tensor], Tensor]
 
 
 class Domain:
@@ -30,22 +32,30 @@ class Domain:
     def __init__(self, problem: Problem, fit: Fit) -> None:
         self._problem, self._network = problem, fit.network
         self.bounds: Bounds = fit.bounds
+        self._opened = opened(problem, fit.bounds)
         symbols = problem.region.free_symbols
         self.axes = [i for i, v in enumerate(problem.variables) if v.symbol in symbols]
 
     def slack(self, axis: int, eps: float) -> float:
         """How far rounding to the precision `eps` may carry a point along an axis."""
-        size = max(abs(end) for end in (0.0, *self.bounds[axis]) if math.isfinite(end))
+        size = max(abs(end) for end in (0.0, *self._opened[axis]) if math.isfinite(end))
         return ROUNDINGS * eps * (size or 1.0)
 
     def in_region(self, points: Tensor, eps: float = DOUBLE) -> Tensor:
         """Whether points (point, axis) of the box lie in the region or on its boundary."""
-        if not self.axes:
-            return torch.ones(len(points), dtype=torch.bool, device=points.device)
-        steps = points.new_zeros(len(self.axes), 1, len(self.bounds), dtype=torch.float64)
-        for row, axis in enumerate(self.axes):
-            steps[row, 0, axis] = self.slack(axis, eps)
-        return self._test(points.detach() + torch.cat([0 * steps[:1], steps, -steps]))
+        points = points.detach().double()
+        inside = self._holds(points)
+        if not inside.all():
+            steps = points.new_zeros(len(self.axes), len(self.bounds))
+            for row, axis in enumerate(self.axes):
+                steps[row, axis] = self.slack(axis, eps)
+            rest = ~inside
+            inside[rest] = self._test(points[rest], torch.cat([0 * steps[:1], steps, -steps]))
+        return inside
+
+    def holds(self, points: NDArray) -> NDArray:
+        """As `mask`, but faster for making no allowance for rounding."""
+        return self._holds(torch.from_numpy(points)).numpy()
 
     def mask(self, points: NDArray) -> NDArray:
         """As `in_region`, for an array."""
@@ -54,11 +64,21 @@ class Domain:
     @cached_property
     def anchor(self) -> tuple[float, ...]:
         """A finite point of the domain, to stand in for variables that do not matter."""
-        box = [finite(*ends) for ends in self.bounds]
-        points = np.mean(box, axis=1)[None]
-        if self.axes:
-            points = np.concatenate([points, random_points(box, ANCHOR_TRIES)])
-        return tuple(points[self.mask(points).argmax()].tolist())
+        box = [finite(*ends) for ends in self._opened]
+        middle = np.mean(box, axis=1)
+        if self.holds(middle[None])[0]:
+            return tuple(middle.tolist())
+        # With many variables a region fills next to none of its box, so the tries are also drawn
+        # in toward the middle and toward the lowest corner.
+        tries, shares = random_points(box, ANCHOR_TRIES), np.linspace(1, 0, ANCHOR_TRIES)[:, None]
+        drawn = (to + shares * (tries - to) for to in (middle, np.min(box, axis=1)))
+        points = np.vstack([middle, tries, *drawn])
+        return tuple(points[self.holds(points).argmax()].tolist())
+
+    def _holds(self, points: Tensor) -> Tensor:
+        if not self.axes:
+            return torch.ones(len(points), dtype=torch.bool, device=points.device)
+        return self._test(points, points.new_zeros(1, len(self.bounds)))
 
     @cached_property
     def _test(self) -> Test:
@@ -69,6 +89,8 @@ class Domain:
         if isinstance(condition, sympy.And | sympy.Or):
             parts = [self._compiled(part) for part in condition.args]
             join = torch.all if isinstance(condition, sympy.And) else torch.any
-            return lambda copies: join(torch.stack([part(copies) for part in parts]), dim=0)
+            return lambda points, steps: join(torch.stack([p(points, steps) for p in parts]), dim=0)
         holds = compile_expression(self._problem, sympy.Piecewise((1, condition), (0, True)))
-        return lambda copies: torch.stack([holds(self._network, one) > 0 for one in copies]).any(0)
+        return lambda points, steps: torch.stack(
+            [holds(self._network, points + step) > 0 for step in steps]
+        ).any(0)

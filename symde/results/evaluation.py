@@ -14,9 +14,12 @@ from symde.errors import ProblemError
 from symde.problem.model import Problem
 from symde.results.domain import DOUBLE, Domain
 from symde.results.places import Place
+from symde.results.vectors import show_point, stem, stems, vectors
 
 # Points in one pass through the network: enough to amortise the call, few enough to bound memory.
 CHUNK = 32768
+# With more variables than this, the passes shrink in proportion.
+CHUNK_AXES = 4
 
 Read = Callable[[Tensor], Sequence[Tensor]]
 
@@ -27,25 +30,26 @@ class Evaluator:
     def __init__(self, problem: Problem, network: nn.Module, domain: Domain) -> None:
         self._problem, self._network, self._domain = problem, network, domain
         self._names = [variable.name for variable in problem.variables]
+        self._vectors = vectors(self._names)
 
     def bind(
         self, order: Sequence[int], positional: Sequence[Any], named: Mapping[str, Any]
     ) -> dict[int, Any]:
         """The argument for each axis in `order`. Other variables may be named too."""
-        needed = self.listed(order)
-        if len(positional) > len(order):
+        slots, needed = stems([self._names[axis] for axis in order]), self.listed(order)
+        if len(positional) > len(slots):
             raise ProblemError(f"This is a function of {needed}, and got {len(positional)} values.")
-        arguments = dict(zip(order, positional, strict=False))
-        for name, value in named.items():
-            axis = self._axis(name)
-            if axis in arguments:
+        arguments: dict[int, Any] = {}
+        for name, value in (*zip(slots, positional, strict=False), *named.items()):
+            columns = self._split(name, value)
+            if columns.keys() & arguments.keys():
                 raise ProblemError(
                     f"{name} is given twice. The order of the arguments is {needed}."
                 )
-            arguments[axis] = value
-        if missing := [self._names[axis] for axis in order if axis not in arguments]:
+            arguments |= columns
+        if missing := [axis for axis in order if axis not in arguments]:
             raise ProblemError(
-                f"This is a function of {needed}, and there is no value for {', '.join(missing)}."
+                f"This is a function of {needed}, and there is no value for {self.listed(missing)}."
             )
         return arguments
 
@@ -76,7 +80,7 @@ class Evaluator:
         return _like(inside, arguments)
 
     def listed(self, axes: Sequence[int]) -> str:
-        return ", ".join(self._names[axis] for axis in axes)
+        return ", ".join(stems([self._names[axis] for axis in axes]))
 
     def pin(self, point: Sequence[float | None]) -> tuple[float | None, ...]:
         """A point that is written in an expression, as in u(5, t), checked like an argument."""
@@ -85,20 +89,36 @@ class Evaluator:
             for axis, at in enumerate(point)
         )
 
-    def _axis(self, name: str) -> int:
-        if name in self._names:
-            return self._names.index(name)
+    def _split(self, name: str, value: Any) -> dict[int, Any]:
+        """An argument by axis. A vector's components lie along its last dimension."""
+        name = self._spelled(name)
+        if (axes := self._vectors.get(name)) is None:
+            return {self._names.index(name): value}
+        numbers = self._numbers(axes[0], value)
+        if numbers.shape[-1:] != (len(axes),):
+            raise ProblemError(
+                f"{name} has {len(axes)} components, which go along the last axis: pass the shape "
+                f"(..., {len(axes)}), not {tuple(numbers.shape)}."
+            )
+        columns = zip(axes, numbers.unbind(-1), strict=True)
+        return {axis: one if isinstance(value, Tensor) else one.numpy() for axis, one in columns}
+
+    def _spelled(self, name: str) -> str:
+        """A variable's name as the problem has it."""
+        if name in self._names or name in self._vectors:
+            return name
         try:  # Another spelling, such as θ for theta.
             symbol = self._problem.expression(name)
         except ProblemError:
             symbol = None
-        for axis, variable in enumerate(self._problem.variables):
+        for variable in self._problem.variables:
             if variable.symbol == symbol:
-                return axis
-        close = difflib.get_close_matches(name, self._names, n=1)
+                return variable.name
+        known = stems(self._names)
+        close = difflib.get_close_matches(name, known, n=1)
         advice = f" Did you mean {close[0]}?" if close else ""
         raise ProblemError(
-            f"{name} is not a variable. The variables are {', '.join(self._names)}.{advice}"
+            f"{name} is not a variable. The variables are {', '.join(known)}.{advice}"
         )
 
     def _placement(self) -> tuple[torch.device, torch.dtype]:
@@ -118,14 +138,15 @@ class Evaluator:
                 return torch.from_numpy(array.astype(kind, order="C"))
         except (TypeError, ValueError, RuntimeError):
             pass
-        raise ProblemError(f"{self._names[axis]} must be a real number, or an array of them.")
+        raise ProblemError(f"{stem(self._names[axis])} must be a real number, or an array of them.")
 
     def _columns(self, arguments: Mapping[int, Any]) -> tuple[dict[int, Tensor], tuple[int, ...]]:
         columns = {axis: self._numbers(axis, value) for axis, value in arguments.items()}
         try:
             return columns, np.broadcast_shapes(*(column.shape for column in columns.values()))
         except ValueError:
-            shapes = ", ".join(f"{self._names[a]} {tuple(c.shape)}" for a, c in columns.items())
+            each = (f"{stem(self._names[a])} {tuple(c.shape)}" for a, c in columns.items())
+            shapes = ", ".join(dict.fromkeys(each))
             raise ProblemError(f"These shapes do not broadcast together: {shapes}.") from None
 
     def _points(self, columns: Mapping[int, Tensor], shape: tuple[int, ...]) -> Tensor:
@@ -181,7 +202,7 @@ class Evaluator:
 
     def _check_region(self, points: Tensor, eps: float) -> None:
         if len(strays := points[~self._domain.in_region(points, eps)]):
-            place = ", ".join(f"{self._names[a]} = {strays[0, a]:.15g}" for a in self._domain.axes)
+            place = show_point({self._names[a]: strays[0, a].item() for a in self._domain.axes}, 15)
             raise ProblemError(
                 f"{place} is outside the region {self._problem.show(self._problem.region)}. "
                 f"sol.inside({self.listed(self._problem.call_order)}) says which points are in it."
@@ -194,7 +215,8 @@ def _precision(columns: Mapping[int, Tensor]) -> float:
 
 def _in_chunks(read: Read, points: Tensor) -> list[Tensor]:
     with torch.set_grad_enabled(points.requires_grad):
-        chunks = [read(chunk) for chunk in points.split(CHUNK)]
+        size = CHUNK * CHUNK_AXES // max(CHUNK_AXES, points.shape[1])
+        chunks = [read(chunk) for chunk in points.split(size)]
         return [torch.cat(parts) for parts in zip(*chunks, strict=True)]
 
 

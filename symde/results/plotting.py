@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from symde.problem.model import Problem
 from symde.results.exact.numeric import values
 from symde.results.sampling import Bounds, grid
+from symde.results.vectors import show_point
 from symde.results.window import Table
 from symde.training.fit import Fit
 
@@ -34,6 +35,8 @@ SHARED_SIZES = 30
 MOST_PANELS_ACROSS = 3
 # Where a further variable may be held, as a share of its range. The middle comes first.
 CUTS = (0.5, 0.25, 0.75, 0.125)
+# From this many variables on, time is one of the two that are shown.
+MANY_VARIABLES = 4
 EXACT_STYLE: dict[str, Any] = {"color": "black", "linestyle": (0, (3, 4)), "linewidth": 1}
 DATA_STYLE: dict[str, Any] = {"s": 14, "edgecolors": "black", "linewidths": 0.5, "zorder": 3}
 
@@ -45,6 +48,7 @@ class Picture:
     problem: Problem
     fit: Fit
     window: Bounds
+    anchor: Sequence[float]
     network: Table
     exact: Mapping[str, sympy.Expr] = field(default_factory=dict)
     exact_label: str = "exact"
@@ -100,9 +104,8 @@ class Picture:
         """One row for each unknown: the field, slices of it, and its error."""
         names = [variable.name for variable in self.problem.variables]
         across, up, ticks = self._plane()
-        held = ", ".join(
-            f"{names[i]} = {tick[0]:.3g}" for i, tick in enumerate(ticks) if i not in (across, up)
-        )
+        rest = {names[i]: tick[0] for i, tick in enumerate(ticks) if i not in (across, up)}
+        held = show_point(rest, 3)
         found, right = self._read(grid(ticks))
         low, high = self.window[up]
         levels = low + (high - low) * np.array(SPACE_SLICES if self._is_space(up) else TIME_SLICES)
@@ -171,19 +174,23 @@ class Picture:
     def _plane(self) -> tuple[int, int, list[NDArray]]:
         """The two axes to show, and the ticks of every axis: one tick on those that are held."""
         across, up, *others = sorted(range(len(self.window)), key=lambda i: not self._is_space(i))
+        is_many = len(self.window) >= MANY_VARIABLES
+        if is_many and not self._is_space(others[-1]):
+            up = others[-1]
 
-        def ticks(cut: float, count: int) -> list[NDArray]:
+        def ticks(point: NDArray, count: int) -> list[NDArray]:
             return [
-                np.array([low + cut * (high - low)])
-                if i in others
-                else np.linspace(low, high, count)
-                for i, (low, high) in enumerate(self.window)
+                np.linspace(*ends, count) if i in (across, up) else point[i : i + 1]
+                for i, ends in enumerate(self.window)
             ]
 
-        # The middle of a symmetric problem is often a plane of zeros.
-        sizes = [max(map(_size, self.network(grid(ticks(c, 16))).values())) for c in CUTS]
-        cut = next((c for c, s in zip(CUTS, sizes, strict=True) if s >= 0.01 * max(sizes)), CUTS[0])
-        return across, up, ticks(cut, REGION_POINTS if self._is_cut(across) else FIELD_POINTS)
+        # The middle of a symmetric problem is often a plane of zeros, and may miss a region.
+        low, high = np.array(self.window).T
+        cuts = [*(low + cut * (high - low) for cut in CUTS), np.array(self.anchor)]
+        sizes = np.array([max(map(_size, self.network(grid(ticks(c, 16))).values())) for c in cuts])
+        cut = cuts[np.argmax(sizes >= 0.01 * sizes.max())]
+        is_fine = self._is_cut(across) and not is_many
+        return across, up, ticks(cut, REGION_POINTS if is_fine else FIELD_POINTS)
 
     def _read(self, points: NDArray) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
         """The network's and the exact real values by label; a complex unknown has two."""

@@ -10,10 +10,17 @@ from numpy.typing import NDArray
 # Gauss points per axis, by the number of variables. Beyond, the points are random.
 GAUSS_POINTS = {1: 600, 2: 48, 3: 14}
 RANDOM_POINTS = 4000
+# If fewer than these fall in the region, as in a ball of many variables, they walk in it instead.
+FEWEST_POINTS = 1000
+WALK_STEPS = 300
+# The share of a walk's steps that should stay inside. With more, the steps are needlessly short.
+ACCEPTED = 0.3
 # The length that stands in for a half line, until the solution shows a better one.
 HALF_LINE = 5.0
 
 Bounds = Sequence[tuple[float, float]]
+# Which of the points (point, axis) lie in a region.
+Mask = Callable[[NDArray], NDArray]
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,8 @@ class Sample:
     weights: NDArray
 
     @classmethod
-    def of(cls, bounds: Bounds, inside: Callable[[NDArray], NDArray]) -> "Sample":
+    def of(cls, bounds: Bounds, inside: Mask, anchor: Sequence[float]) -> "Sample":
+        """Of the part of the box that is `inside`, of which `anchor` is a point."""
         from scipy.special import roots_legendre
 
         if len(bounds) in GAUSS_POINTS:
@@ -34,6 +42,9 @@ class Sample:
         else:
             points, weights = random_points(bounds, RANDOM_POINTS), np.ones(RANDOM_POINTS)
         keep = inside(points)
+        if len(bounds) not in GAUSS_POINTS and keep.sum() < FEWEST_POINTS:
+            starts = np.resize(np.vstack([points[keep], anchor]), points.shape)
+            return cls(_walked(starts, bounds, inside), weights / len(weights))
         return cls(points[keep], weights[keep] / weights[keep].sum())
 
     def relative_error(self, found: NDArray, right: NDArray) -> float:
@@ -63,4 +74,22 @@ def random_points(bounds: Bounds, count: int) -> NDArray:
 
 def grid(axes: Sequence[NDArray]) -> NDArray:
     """All combinations, as (point, axis); the last axis varies fastest."""
-    return np.stack([part.ravel() for part in np.meshgrid(*axes, indexing="ij")], axis=1)
+    # np.meshgrid is limited to a few dozen axes.
+    counts = [len(ticks) for ticks in axes]
+    columns = (
+        np.tile(np.repeat(ticks, math.prod(counts[axis + 1 :])), math.prod(counts[:axis]))
+        for axis, ticks in enumerate(axes)
+    )
+    return np.stack(list(columns), axis=1)
+
+
+def _walked(points: NDArray, bounds: Bounds, inside: Mask) -> NDArray:
+    """Spread points (point, axis) evenly over the region, by Metropolis steps."""
+    random, (low, high) = np.random.default_rng(0), np.array(bounds).T
+    step = (high - low) / math.sqrt(len(bounds))
+    for _ in range(WALK_STEPS):
+        moved = points + step * (random.random(points.shape) - 0.5)
+        stays = inside(moved) & ((low <= moved) & (moved <= high)).all(axis=1)
+        points = np.where(stays[:, None], moved, points)
+        step = step * math.exp(stays.mean() - ACCEPTED)
+    return points

@@ -23,6 +23,7 @@ from symde.results.domain import Domain
 from symde.results.evaluation import Evaluator
 from symde.results.places import Place, column, places
 from symde.results.sampling import Bounds, Sample
+from symde.results.vectors import show_ranges, stems
 from symde.results.window import window
 from symde.training.fit import Fit
 
@@ -40,6 +41,7 @@ class Solution:
 
     Numbers give a number, arrays broadcast, and tensors stay differentiable. Several unknowns
     come as a named tuple. `sol["k*u_x"]` is any expression of the language, as a function.
+    A vector variable is one argument, with its components along the last axis.
     """
 
     # Without this, Python would iterate by calling __getitem__ with 0, 1, ...
@@ -123,14 +125,12 @@ class Solution:
     def __repr__(self) -> str:
         variables = [self.problem.variables[axis] for axis in self._order]
         unknowns = ", ".join(
-            f"{u.name}({', '.join(v.name for v in variables if v.symbol in u.variables)})"
+            f"{u.name}({', '.join(stems([v.name for v in variables if v.symbol in u.variables]))})"
             for u in self.problem.unknowns
             if u.variables
         )
-        ranges = ", ".join(
-            f"{variable.name} in [{low:g}, {high:g}]"
-            for variable, (low, high) in zip(self.problem.variables, self._fit.bounds, strict=True)
-        )
+        names = [variable.name for variable in self.problem.variables]
+        ranges = show_ranges(dict(zip(names, self._fit.bounds, strict=True)))
         for name, value in self._constants.items():
             spread = self._fit.standard_errors.get(name)
             ranges += f"; {name} = {value:.10g}" + ("" if spread is None else f" ± {spread:.2g}")
@@ -167,7 +167,7 @@ class Solution:
         """
         from symde.results.plotting import Picture
 
-        picture = Picture(self.problem, self._fit, self._window, self._table)
+        picture = Picture(self.problem, self._fit, self._window, self._domain.anchor, self._table)
         if exact is False:
             return picture.draw()
         comparison = self.compare(None if exact is True else exact, time_limit=PLOT_SECONDS)
@@ -183,7 +183,7 @@ class Solution:
     def _comparer(self) -> "Comparer":
         from symde.results.comparison import Comparer
 
-        sample = Sample.of(self._window, self._domain.mask)
+        sample = Sample.of(self._window, self._domain.holds, self._domain.anchor)
         found = self._table(sample.points)
         return Comparer(self.problem, self.error, sample, found, self._constants)
 

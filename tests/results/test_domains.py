@@ -96,3 +96,11 @@ def test_a_fit_shows_its_data_and_standard_errors(decay):
     assert decay.compare("3*exp(-k*t)").error < 1e-6
     dots = decay.plot().axes[0].collections[0].get_offsets()
     assert dots[:, 0].tolist() == TIMES.tolist()
+
+
+def test_a_field_that_grows_without_bound_is_shown_where_it_bends():
+    sol = symde.solve("y'' = -exp(-x); y(0) = 0; y'(oo) = 1; x in [0, oo)")
+    assert 2 < sol.plot(exact=False).axes[0].get_xlim()[1] < 20
+    assert sol.compare("x + 1").error > 0.01
+    with pytest.raises(symde.ProblemError, match="outside"):
+        sol(-1e-6)

@@ -6,10 +6,14 @@ from symde.language.nodes import Given
 from symde.problem.model import Problem
 
 UNSEEN = "substituting a formula cannot test it"
+# With more, SymPy has no method to find a formula, and is slow to check one.
+MOST_VARIABLES = 4
 
 
 def obstacle(problem: Problem) -> str | None:
     """The reason, as a clause, or None if there is none."""
+    if len(problem.variables) > MOST_VARIABLES:
+        return f"SymPy is not asked about more than {MOST_VARIABLES} variables"
     relations = (*problem.equations, *problem.conditions)
     if any(one.residual.has(Given) for one in relations):
         return "SymPy cannot see into the functions from given="
