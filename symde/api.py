@@ -32,8 +32,8 @@ def solve(
     from symde.training.settings import Settings
     from symde.training.train import train
 
-    settings = Settings.read(**options)
-    fit = train(compile_problem(problem), settings)
+    program = compile_problem(problem)
+    fit = train(program, Settings.read(program, **options))
     if fit.shortfall:
         raise ConvergenceError(fit.shortfall, Solution(problem, fit))
     return Solution(problem, fit)

@@ -27,6 +27,21 @@ CALLS = {
         {**CLASSIC, "optimizer": "gauss-newton"},
     ),
 }
+FEATURES = {
+    "region": ("-lap(u) = 4; u = 0 on boundary; x^2 + y^2 < 1; x, y in [-1, 1]", {}),
+    "integral": ("y' + y = integral(exp(s - t)*y(s), s, 0, t); y(0) = 1; t in [0, 1]", {}),
+    "delay": ("y' = -y(t - 1); y = 1 on t <= 0; t in [0, 2]", {}),
+    "eigenproblem": ("-u'' = lam*u; u(0) = u(pi) = 0; lam ~ 3; x in [0, pi]", {}),
+    "fit": (
+        "y' = -k*y; k ~ 1; t in [0, 1]",
+        {"data": {"t": np.linspace(0, 1, 8), "y": np.exp(-2 * np.linspace(0, 1, 8))}},
+    ),
+    "infinite": ("y'' = y; y(0) = 1; y(oo) = 0; x in [0, oo)", {}),
+    "marching": (
+        "u_t + u*u_x = 0.1*u_xx; u(x, 0) = sin(x); periodic x; x in [0, 2*pi]; t in [0, 2]",
+        {"tol": 1e-5},
+    ),
+}
 each_call = pytest.mark.parametrize("call", CALLS)
 
 STATE = """
@@ -62,10 +77,11 @@ assert not changed, changed
 
 
 def outcome(call, **more):
-    text, settings = CALLS[call]
+    text, settings = (CALLS | FEATURES)[call]
     sol = symde.solve(text, **settings, **more)
     point = {variable.name: 0.3 for variable in sol.problem.variables}
-    slope = sol[f"{sol.problem.unknowns[0].name}_{min(point)}"]
+    name = next(unknown.name for unknown in sol.problem.unknowns if unknown.variables)
+    slope = sol[f"{name}_{min(point)}"]
     return sol(**point), slope(**point), sol.error, sol.history
 
 
@@ -99,9 +115,9 @@ def test_result_is_the_same_with_autograd_switched_off(call, mode):
     assert inside == outcome(call)
 
 
-@each_call
+@pytest.mark.parametrize("call", CALLS | FEATURES)
 def test_every_tensor_is_made_on_the_chosen_device(call):
     # A tensor that fell to the default device would hold no values.
     with torch.device("meta"):
         chosen = outcome(call, device="cpu")
-    assert chosen == outcome(call)
+    assert chosen == outcome(call, device="cpu")

@@ -10,10 +10,13 @@ from typing import Any, Self
 import torch
 from torch import nn
 
+from symde.compiler.program import Program
 from symde.errors import ProblemError
 from symde.networks.mlp import ACTIVATIONS, Activation
 
 OPTIMIZERS = ("adam", "lbfgs", "gauss-newton")
+# With fewer variables, the matrices are too small to repay the launches on a GPU.
+GPU_VARIABLES = 3
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,10 @@ class Settings:
     @classmethod
     def read(
         cls,
+        program: Program,
+        /,
         tol: float | None = None,
-        device: str | torch.device | None = None,
+        device: str | torch.device | None = "auto",
         network: str | nn.Module = "auto",
         **recipe: Any,
     ) -> Self:
@@ -78,8 +83,6 @@ class Settings:
                 raise ProblemError(
                     f'{min(unused)} goes with network="mlp", not with your own module.'
                 )
-            if device is None:
-                device = next((p.device for p in network.parameters()), None)
         elif network not in ("auto", "mlp"):
             raise ProblemError(
                 f'network must be "auto", "mlp" or an instance of torch.nn.Module, not {network!r}.'
@@ -90,7 +93,17 @@ class Settings:
                 f'{min(unused)} is a setting of the classic recipe: add network="mlp", or '
                 "leave it out, as the default network needs none."
             )
-        return cls(tol, _device("cpu" if device is None else device), network, Recipe(**recipe))
+        if device is None or device == "auto":
+            device = choose_device(program, network)
+        return cls(tol, _device(device), network, Recipe(**recipe))
+
+
+def choose_device(program: Program, network: str | nn.Module) -> torch.device:
+    """Where the user's module is; or else a GPU, if there is one and the problem is large."""
+    if isinstance(network, nn.Module):
+        return next((weight.device for weight in network.parameters()), torch.device("cpu"))
+    is_large = network == "mlp" or len(program.axes) >= GPU_VARIABLES
+    return torch.device("cuda" if is_large and torch.cuda.is_available() else "cpu")
 
 
 def _choice(name: str, value: Any, choices: Sequence[str]) -> None:

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
 import symde
+from symde.compiler.lower import compile_problem
+from symde.training.settings import choose_device
 
 DECAY = "y' = -y; y(0) = 1; t in [0, 1]"
+CUBE = "lap(u) = 1; u = 0 on boundary; x, y, z in [0, 1]"
 
 
 @pytest.mark.parametrize(
@@ -60,3 +64,28 @@ def test_numpy_numbers_are_numbers():
     whole = {name: np.int64(4) for name in ("epochs", "points", "batch_size")}
     sol = symde.solve(DECAY, network="mlp", widths=[np.int64(4)], tol=np.float32(100), **whole)
     assert len(sol.history) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "network", "has_cuda", "device"),
+    [
+        (DECAY, "auto", True, "cpu"),
+        ("lap(u) = 1; u = 0 on boundary; x, y in [0, 1]", "auto", True, "cpu"),
+        (CUBE, "auto", True, "cuda"),
+        (CUBE, "auto", False, "cpu"),
+        (DECAY, "mlp", True, "cuda"),
+        (DECAY, "mlp", False, "cpu"),
+        (CUBE, nn.Linear(3, 1), True, "cpu"),
+        (DECAY, nn.Linear(1, 1, device="meta"), True, "meta"),
+    ],
+)
+def test_a_gpu_is_chosen_for_large_problems(monkeypatch, text, network, has_cuda, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
+    assert choose_device(compile_problem(symde.parse(text)), network).type == device
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_the_default_is_the_automatic_choice(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.raises(symde.ProblemError, match="'cuda' is absent"):
+        symde.solve(CUBE)
