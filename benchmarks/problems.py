@@ -58,6 +58,18 @@ class Problem:
         return float(np.max(miss / np.linalg.norm(self.truth, axis=1)))
 
 
+def wave_packet(d: int) -> Problem:
+    """Poisson's equation in d variables. The solution is a Gaussian times an oblique wave."""
+    return Problem(
+        "wave-packet",
+        f"s = sum(x[i]^2, i, 1, {d})/{d}; m = sum(x[i], i, 1, {d})/sqrt({d});"
+        f"-lap(u) = exp(-s)*(3*cos(m) - 4*(s*cos(m) + m*sin(m))/{d});"
+        f"u = exp(-s)*cos(m) on boundary; x in [-1, 1]^{d}",
+        {f"x[{i + 1}]": (-1, 1) for i in range(d)},
+        lambda *x: exp(-np.mean(np.square(x), axis=0)) * cos(np.sum(x, axis=0) / np.sqrt(d)),
+    )
+
+
 _PROBLEMS = (
     Problem(
         "burgers",

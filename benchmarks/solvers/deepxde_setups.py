@@ -169,10 +169,22 @@ def inverse(problem: Problem) -> Setup:
     return Setup("diffusion_1d_inverse", data, net, 50000, constants=[diffusivity])
 
 
+def wave_packet(problem: Problem) -> Setup:
+    """No example has this many variables, so the one for two gets more points."""
+    d = len(problem.ranges)
+
+    def residual(x: Tensor, u: Tensor) -> Tensor:
+        s, m = (x**2).mean(1, keepdim=True), x.sum(1, keepdim=True) / d**0.5
+        return _laplacian(u, x) + (-s).exp() * (3 * m.cos() - 4 * (s * m.cos() + m * m.sin()) / d)
+
+    data = dde.data.PDE(_domain(problem), residual, _dirichlet(problem), 2000, 1000, "pseudo")
+    return Setup("Poisson_Lshape", data, _net(problem, [50] * 4), 50000)
+
+
 SETUPS = {
     setup.__name__.replace("_", "-"): setup
     for setup in (burgers, allen_cahn, kdv, poisson, kovasznay, helmholtz, heat, wave,
-                  oscillator, lorenz, boundary_layer, disc, volterra, inverse)
+                  oscillator, lorenz, boundary_layer, disc, volterra, inverse, wave_packet)
 }  # fmt: skip
 
 
@@ -185,7 +197,7 @@ def _dd(y: Tensor, x: Tensor, variable: int, unknown: int = 0) -> Tensor:
 
 
 def _laplacian(y: Tensor, x: Tensor, unknown: int = 0) -> Tensor:
-    return _dd(y, x, 0, unknown) + _dd(y, x, 1, unknown)
+    return torch.stack([_dd(y, x, axis, unknown) for axis in range(x.shape[1])]).sum(0)
 
 
 def _domain(problem: Problem) -> Any:
@@ -200,7 +212,8 @@ def _domain(problem: Problem) -> Any:
         case ("x", "t"):
             space, time = shapes.Interval(*ranges["x"]), shapes.TimeDomain(*ranges["t"])
             return shapes.GeometryXTime(space, time)
-    return shapes.Rectangle(*zip(*ranges.values(), strict=True))
+    box = shapes.Rectangle if len(ranges) == 2 else shapes.Hypercube
+    return box(*zip(*ranges.values(), strict=True))
 
 
 def _constant(value: float) -> Callable[[Any], float]:
