@@ -67,7 +67,8 @@ class System:
         """The axes along which the factor is split into modes."""
         space, time = self.space, self.space.program.time
         axes = [a for a, orders in enumerate(space.orders) if set(orders) == {0}]
-        if time is not None and self.plan.flops > COSTLY and space.is_slab(time):
+        split = prod(space.mesh.widths[axis] for axis in axes)
+        if time is not None and self.plan.flops > COSTLY * split**2 and space.is_slab(time):
             axes.append(time)
         return (
             tuple(sorted(set(axes)))

@@ -25,10 +25,12 @@ log = logging.getLogger(__name__)
 FIRST_WIDTH, LAST_WIDTH = 4, 24
 # The most weights that a step can afford, and the rows for each weight.
 MOST_WEIGHTS, ROWS_PER_WEIGHT, LEAST_ROWS = 3500, 3, 1500
-MOST_WORK, STAGE_STEPS = 35.0, 25
+MOST_WORK, STAGE_STEPS = 30.0, 25
 TEST_POINTS = 2000
 # The error that a unit of residual at fresh points stands for.
 SAFETY = 2.0
+# Under this error, a network has found the shape of the solution.
+LEARNT = 0.3
 
 
 def needs_chain(program: Program) -> bool:
@@ -84,18 +86,32 @@ class Deep:
         """A product is the cheapest guess. If it will not do, start again from a sum."""
         self._require_level()
         best = stage = self._settle(self._first(channels=1))
+        widening = True
         while not self._enough(best.error):
-            network = self._widened(stage)
-            if not network:
-                network = (
-                    self._first(2) if stage.network.shape[3] == 1 else _thickened(stage.network)
-                )
-            if len(network.weights) > MOST_WEIGHTS:
+            wider = self._widened(stage) if widening else None
+            network = wider or self._thicker(stage)
+            if (
+                len(network.weights) > MOST_WEIGHTS
+                or self._work(network) * 4 > MOST_WORK - self.ledger.work
+            ):
                 break
-            stage = self._settle(network)
-            best = min(best, stage, key=lambda own: own.error)
+            grown = self._settle(network)
+            best = min(best, grown, key=lambda own: own.error)
+            # Features that did not pay are given back: it is channels that are missing.
+            widening = not wider or grown.error < stage.error / 2
+            stage = grown if widening else stage
         bounds = tuple((axis.low, axis.high) for axis in self.program.axes)
         return Fit(best.network, best.error, tuple(self.ledger.history), bounds)
+
+    def _thicker(self, stage: Stage) -> ChainNetwork:
+        """One more channel. A network that has learnt nothing is no base to build on."""
+        channels = stage.network.shape[3]
+        if channels > 1 and stage.error < LEARNT:
+            return _thickened(stage.network)
+        network = self._first(channels=2)
+        for _ in range(channels - 1):
+            network = _thickened(network)
+        return network
 
     def _enough(self, error: float) -> bool:
         work = self.ledger.work
@@ -130,13 +146,18 @@ class Deep:
                     f"The solution is not unique: any constant can be added to {field.unknown}."
                 )
 
+    def _work(self, network: ChainNetwork) -> float:
+        """The cost of one step, in the units of `Ledger.work`."""
+        row = (
+            len(network.weights) ** 2 / 4e10
+            + 3e-8 * network.shape.numel()
+            + 5e-7 * len(self.bounds)
+        )
+        return 0.01 + _rows(network) * row
+
     def _settle(self, network: ChainNetwork) -> Stage:
         """Train until that stops paying, and then a little on fresh points, to see what moves."""
-        weights, answers = len(network.weights), []
-        rows = max(ROWS_PER_WEIGHT * weights, LEAST_ROWS)
-        work = 0.01 + rows * (
-            weights**2 / 3e10 + 1.5e-8 * network.shape.numel() + 1.5e-6 * len(self.bounds)
-        )
+        rows, work, answers = _rows(network), self._work(network), []
         damping = 1e-4
         for most in (STAGE_STEPS, 2):
             steps = max(min(most, int((MOST_WORK - self.ledger.work) / work)), 1)
@@ -171,20 +192,18 @@ class Deep:
         """More features on the axes whose next ones could explain the misfit, if there are any."""
         network = stage.network
         fields, axes, width, channels, _ = network.shape
-        pairs = network.cores.unflatten(2, (-1, 2)).movedim(0, 2).flatten(2).norm(dim=2).tolist()
-        # The first pair is the layer's usual size, near that of an identity.
-        nexts = [
-            own[w // 2 - 1] ** 2 / max(own[w // 2 - 2], own[w // 2 - 1], 1e-300)
-            for own, w in zip(pairs, network.widths, strict=True)
-        ]
-        bar = 0.1 * stage.misfit / axes**0.5
-        widths = [
-            min(
-                w + 2 * (tail > bar) + 2 * (tail > 30 * max(bar, sorted(nexts)[axes // 2])),
-                LAST_WIDTH,
-            )
-            for w, tail in zip(network.widths, nexts, strict=True)
-        ]
+        points, requests = self.probing[:300], [(field, (0,) * axes) for field in range(fields)]
+        slopes = (1 / network.scales)[:, None].expand(-1, len(points))
+        effects = network.jacobian(network.features(points, 0), requests, slopes) * network.weights
+        # What each pair of features adds to the output; the weights alone can be scaled at will.
+        pair = network.entries // (2 * channels**2) % (axes * width // 2)
+        sums = effects.new_zeros(len(points), axes * width // 2).index_add_(1, pair, effects)
+        sizes = sums.square().mean(dim=0).sqrt().view(axes, -1).tolist()
+        bar, widths = 0.004 * stage.misfit / axes**0.5, []
+        for own, used in zip(sizes, network.widths, strict=True):
+            last, before = own[used // 2 - 1], own[used // 2 - 2]
+            tail = last**2 / max(before, last, 1e-300)
+            widths.append(min(used + 2 * (tail > bar) + 2 * (tail > 100 * bar), LAST_WIDTH))
         if tuple(widths) == network.widths:
             return None
         cores = network.cores.new_zeros(fields, axes, max(widths), channels, channels)
@@ -192,8 +211,12 @@ class Deep:
         return ChainNetwork(network.bounds, network.scales, cores, widths)
 
 
+def _rows(network: ChainNetwork) -> int:
+    return max(ROWS_PER_WEIGHT * len(network.weights), LEAST_ROWS)
+
+
 def _thickened(network: ChainNetwork) -> ChainNetwork:
-    """One more channel, which is fed at random, and passed on, but reaches no output yet."""
+    """One more channel, which is fed faintly and at random, but reaches no output yet."""
     old = network.cores
     cores = torch.nn.functional.pad(old, (0, 1, 0, 1))
     generator = torch.Generator("cpu").manual_seed(old.shape[3])
@@ -203,6 +226,5 @@ def _thickened(network: ChainNetwork) -> ChainNetwork:
         dtype=old.dtype,
         device="cpu",
     )
-    cores[:, :-1, :FIRST_WIDTH, :-1, -1] = 0.1 * feed.to(old.device)
-    cores[:, :-1, 0, -1, -1] = 0.5
+    cores[:, :-1, :FIRST_WIDTH, :-1, -1] = 0.03 * feed.to(old.device)
     return ChainNetwork(network.bounds, network.scales, cores, network.widths)

@@ -125,7 +125,7 @@ class LevenbergMarquardt:
         start = parameters_to_vector(self.objective.parameters).detach()
         self.steps -= 1
         self.losses.append(loss)
-        idle = len(self.losses) > 3 and loss > 0.6 * self.losses[-4]
+        idle = len(self.losses) > 3 and loss > 0.75 * self.losses[-4]
         self.finished = not self.steps or (idle and not self.patient)
 
         def solve(lower: Tensor, rows: Tensor) -> Tensor:

@@ -99,7 +99,7 @@ def dissect(
     columns = np.concatenate([np.flatnonzero(private), np.flatnonzero(free & ~private)])
     inner, outer = weights[:, private], weights[:, free & ~private]
     groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
-    levels = [tuple(Batch(*_tensors(device, inner[g], outer[g])) for g in groups)]
+    levels = [tuple(Batch(_tensor(inner[g], device), _tensor(outer[g], device)) for g in groups)]
     boxes, lengths = np.array(counts), np.ones(len(counts))
     joined = np.arange(len(counts)) < len(counts) - 1
     while outer.shape[1]:
@@ -116,11 +116,11 @@ def dissect(
             outer, groups, parent, rank, waiting & (boxes[joined].prod() > 1), device
         )
         levels.append(level)
-    return Dissection(*_tensors(device, columns), tuple(levels))
+    return Dissection(_tensor(columns, device), tuple(levels))
 
 
-def _tensors(device: torch.device, *arrays: np.ndarray) -> list[Tensor]:
-    return [torch.as_tensor(np.ascontiguousarray(array), device=device) for array in arrays]
+def _tensor(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.as_tensor(np.ascontiguousarray(array), device=device)
 
 
 def _groups(fronts: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
@@ -172,9 +172,9 @@ def _level(
                 own = pair[child, : widths[source]]
                 columns = place[own] + inner.shape[1] * stays[own]
                 run = rows[-1] - rows[0] + 1 == len(rows)
-                picked = slice(rows[0], rows[-1] + 1) if run else _tensors(device, rows)[0]
-                targets = _tensors(device, slot[parent[child]], rank[child], columns)
+                picked = slice(rows[0], rows[-1] + 1) if run else _tensor(rows, device)
+                targets = [_tensor(a, device) for a in (slot[parent[child]], rank[child], columns)]
                 feeds.append(Feed(source, picked, *targets))
-        inner_, outer_ = _tensors(device, inner, outer)
+        inner_, outer_ = _tensor(inner, device), _tensor(outer, device)
         batches.append(Batch(inner_, outer_, tuple(feeds), int(rank.max()) + 1))
     return tuple(batches), groups, lists[1]

@@ -24,7 +24,7 @@ HELD_START = 30.0
 
 @cache
 def _nodal(width: int) -> Array:
-    return np.linalg.inv(table(width, 0, 0, tuple(gauss(width)[0])))
+    return np.asarray(np.linalg.inv(table(width, 0, 0, tuple(gauss(width)[0]))), dtype=np.float64)
 
 
 @cache
@@ -75,7 +75,9 @@ def split_numbering(numbering: Numbering, axes: tuple[int, ...]) -> Numbering:
     """The numbering in which each patch is followed by its modes, as patches of their own."""
     index = np.moveaxis(numbering.index, [2 + axis for axis in axes], range(1, 1 + len(axes)))
     index = index.reshape(prod(index.shape[: 1 + len(axes)]), *index.shape[1 + len(axes) :])
-    return Numbering(index, (), numbering.size, np.zeros(index.shape[1:], dtype=bool))
+    # Along a split axis, the modes themselves leave the pinned shapes out.
+    pinned = np.asarray(numbering.pinned.all(axis=tuple(1 + axis for axis in axes)))
+    return Numbering(index, (), numbering.size, pinned)
 
 
 @dataclass(frozen=True)

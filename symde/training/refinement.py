@@ -31,7 +31,9 @@ NARROWEST = 1e-12
 
 
 def first_mesh(program: Program, marching: int | None = None, tolerance: float = 0.0) -> Mesh:
-    dimension = min(len(program.axes), 3)
+    # Swept axes split off as separate problems, so they do not make the others dearer.
+    swept = [a for a in range(len(program.axes)) if not any(f.orders[a] for f in program.fields)]
+    dimension = min(len(program.axes) - len(swept) * (len(program.axes) > 2), 3) or 3
     edges, widths, linear = [], [], all(term.linear for term in program.terms)
     for index, axis in enumerate(program.axes):
         # A periodic axis needs two intervals, so that no patch is its own neighbour.
@@ -44,6 +46,8 @@ def first_mesh(program: Program, marching: int | None = None, tolerance: float =
             # Long slabs pay where no Newton iteration has to cross them.
             width += 2 * (tolerance < 1e-11) - 2 * (tolerance > 1e-6)
             width += 4 * linear if index == marching else 4 * (order > 2) - 2 * (tolerance > 1e-5)
+        if index in swept and len(program.axes) > 2 and index != marching:
+            width = FIRST_WIDTH[3]
         widths.append(max(width, 2 * order + 4))
     return Mesh(tuple(edges), tuple(widths), tuple(axis.focus for axis in program.axes))
 
@@ -116,7 +120,7 @@ def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> A
     mesh, about = reading.space.mesh, reading.space.program.axes[axis]
     edges, new, graded = mesh.edges[axis], {}, []
     breaks = np.isin(edges, [about.low, *about.edges, about.high])
-    for interval in np.flatnonzero(marked):
+    for interval in np.flatnonzero(marked).tolist():
         low, high = edges[interval : interval + 2]
         lean = reading.lean(axis, interval) if breaks[interval : interval + 2].any() else (0, 0)
         beside = excess[[min(interval + 1, len(excess) - 1), max(interval - 1, 0)]]

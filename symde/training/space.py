@@ -153,7 +153,7 @@ class Space:
     def tip_patches(self) -> np.ndarray:
         """The patches at a corner that two gradings close in on. Shape: `counts`."""
         lines = [tips.any(axis=1) * int(axis in self.across) for axis, tips in enumerate(self.tips)]
-        return reduce(np.add.outer, lines) > 1
+        return np.asarray(reduce(np.add.outer, lines) > 1)
 
     def is_slab(self, axis: int) -> bool:
         """Whether all fields run along the axis, and the mesh has one interval on it."""
