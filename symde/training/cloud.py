@@ -39,7 +39,7 @@ class Cloud(Stencil):
             (counts.cumsum() - counts)[:, None] + slots % counts[:, None]
         ]
         probes = near_probes(term)
-        self.shape = (len(probes), *taken.shape)
+        self.shape = (len(probes), len(patches), len(slots))
         self.fields = np.array([probe.field for probe in probes])
         self.patches = np.tile(patches, (len(probes), 1))
         self.index = space.tensor(space.numbering.index[self.patches, self.fields[:, None]])

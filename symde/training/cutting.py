@@ -91,7 +91,7 @@ class Cutting:
         return self._found[level][0]
 
     def _along(self, level: Kernel, axis: int) -> tuple[Array, Array]:
-        """Where grid lines along an axis cross a level on the boundary, and points inward of that."""
+        """Where grid lines along an axis cross a side of the region, and points inward of it."""
         mesh, others = self.mesh, [other for other in self.region.axes if other != axis]
         spare = 4 * (len(others) == 1)
         lines = {a: mesh.points(a, gauss(mesh.widths[a] + spare)[0]).ravel() for a in others}

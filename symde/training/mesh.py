@@ -28,7 +28,7 @@ class Mesh:
 
     @cached_property
     def extents(self) -> tuple[Array, ...]:
-        """How much each interval counts: its radius, or on an infinite range, about its logarithm."""
+        """How much each interval counts: its radius, or logarithmically on an infinite range."""
         triples = zip(self.radii, self.centres, self.foci, strict=True)
         return tuple(r if focus is None else r / (1 + np.abs(c - focus)) for r, c, focus in triples)
 

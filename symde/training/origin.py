@@ -54,7 +54,8 @@ def _causal(term: Term, program: Program, axis: int, device: torch.device) -> bo
             ):
                 return False
         elif isinstance(probe, Probe) and (spot := probe.at[axis]) is not None:
-            if here is None or not about.beside(here, -1) <= spot <= about.beside(here, 1):
+            beside = here is not None and about.beside(here, -1) <= spot <= about.beside(here, 1)
+            if not beside:
                 return False
     return True
 

@@ -115,6 +115,7 @@ def _true_ends(
     low, high = map(float, axis.ends(point, values))
     if not high - low > 0:
         raise ConvergenceError(
-            f"Training found the empty range [{low:g}, {high:g}] for {axis.name}. Give its unknown end a better guess."
+            f"Training found the empty range [{low:g}, {high:g}] for {axis.name}. "
+            "Give its unknown end a better guess."
         )
     return low, high

@@ -56,8 +56,8 @@ def _locate(space: Space, axis: int, spot: float) -> tuple[int, float]:
     for side, ends in ((1, edges[:-1]), (-1, edges[1:])):
         for interval in np.flatnonzero(ends + about.beside(0.0, side) == spot):
             return int(interval), float(-side)
-    interval, position = space.mesh.locate(axis, np.array(spot))
-    return int(interval), float(position)
+    inside, position = space.mesh.locate(axis, np.array(spot))
+    return int(inside), float(position)
 
 
 def near_probes(term: Term) -> list[Probe]:
