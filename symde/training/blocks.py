@@ -64,11 +64,12 @@ class PatchGrams:
     def __init__(self, space: Space, local: Local, modes: Mapping[int, Tensor]) -> None:
         """Along the axes in `modes`, each mode is a patch of its own, which meets no other."""
         self.space, self.modes, self.modal = space, modes, list(modes)
-        self.clouds = [PatchRows(space, [pair]) for pair in local if not pair[0].lines]
+        # Without a grid of two axes or more, there is nothing to save on writing the rows out.
+        self.clouds = [PatchRows(space, [pair]) for pair in local if len(pair[0].lines) < 2]
         self.parts = [
             (stencil, [_part(stencil, slopes, field, modes) for field in _near_fields(stencil)])
             for stencil, slopes in local
-            if stencil.lines
+            if len(stencil.lines) > 1
         ]
 
     def __call__(self, run: slice) -> Tensor:

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from math import inf
+from math import inf, isinf
 
 import torch
 
@@ -40,7 +40,22 @@ def needs_chain(program: Program) -> bool:
         for a in range(len(program.axes))
         if a != program.time and any(f.orders[a] for f in program.fields)
     ]
-    return len(program.axes) > 4 or len(spatial) > 3
+    smooth = is_plain(program) and not any(
+        axis.edges or isinf(axis.high - axis.low) for axis in program.axes
+    )
+    dear = len(spatial) == 3 and len(program.axes) == 4 and smooth and len(program.fields) == 1
+    return len(program.axes) > 4 or len(spatial) > 3 or dear
+
+
+def is_plain(program: Program) -> bool:
+    """Whether the chain network can take the problem. Random points would miss a narrow feature."""
+    return (
+        all(
+            len(f.axes) == len(program.axes) and not (f.cuts or f.mean_axes) for f in program.fields
+        )
+        and not any(t.place.points or any(map(is_remote, t.probes)) for t in program.terms)
+        and all(len(axis.edges) < 4 for axis in program.axes)
+    )
 
 
 @dataclass(frozen=True)
@@ -54,13 +69,10 @@ class Deep:
     def __init__(
         self, program: Program, tol: float | None, device: torch.device, ledger: Ledger
     ) -> None:
-        plain = all(
-            len(f.axes) == len(program.axes) and not (f.cuts or f.mean_axes) for f in program.fields
-        )
-        if not plain or any(t.place.points or any(map(is_remote, t.probes)) for t in program.terms):
+        if not is_plain(program):
             raise ProblemError(
                 "With this many variables, symde takes differential equations alone: no integrals, "
-                "delays, jumps, pressures, unknown constants or data."
+                "delays, jumps, narrow features, pressures, unknown constants or data."
             )
         self.program, self.tol, self.ledger, self.crew = program, tol, ledger, Crew(device)
         self.terms, self.device = Residuals(program), self.crew.device

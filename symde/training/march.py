@@ -17,7 +17,7 @@ from symde.training.origin import Origin
 from symde.training.pieces import Past
 from symde.training.reading import Reading
 from symde.training.refinement import first_mesh
-from symde.training.solver import Solver
+from symde.training.solver import Solver, is_small
 from symde.training.space import Space
 from symde.training.stride import Stride
 from symde.training.transfer import State
@@ -45,7 +45,7 @@ class March:
         self.origin, self.axis = origin, origin.axis
         # The first tolerance, as a part of the target. Errors add up, and in one or two variables
         # a second pass costs far more than a tighter first one.
-        self.caution = 0.05 if len(program.axes) < 3 else 1.0
+        self.caution = 0.05 if len(program.axes) == 2 or is_small(program) else 1.0
 
     def attempt(self, order: Order) -> Attempt:
         about = self.program.axes[self.axis]
@@ -121,6 +121,7 @@ class Leg:
             needed > 10 * LONG_WORK and len(self.marks) == PACE_SLABS
         ):
             return self._ended(diagnosis.crawling(reading, stride.axis, stride.position))
+        self.wide.scales = replace(self.wide.scales, least=stride.solver.scales.least)
         self.wide.determined |= stride.solver.determined
         before = self.states[-1][1] if self.states else None
         slab, wide = check(reading, terms, self.wide, stride.effort, stride.axis, before)

@@ -45,10 +45,12 @@ class Scales:
 
     usual: Array
     floors: Array
+    # The part of the floors that comes from outside the solve, and that it must keep.
+    least: Array
 
     @classmethod
     def unit(cls, fields: int) -> "Scales":
-        return cls(np.ones(fields), np.zeros(fields))
+        return cls(np.ones(fields), np.zeros(fields), np.zeros(fields))
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class GaussNewton:
         self.system, self.effort, self.ledger = system, effort, ledger
         self.arithmetic, self.damping = arithmetic, damping
         self.finished = self.converged = False
-        self.fresh, self.floors = False, scales.floors
+        self.fresh, self.least = False, scales.least
+        self.floors = np.maximum(scales.floors, scales.least)
         self.factorisations = self.reweighings = 0
         self.length = 1.0
         self.refusal: ProblemError | None = None
@@ -149,7 +152,9 @@ class GaussNewton:
     def _conclude(self, vector: Tensor) -> None:
         self.sizes = self.system.space.sizes(vector)
         if len(self.sizes) > 1:
-            self.floors = self.arithmetic.span * self.model.reach(self.sizes)
+            self.floors = np.maximum(
+                self.arithmetic.span * self.model.reach(self.sizes), self.least
+            )
         wanted = np.maximum(self.sizes, self.floors)
         drift = (wanted / self.model.scales)[self.sizes > SMALLEST_SCALE]
         if len(drift) and drift.max() > SCALE_DRIFT * drift.min() and self.reweighings < 5:

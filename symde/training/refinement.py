@@ -9,6 +9,7 @@ from symde.compiler.program import Program
 from symde.networks.features import Array
 from symde.training.mesh import Mesh
 from symde.training.reading import Reading, next_pair, spectrum
+from symde.training.solver import is_small
 from symde.training.space import Space
 from symde.training.transfer import State, transfer
 
@@ -46,6 +47,9 @@ def first_mesh(program: Program, marching: int | None = None, tolerance: float =
             # Long slabs pay where no Newton iteration has to cross them.
             width += 2 * (tolerance < 1e-11) - 2 * (tolerance > 1e-6)
             width += 4 * linear if index == marching else 4 * (order > 2) - 2 * (tolerance > 1e-5)
+        if len(program.axes) == 1 and not is_small(program):
+            # The work grows with the cube of all the fields' features together.
+            width = 10
         if index in swept and len(program.axes) > 2 and index != marching:
             width = FIRST_WIDTH[3]
         widths.append(max(width, 2 * order + 4))
@@ -69,7 +73,12 @@ def widened(space: Space, marching: int | None) -> Mesh:
     mesh = deepened(space, 1, GRADING) if marching is None else space.mesh
     dimension = len(mesh.widths)
     extra = [
-        2 if dimension > 2 or (dimension > 1 and a == marching) else 4 for a in range(dimension)
+        2
+        if dimension > 2
+        or (dimension == 1 and not is_small(space.program))
+        or (dimension > 1 and a == marching)
+        else 4
+        for a in range(dimension)
     ]
     for axis, about in enumerate(space.program.axes):
         low, high = (about.is_far(end) and axis != marching for end in (about.low, about.high))

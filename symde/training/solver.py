@@ -18,6 +18,7 @@ from symde.training.transfer import State
 
 # Keeps the free modes of a singular system at rest, and leaves the others alone.
 SINGULAR_DAMPING = 1e-14
+FEW_FIELDS = 16
 # Numbers that one factorisation may hold: about 3 GB.
 MOST_ENTRIES = 4e8
 
@@ -52,7 +53,7 @@ class Solver:
 
     def __init__(self, ledger: Ledger, program: Program) -> None:
         self.ledger, fitted = ledger, any(term.place.points for term in program.terms)
-        self.arithmetic: Arithmetic = QR() if len(program.axes) == 1 or fitted else Cholesky()
+        self.arithmetic: Arithmetic = QR() if is_small(program) or fitted else Cholesky()
         self.data_weight = 1.0
         self.scales = Scales.unit(len(program.fields))
         self.last: Linearisation | None = None
@@ -101,7 +102,9 @@ class Solver:
         vector = newton.vector if newton.converged else newton.trial.vector
         if newton.converged:
             self.scales = Scales(
-                np.where(newton.sizes > 0, newton.sizes, newton.model.scales), newton.floors
+                np.where(newton.sizes > 0, newton.sizes, newton.model.scales),
+                newton.floors,
+                newton.least,
             )
         self.last = newton.model if newton.converged and freedom is None else None
         residuals = [part / newton.unit for part in newton.trial.residuals]
@@ -129,6 +132,11 @@ class Solver:
         )
         minimise(newton, self.ledger)
         return newton
+
+
+def is_small(program: Program) -> bool:
+    """Whether the problem is a few ODEs, for which the safest arithmetic costs nothing."""
+    return len(program.axes) == 1 and len(program.fields) <= FEW_FIELDS
 
 
 def most_entries(arithmetic: Arithmetic) -> float:

@@ -11,6 +11,7 @@ from symde.training.factor import QR, Cholesky
 from symde.training.horizon import levelled
 from symde.training.loop import Ledger, minimise
 from symde.training.newton import Effort, GaussNewton, Scales
+from symde.training.solver import is_small
 from symde.training.space import Space
 from symde.training.stencil import near_probes
 from symde.training.transfer import State, interpolate
@@ -68,7 +69,7 @@ def _smoothest(space: Space, terms: Sequence[Term], axis: int | None, ledger: Le
         wishes[1] = wishes[0]
     system = System(space, wishes + conditions, None, [SMOOTH, LEVEL] + [1.0] * len(conditions))
     scales = Scales.unit(len(space.program.fields))
-    arithmetic = QR() if len(space.orders) == 1 else Cholesky()
+    arithmetic = QR() if is_small(space.program) else Cholesky()
     newton = GaussNewton(
         system, space.blank(), scales, Effort(1e-6, 2, 1), arithmetic, INERTIA, ledger
     )

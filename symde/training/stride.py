@@ -1,6 +1,7 @@
 """Choosing the next slab of a march: its length, and its patches across."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil, ulp
 
 import numpy as np
@@ -150,6 +151,10 @@ class Stride:
         space = self.space_to(
             stop if steps <= 1 else self.position + (stop - self.position) / steps
         )
+        # A field that has yet to grow is weighed by what it will be, not by its first stirring.
+        floors = self.floors()
+        if len(floors) > 1:
+            self.solver.scales = replace(self.solver.scales, least=floors * (self.peaks < floors))
         for start in self._starts(space, terms, guess):
             solved = self.solver.solve(terms, start, self.effort, check=not self.before)
             if solved.converged:
