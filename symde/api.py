@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from symde.errors import ConvergenceError
+from symde.errors import ConvergenceError, Interrupted
 from symde.problem.build import parse
 
 if TYPE_CHECKING:
@@ -18,8 +18,10 @@ def solve(
 
     `given` binds names to numbers, callables or `(xs, ys)` tables. `data` holds measurements to
     fit: a mapping of arrays, a DataFrame or the path of a CSV file. `tol` is the relative L2 error
-    to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `device` says where
-    to train. `network="mlp"`, or a module, chooses the classic recipe, with `optimizer`, `widths`,
+    to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `max_time` limits the
+    seconds of training, and `device` says where to train.
+
+    `network="mlp"`, or a module, chooses the classic recipe, with `optimizer`, `widths`,
     `activation`, `epochs`, `points`, `batch_size`, `learning_rate` and `condition_weight`.
 
     Raises `ProblemError` if the text is at fault, and `ConvergenceError` if training falls short.
@@ -35,7 +37,9 @@ def solve(
     program = compile_problem(problem)
     fit = train(program, Settings.read(program, **options))
     if fit.shortfall:
-        raise ConvergenceError(fit.shortfall, Solution(problem, fit))
+        raise (Interrupted if fit.interrupted else ConvergenceError)(
+            fit.shortfall, Solution(problem, fit)
+        )
     return Solution(problem, fit)
 
 

@@ -42,3 +42,11 @@ class ConvergenceError(SymdeError):
     def __init__(self, message: str, solution: Any = None) -> None:
         super().__init__(message)
         self.solution = solution
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during training. `solution` is the best so far, or None if there is none yet."""
+
+    def __init__(self, message: str, solution: Any = None) -> None:
+        super().__init__(message)
+        self.solution = solution

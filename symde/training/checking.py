@@ -77,6 +77,12 @@ def check(
     return slab, wide
 
 
+def unchecked(piece: Piece) -> Slab:
+    """A solve that there was no time to check: its error is unknown."""
+    ones = np.ones(piece.coefficients.shape[1])
+    return Slab(piece, piece, ones, ones, ones, 0.0, np.inf, ())
+
+
 def _apart(narrow: Reading, space: Space, answer: Tensor) -> Array:
     """The difference inside a region, point by point: a transfer would bring in the outside."""
     cutting, mesh = space.cutting, space.mesh

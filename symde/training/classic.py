@@ -46,9 +46,12 @@ def train_classic(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     _check(model.to(device).eval(), terms, bounds)
     count = recipe.points or (LINE_POINTS if len(bounds) == 1 else BOX_POINTS)
     points = terms.sample(count, dtype=next(model.parameters()).dtype, device=device)
-    minimise(_optimiser(Sampled(terms, model, points, recipe.condition_weight), recipe), ledger)
+    with ledger.stoppable():
+        minimise(_optimiser(Sampled(terms, model, points, recipe.condition_weight), recipe), ledger)
     model.zero_grad()
     history = tuple(ledger.history)
+    if ledger.stop:
+        return Fit(model, inf, history, bounds, ledger.reason)
     if not isfinite(history[-1]):
         shortfall = (
             f"The loss is not finite in epoch {len(history)}: the steps are too long, or the "

@@ -97,21 +97,23 @@ class Deep:
     def train(self) -> Fit:
         """A product is the cheapest guess. If it will not do, start again from a sum."""
         self._require_level()
-        best = stage = self._settle(self._first(channels=1))
-        widening = True
-        while not self._enough(best.error):
-            wider = self._widened(stage) if widening else None
-            network = wider or self._thicker(stage)
-            if (
-                len(network.weights) > MOST_WEIGHTS
-                or self._work(network) * 4 > MOST_WORK - self.ledger.work
-            ):
-                break
-            grown = self._settle(network)
-            best = min(best, grown, key=lambda own: own.error)
-            # Features that did not pay are given back: it is channels that are missing.
-            widening = not wider or grown.error < stage.error / 2
-            stage = grown if widening else stage
+        best = Stage(self._first(channels=1), inf, inf)
+        with self.ledger.stoppable():
+            best = stage = self._settle(best.network)
+            widening = True
+            while not self._enough(best.error):
+                wider = self._widened(stage) if widening else None
+                network = wider or self._thicker(stage)
+                if (
+                    len(network.weights) > MOST_WEIGHTS
+                    or self._work(network) * 4 > MOST_WORK - self.ledger.work
+                ):
+                    break
+                grown = self._settle(network)
+                best = min(best, grown, key=lambda own: own.error)
+                # Features that did not pay are given back: it is channels that are missing.
+                widening = not wider or grown.error < stage.error / 2
+                stage = grown if widening else stage
         bounds = tuple((axis.low, axis.high) for axis in self.program.axes)
         return Fit(best.network, best.error, tuple(self.ledger.history), bounds)
 

@@ -21,5 +21,6 @@ class Fit:
     bounds: tuple[tuple[float, float], ...]
     shortfall: str | None = None
     notes: tuple[str, ...] = ()
+    interrupted: bool = False
     # The standard error of each constant that was fitted to data.
     standard_errors: Mapping[str, float] = field(default_factory=dict)

@@ -1,7 +1,15 @@
 """The one training loop, and the account that it keeps."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from math import inf
+from time import monotonic
 from typing import Protocol
+
+
+class OutOfTimeError(Exception):
+    """The user's `max_time` has passed."""
 
 
 class Optimiser(Protocol):
@@ -24,8 +32,26 @@ class Ledger:
 
     history: list[float] = field(default_factory=list)
     work: float = 0.0
+    deadline: float = inf
+    # Why training was cut short, if it was.
+    stop: BaseException | None = None
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """Leave the block when time is up or at Ctrl-C, so that what is done can be kept."""
+        try:
+            yield
+        except (OutOfTimeError, KeyboardInterrupt) as stop:
+            self.stop = self.stop or stop
+
+    @property
+    def reason(self) -> str:
+        cause = "by Ctrl-C" if isinstance(self.stop, KeyboardInterrupt) else "at max_time"
+        return f"Training was stopped {cause}, before it had converged."
 
 
 def minimise(optimiser: Optimiser, ledger: Ledger) -> None:
     while not optimiser.finished:
+        if monotonic() > ledger.deadline:
+            raise OutOfTimeError
         ledger.history.append(optimiser.step())

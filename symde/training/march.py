@@ -19,8 +19,10 @@ from symde.training.reading import Reading
 from symde.training.refinement import first_mesh
 from symde.training.solver import Solver, is_small
 from symde.training.space import Space
+from symde.training.starts import starts
 from symde.training.stride import Stride
 from symde.training.transfer import State
+from symde.training.wellposed import fault
 
 # Slabs of the least length are taken as they come, but only this many in a row.
 BLIND_SLABS = 6
@@ -42,7 +44,7 @@ class March:
         self, program: Program, device: torch.device, ledger: Ledger, origin: Origin
     ) -> None:
         self.program, self.device, self.ledger = program, device, ledger
-        self.origin, self.axis = origin, origin.axis
+        self.origin, self.axis, self.vetted = origin, origin.axis, False
         # The first tolerance, as a part of the target. Errors add up, and in one or two variables
         # a second pass costs far more than a tighter first one.
         self.caution = 0.05 if len(program.axes) == 2 or is_small(program) else 1.0
@@ -53,6 +55,13 @@ class March:
         # A front that forms later is cheaper on narrow patches, so the start must not widen them.
         steady = len(self.program.axes) > 2 or all(term.linear for term in self.program.terms)
         mesh = first_mesh(self.program, self.axis, order.tolerance)
+        if len(mesh.edges) > 1 and self.axis == self.program.time and not self.vetted:
+            space = Space(self.program, mesh, self.device)
+            if failure := fault(
+                next(starts(space, self.program.terms, self.axis, self.ledger)), self.origin
+            ):
+                return Attempt([], failure)
+            self.vetted = True
         for end in (about.high, about.low):
             if end != self.origin.position:
                 space, solver = (
@@ -84,14 +93,16 @@ class Leg:
         self.longest, self.blind, self.may_bridge = 0.0, 0, not stride.across
 
     def run(self) -> Attempt:
-        while self.stride.position != self.stride.end:
-            self._look_back()
-            failure = self._take(*self.stride.settle(), self.stride.terms)
-            if (failure or self._closing_in()) and self.may_bridge and self._cross():
-                continue
-            if failure:
-                return failure
-        return Attempt(self.slabs, self._false_start())
+        with self.ledger.stoppable():
+            while self.stride.position != self.stride.end:
+                self._look_back()
+                failure = self._take(*self.stride.settle(), self.stride.terms)
+                if (failure or self._closing_in()) and self.may_bridge and self._cross():
+                    continue
+                if failure:
+                    return failure
+            return Attempt(self.slabs, self._false_start())
+        return Attempt(self.slabs, self.ledger.reason)
 
     def _look_back(self) -> None:
         slabs, axis = self.slabs, self.stride.axis
@@ -117,9 +128,7 @@ class Leg:
         if stride.across and needed > LONG_WORK / 3 and not order.tol and order.tolerance < LOOSEST:
             reason = diagnosis.crawling(reading, stride.axis, stride.position)
             return Attempt(self.slabs, reason, costly=True)
-        if self.ledger.work > LONG_WORK or (
-            needed > 10 * LONG_WORK and len(self.marks) == PACE_SLABS
-        ):
+        if self.ledger.work > LONG_WORK or needed > (2 if stride.across else 10) * LONG_WORK:
             return self._ended(diagnosis.crawling(reading, stride.axis, stride.position))
         self.wide.scales = replace(self.wide.scales, least=stride.solver.scales.least)
         self.wide.determined |= stride.solver.determined
@@ -160,9 +169,16 @@ class Leg:
         """The work that the rest of the way would take, at the pace of the last slabs."""
         stride, work = self.stride, self.ledger.work
         self.marks.append((stride.position, work))
-        (position, earlier), rest = self.marks[0], abs(stride.end - stride.position)
         if len(self.marks) < PACE_SLABS and work - self.begun < 1.5 * SHORT_WORK:
             return 0.0
+        # Slabs that still grow in step with the time gone by will soon be long.
+        if (
+            stride.length > 0.1 * abs(stride.position - stride.origin.position)
+            and len(self.marks) > 3
+        ):
+            return 0.0
+        position, earlier = self.marks[len(self.marks) // 2 - 1] if stride.across else self.marks[0]
+        rest = abs(stride.end - stride.position)
         return (work - earlier) * rest / (abs(stride.position - position) or stride.length)
 
     def _closing_in(self) -> bool:

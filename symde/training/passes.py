@@ -52,10 +52,11 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
             ledger.work,
         )
         before = best[0] if best else float("inf")
-        if not best or error <= before:
+        if not best or (error <= before and not ledger.stop):
             best = error, attempt
         stuck = (
             attempt.short
+            or ledger.stop
             or (attempt.failure and attempt.final)
             or tolerance <= 10 * LEAST_TOLERANCE
         )
@@ -93,7 +94,14 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
     notes = tuple(dict.fromkeys(note for slab in attempt.slabs for note in slab.notes))
     history = tuple(ledger.history)
     return Fit(
-        network, error, history, tuple(bounds), attempt.failure, notes, attempt.standard_errors
+        network,
+        error,
+        history,
+        tuple(bounds),
+        attempt.failure,
+        notes,
+        False,
+        attempt.standard_errors,
     )
 
 

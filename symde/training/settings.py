@@ -60,6 +60,7 @@ class Settings:
     device: torch.device
     network: str | nn.Module
     recipe: Recipe
+    max_time: float | None = None
 
     @classmethod
     def read(
@@ -69,15 +70,19 @@ class Settings:
         tol: float | None = None,
         device: str | torch.device | None = "auto",
         network: str | nn.Module = "auto",
+        max_time: float | None = None,
         **recipe: Any,
     ) -> Self:
         known = [field.name for field in fields(Recipe)]
         for name in sorted(recipe.keys() - known):
-            close = get_close_matches(name, [*known, "given", "tol", "device", "network"], 1)
+            close = get_close_matches(
+                name, [*known, "given", "data", "tol", "max_time", "device", "network"], 1
+            )
             hint = f" Did you mean {close[0]}?" if close else ""
             raise ProblemError(f"solve has no setting named {name}.{hint}")
-        if tol is not None:
-            _positive("tol", tol, Real)
+        for name, limit in (("tol", tol), ("max_time", max_time)):
+            if limit is not None:
+                _positive(name, limit, Real)
         if isinstance(network, nn.Module):
             if unused := recipe.keys() & {"widths", "activation"}:
                 raise ProblemError(
@@ -95,7 +100,7 @@ class Settings:
             )
         if device is None or device == "auto":
             device = choose_device(program, network)
-        return cls(tol, _device(device), network, Recipe(**recipe))
+        return cls(tol, _device(device), network, Recipe(**recipe), max_time)
 
 
 def choose_device(program: Program, network: str | nn.Module) -> torch.device:

@@ -58,6 +58,7 @@ class Solver:
         self.scales = Scales.unit(len(program.fields))
         self.last: Linearisation | None = None
         self.determined = False
+        self.latest: State | None = None
         self.past: Past | None = None
 
     def solve(self, terms: Sequence[Term], start: State, effort: Effort, check: bool) -> Solved:
@@ -108,7 +109,7 @@ class Solver:
             )
         self.last = newton.model if newton.converged and freedom is None else None
         residuals = [part / newton.unit for part in newton.trial.residuals]
-        state = State(start.space, vector)
+        state = self.latest = State(start.space, vector)
         return Solved(
             state, newton.converged, system, newton.model, residuals, freedom, newton.refusal
         )

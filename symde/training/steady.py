@@ -9,7 +9,7 @@ import torch
 from symde.compiler.program import Program
 from symde.training import diagnosis
 from symde.training.attempt import Attempt, Order
-from symde.training.checking import check, estimate
+from symde.training.checking import check, estimate, unchecked
 from symde.training.collocation import System
 from symde.training.continuation import first_solution
 from symde.training.eigen import prepare
@@ -23,6 +23,7 @@ from symde.training.fitting import (
 from symde.training.loop import Ledger
 from symde.training.mesh import Mesh
 from symde.training.newton import Effort
+from symde.training.pieces import Piece
 from symde.training.reading import Reading
 from symde.training.refinement import GRADING, deepened, refined, widened
 from symde.training.solver import Solver, most_entries
@@ -51,6 +52,17 @@ class Steady:
         self.errors, self.slack, self.tolerance = [inf], 1.0, inf
 
     def attempt(self, order: Order) -> Attempt:
+        with self.ledger.stoppable():
+            return self._refine(order)
+        state = self.solver.latest
+        return Attempt(
+            [unchecked(Piece(state.space.mesh, state.space.centred(state.coefficients)))]
+            if state
+            else [],
+            self.ledger.reason,
+        )
+
+    def _refine(self, order: Order) -> Attempt:
         effort = Effort(order.residual, factorisations=40, shortest_step=1e-3)
         if fitted := has_data(self.program):
             effort = fitting_effort(DATA_WEIGHTS[-1])

@@ -1,0 +1,64 @@
+"""Refusals during training, and stopping on request."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import symde
+from symde.training import loop
+
+LONG_MARCH = "y'' = -y; y(0) = 0; y'(0) = 1; t in [0, 3000]"
+
+
+@pytest.fixture
+def ticking(monkeypatch):
+    """A clock on which each step of training takes a thousand seconds."""
+    ticks = itertools.count(loop.monotonic(), 1000)
+    monkeypatch.setattr(loop, "monotonic", lambda: next(ticks))
+
+
+def test_max_time_keeps_the_part_of_a_march_that_is_done(ticking):
+    with pytest.raises(symde.ConvergenceError, match="max_time") as caught:
+        symde.solve(LONG_MARCH, max_time=80_000)
+    assert caught.value.solution(2) == pytest.approx(np.sin(2), abs=1e-8)
+    with pytest.raises(symde.ProblemError):
+        caught.value.solution(2900)
+
+
+def test_a_steady_solve_that_was_never_checked_claims_nothing(ticking):
+    with pytest.raises(symde.ConvergenceError, match="max_time") as caught:
+        symde.solve("-lap(u) = 1; u = 0 on boundary; x, y in [0, 1]", max_time=2500)
+    assert caught.value.solution.error == np.inf
+    assert caught.value.solution(0.5, 0.5) == pytest.approx(0.07367, abs=1e-3)
+
+
+def test_ctrl_c_stays_an_interrupt_and_keeps_the_solution_so_far():
+    def stiffness(t):
+        if np.min(t) > 100 and np.ptp(t) < 50:
+            raise KeyboardInterrupt
+        return np.ones_like(t)
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        symde.solve(LONG_MARCH.replace("-y", "-k(t)*y"), given={"k": stiffness})
+    assert caught.value.solution(90) == pytest.approx(np.sin(90), abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("u_t = 2*u_x; u(x, 0) = x; u(0, t) = 2*t", "x = 1 is an inflow side"),
+        ("u_t + u*u_x = 0; u(x, 0) = 1 + x; u(1, t) = 2/(1 + t)", "x = 0 is an inflow side"),
+        ("u_t = u_xx; u(x, 1) = sin(pi*x); u = 0 on boundary", "ill posed"),
+        ("u_t = u_xxxx; u(x, 0) = sin(2*pi*x); periodic x", "ill posed"),
+        ("u_tt + u_xx = 0; u(x, 0) = 0; u_t(x, 0) = sin(pi*x); u = 0 on boundary", "ill posed"),
+    ],
+)
+def test_an_evolution_that_only_looks_solvable_is_refused(text, cause):
+    with pytest.raises(symde.ConvergenceError, match=cause):
+        symde.solve(text, "x, t in [0, 1]")
+
+
+def test_a_flow_that_stands_still_at_one_side_needs_no_condition_there():
+    sol = symde.solve("u_t + x*u_x = 0; u(x, 0) = sin(x); x, t in [0, 1]")
+    assert sol(0.7, 1) == pytest.approx(np.sin(0.7 / np.e), rel=1e-8)
