@@ -8,6 +8,11 @@ from symde.training.reading import Reading
 # A misfit above this is more than the rounding of numbers that were typed in.
 CONTRADICTION = 1e-4
 
+RESONANCE = (
+    "The solution is not unique: the problem is at a resonance, so a free vibration of any size "
+    "can be added to it."
+)
+
 
 def at(program: Program, point: Sequence[float]) -> str:
     return ", ".join(f"{a.name} = {x:.6g}" for a, x in zip(program.axes, point, strict=True))
@@ -44,6 +49,8 @@ def ill_posed(reading: Reading) -> str | None:
     space, freedom = reading.space, reading.solved.freedom
     if reading.conflict > CONTRADICTION:
         return contradiction(reading) if reading.solved.system.linear else unconverged(reading)
+    if freedom is not None and space.curved and reading.misfit > CONTRADICTION / 10:
+        return contradiction(reading)
     if freedom is None:
         return None
     mode = space.coefficients(freedom)

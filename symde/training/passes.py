@@ -89,7 +89,7 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
                 (*g[:axis], low + (high - low) * g[axis], *g[axis + 1 :]) for g in network.grids
             ]
             network = PatchNetwork(grids, method.axis, network.weights.data)
-        elif not attempt.failure and not _grows(network, axis, program.axes[axis]):
+        elif not attempt.failure and not _unsettled(network, axis, program.axes[axis], error):
             bounds[axis] = about.low, about.high
     notes = tuple(dict.fromkeys(note for slab in attempt.slabs for note in slab.notes))
     history = tuple(ledger.history)
@@ -105,15 +105,16 @@ def train_patches(program: Program, tol: float | None, device: torch.device, led
     )
 
 
-def _grows(network: PatchNetwork, axis: int, about: Axis) -> bool:
+def _unsettled(network: PatchNetwork, axis: int, about: Axis, error: float) -> bool:
     """Whether a field has not levelled off at a cut-off, so that nothing is known beyond it."""
     if about.focus is None:
         return False
     far = network.centres[:, axis].sub(about.focus).abs()
-    sizes = network.weights.flatten(2).norm(dim=2)
-    return bool(
-        (sizes[far > far.max() / 2].amax(0) > 1.5 * sizes[far < far.max() / 2].amax(0)).any()
+    sizes = network.weights.flatten(2).norm(dim=2).amax(dim=0)
+    slopes = (
+        network.weights[far > far.max() / 8].movedim(2 + axis, 2)[:, :, 1:].flatten(2).norm(dim=2)
     )
+    return bool((slopes > max(error, AIM) * sizes).any())
 
 
 def _true_ends(

@@ -8,7 +8,7 @@ import torch
 
 from symde.compiler.program import Program
 from symde.training import diagnosis
-from symde.training.attempt import Attempt, Order
+from symde.training.attempt import PASSABLE, Attempt, Order
 from symde.training.checking import check, estimate, unchecked
 from symde.training.collocation import System
 from symde.training.continuation import first_solution
@@ -26,6 +26,7 @@ from symde.training.newton import Effort
 from symde.training.pieces import Piece
 from symde.training.reading import Reading
 from symde.training.refinement import GRADING, deepened, refined, widened
+from symde.training.resonance import may_hide_a_mode, shaken
 from symde.training.solver import Solver, most_entries
 from symde.training.space import Space
 from symde.training.transfer import State, transfer
@@ -45,6 +46,7 @@ class Steady:
         self.solver = Solver(ledger, program)
         self.start: State | None = None
         self.notes: list[str] = []
+        self.wary = not has_data(program)
         if program.eigenvalue is not None:
             self.program, self.start, self.notes = prepare(program, device, self.solver)
         self.reading: Reading | None = None
@@ -96,13 +98,22 @@ class Steady:
         slab, wide = check(reading, self.program.terms, self.solver, effort)
         spreads, notes = standard_errors(wide) if fitted else ({}, [])
         slab = replace(slab, notes=(*self.notes, *notes, *slab.notes))
+        failure = None
+        if self.wary and may_hide_a_mode(reading):
+            self.wary, failure = False, self._resonance()
         explain = diagnosis.ill_posed if wide.solved.converged else diagnosis.unconverged
         self.reading, self.checked = (
             reading,
-            Attempt([slab], explain(wide), standard_errors=spreads),
+            Attempt([slab], explain(wide) or failure, standard_errors=spreads),
         )
         self.errors.append(estimate([slab]))
         return self.checked
+
+    def _resonance(self) -> str | None:
+        trial = Steady(shaken(self.program), self.device, self.ledger)
+        trial.wary = False
+        attempt = trial.attempt(Order(PASSABLE, 1e-5))
+        return diagnosis.RESONANCE if attempt.failure or estimate(attempt.slabs) > 0.1 else None
 
     def _deeper(self, order: Order) -> Mesh | None:
         """A singular corner spoils the far field unseen: while it pays, refine there alone."""

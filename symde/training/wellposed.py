@@ -73,8 +73,8 @@ def _open_inflow(program: Program, axis: int, speeds: Array) -> str | None:
         )
         if not about.periodic and not about.is_far(end) and np.median(entering) > given:
             return (
-                f"The solution is not unique: {about.name} = {end:g} is an inflow side, and nothing "
-                "says what comes in. Put a condition there, and none where the flow leaves."
+                f"The solution is not unique: {about.name} = {end:g} is an inflow side, and "
+                "nothing says what comes in. Put a condition there, and none where the flow leaves."
             )
     return None
 

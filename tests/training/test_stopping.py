@@ -62,3 +62,28 @@ def test_an_evolution_that_only_looks_solvable_is_refused(text, cause):
 def test_a_flow_that_stands_still_at_one_side_needs_no_condition_there():
     sol = symde.solve("u_t + x*u_x = 0; u(x, 0) = sin(x); x, t in [0, 1]")
     assert sol(0.7, 1) == pytest.approx(np.sin(0.7 / np.e), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u'' + 900*u = 0; u(0) = u(pi) = 0; x in [0, pi]",
+        "u'' + 900*u = sin(x); u(0) = u(pi) = 0; x in [0, pi]",
+        "lap(u) + 200*u = 0; u = 0 on boundary; x, y in [0, pi]",
+    ],
+)
+def test_a_resonance_too_fine_for_the_first_mesh_is_found(text):
+    with pytest.raises(symde.ConvergenceError, match="not unique"):
+        symde.solve(text)
+
+
+def test_beside_a_resonance_the_solution_is_unique():
+    sol = symde.solve("u'' + 901*u = 900*sin(x); u(0) = u(pi) = 0; x in [0, pi]")
+    assert sol(1) == pytest.approx(np.sin(1), rel=1e-8)
+    assert symde.solve("lap(u) = 0; u = 0 on boundary; x, y in [0, 1]")(0.3, 0.4) == 0
+
+
+def test_a_decay_slower_than_the_cut_off_is_not_extrapolated():
+    sol = symde.solve("y' = -1e-14*y; y(0) = 1; t in [0, oo)")
+    with pytest.raises(symde.ProblemError):
+        sol(1e14)
