@@ -1,6 +1,7 @@
 """The callables and tables of `given=`, as differentiable functions of tensors."""
 
 import math
+import threading
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +19,13 @@ from symde.problem.model import Table
 
 # rule(orders, *arguments) -> the values of that partial derivative.
 Rule = Callable[..., Tensor]
+
+# Points of a call at which what the function says is checked.
+SPOTS = 7
+# Relative steps of the quotients that check autograd: long enough for single precision.
+STEPS = np.array([-1e-3, -1.4e-4, 1.4e-4, 1e-3])
+# Threads that overlap in `catch_warnings` would leave all warnings switched off for good.
+_FILTERS = threading.RLock()
 
 
 def rule_of(name: str, source: Callable[..., Any] | Table) -> Rule:
@@ -61,10 +69,11 @@ class _Callable:
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name, self.function = name, function
         self.ways: list[Rule] = [self._on_tensors, self._on_arrays, self._on_numbers]
-        self.settled = False
+        self.settled, self.has_autograd = False, True
 
     def __call__(self, orders: tuple[int, ...], *arguments: Tensor) -> Tensor:
         like = arguments[0]
+        self.device = like.device
         if not like.numel():
             return torch.zeros_like(like)
         flat = [argument.detach().reshape(-1) for argument in arguments]
@@ -77,12 +86,13 @@ class _Callable:
         errors = []
         for way in self.ways:
             try:
-                values = way(orders, *flat) if self.settled else _quietly(way, orders, *flat)
+                values = way(orders, *flat) if self.settled else _on_trial(way, orders, *flat)
             except Exception as error:
                 errors.append(error)
             else:
                 if not self.settled:
-                    self.ways, self.settled = self.ways[self.ways.index(way) :], True
+                    self.ways = self.ways[self.ways.index(way) :]
+                    self.settled = any(bool((part != part[0]).any()) for part in flat)
                 return values
         # A type error on plain numbers may only say that the function wants arrays.
         telling = [error for error in errors if not isinstance(error, TypeError | AttributeError)]
@@ -92,6 +102,39 @@ class _Callable:
         ) from cause
 
     def _on_tensors(self, orders: tuple[int, ...], *flat: Tensor) -> Tensor:
+        if any(orders) and self.has_autograd:
+            self.has_autograd = not any(
+                n and self._hides_slope(i, flat) for i, n in enumerate(orders)
+            )
+        if any(orders) and not self.has_autograd:
+            return self._by_differences(self._through_tensors, orders, flat)
+        return self._by_autograd(orders, *flat)
+
+    def _hides_slope(self, index: int, flat: tuple[Tensor, ...]) -> bool:
+        """Whether autograd plainly misses a slope, as it does past `detach` or `bessel_j0`."""
+        spots = [part[_spots(part)] for part in flat]
+        orders = tuple(int(i == index) for i in range(len(flat)))
+        slopes = self._by_autograd(orders, *spots).numpy(force=True)
+        grid = [np.tile(part.double().numpy(force=True), (len(STEPS) + 1, 1)) for part in spots]
+        steps = np.outer(STEPS, np.where(grid[index][0] == 0, 1, grid[index][0]))
+        grid[index][1:] += steps
+        try:
+            values = self._through_tensors(*(part.ravel() for part in grid)).reshape(-1, SPOTS)
+        except Exception:  # A step has left the function's domain.
+            return False
+        with np.errstate(all="ignore"):
+            changes = values[1:] - values[0]
+            quotients = changes / steps
+            middle = quotients.mean(0)
+            is_clear = np.ptp(quotients, axis=0) < 0.01 * np.abs(middle)
+            is_clear &= np.abs(changes).min(0) > 1e-12 * np.abs(values[0])
+            return bool((is_clear & (np.abs(slopes - middle) > 0.03 * np.abs(middle))).any())
+
+    def _through_tensors(self, *arrays: Array) -> Array:
+        tensors = (torch.tensor(array, device=self.device) for array in arrays)
+        return self._by_autograd((0,) * len(arrays), *tensors).numpy(force=True)
+
+    def _by_autograd(self, orders: tuple[int, ...], *flat: Tensor) -> Tensor:
         with torch.inference_mode(False), torch.enable_grad():
             inputs = [argument.clone().requires_grad_() for argument in flat]
             values = self.function(*(argument.clone() for argument in inputs))
@@ -148,8 +191,18 @@ class _Callable:
             return np.array(list(map(value, *(array.tolist() for array in arrays))))
 
 
-def _quietly(way: Rule, orders: tuple[int, ...], *flat: Tensor) -> Tensor:
-    """A try with the wrong kind of argument must not warn the user."""
-    with warnings.catch_warnings():
+def _spots(flat: Tensor) -> Tensor:
+    return torch.arange(SPOTS, device=flat.device) * (len(flat) - 1) // (SPOTS - 1)
+
+
+def _on_trial(way: Rule, orders: tuple[int, ...], *flat: Tensor) -> Tensor:
+    """A try with what may be the wrong kind of argument: it must not warn, nor mix the points."""
+    with _FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        plain, spots = (0,) * len(orders), _spots(flat[0])
+        together = way(plain, *flat)[spots]
+        apart = torch.stack([way(plain, *(part[i].repeat(3) for part in flat))[0] for i in spots])
+        size = float(together.nan_to_num(0, 0, 0).abs().max())
+        if not torch.allclose(apart, together, rtol=0, atol=1e-4 * size, equal_nan=True):
+            raise ValueError("its value at one point must not depend on the other points")
         return way(orders, *flat)

@@ -36,6 +36,9 @@ OF_RECIPROCALS = {
     "acsch": "asinh",
 }
 
+# The functions with a branch cut on the negative real axis.
+CUT = {"log", "arg", "acosh", "besselj", "bessely", "besseli", "besselk"}
+
 # From this many terms on, stacking them is quicker than adding them one by one.
 LONG_SUM = 16
 
@@ -197,8 +200,16 @@ class Translator:
             return base
         if power is not None:
             base = self.tensor(base)
+        if power is None or power.imag or power.real % 1:
+            base = self._above_cut(base)
         steep = not exponent.is_complex and (power is None or 0 < power.real < 1)
         return self.steps.apply("runtime.power" if steep and base.degree else "**", base, exponent)
+
+    def _above_cut(self, step: Step) -> Step:
+        """Adding zero turns -1 - 0j, which torch puts below the cut, into SymPy's -1."""
+        if not step.is_complex or step.value is not None:
+            return step
+        return self.steps.apply("+", step, self.steps.number(0.0), linear=True)
 
     def _real_power(self, node: RealPower) -> Step:
         base, exponent = self.tensor(self(node.args[0])), node.args[1]
@@ -277,6 +288,8 @@ class Translator:
             raise ProblemError(f"{name} is not supported here.")
 
         arguments = [self.tensor(self(argument)) for argument in node.args]
+        if name in CUT:
+            arguments[-1] = self._above_cut(arguments[-1])
         first, one = arguments[0], self.steps.number(1.0)
         if name in FUNCTIONS:
             return apply(FUNCTIONS[name], *arguments)

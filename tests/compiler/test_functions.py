@@ -1,4 +1,7 @@
 import math
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
 import numpy as np
@@ -128,3 +131,52 @@ def test_a_table_is_a_cubic_spline_that_ends_with_its_samples():
 def test_a_given_function_is_not_called_in_the_untaken_branch():
     found = slopes("where(y > 0, f(y), 3)", [-1.0, 2.0], 1, f=math.log)
     np.testing.assert_allclose(found, [[3, math.log(2)], [0, 0.5]])
+
+
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (torch.no_grad()(torch.sin), math.cos(0.7)),
+        (lambda s: s + torch.from_numpy(np.sin(s.detach().numpy())), 1 + math.cos(0.7)),
+        (torch.special.bessel_j0, -float(mpmath.besselj(1, 0.7))),
+    ],
+)
+def test_a_callable_that_autograd_cannot_follow_has_its_slope(function, slope):
+    np.testing.assert_allclose(slopes("k(y)", [0.7], 1, k=function)[1], [slope], rtol=1e-9)
+
+
+def test_a_callable_that_mixes_points_is_called_on_each_alone():
+    found = slopes("k(y, y + 1)", [3.0, 0.0], k=lambda a, b: a / np.linalg.norm([a, b]))
+    np.testing.assert_allclose(found, [[0.6, 0]])
+    with pytest.raises(ProblemError, match="must not depend on the other points"):
+        slopes("k(y)", [1.0, 2.0], k=lambda s: s / s.max())
+
+
+def test_trying_callables_in_two_threads_leaves_warnings_on():
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+
+    def run(entered, awaited, left):
+        def function(s):
+            entered.set()
+            awaited.wait(0.2)
+            awaited.set()
+            return s
+
+        slopes("k(y)", [1.0, 2.0], k=function)
+        left.set()
+
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(run, first_in, second_in, first_out)
+        first_in.wait(10)
+        pool.submit(run, second_in, first_out, threading.Event()).result()
+        first.result()
+    assert warnings.filters == before
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("sqrt(1/z)", 1j), ("log(conj(z))", math.pi * 1j), ("(1/z)^1.5", -1j)]
+)
+def test_a_complex_value_on_the_cut_takes_the_principal_branch(text, value):
+    found = slopes(text.replace("z", "(I*floor(y) - 1)"), [0.5])
+    np.testing.assert_allclose(found, [[value]], atol=1e-15)
