@@ -1,0 +1,1 @@
+"""The true error against the estimate, on generated problems with known solutions."""

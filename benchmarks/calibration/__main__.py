@@ -1,0 +1,33 @@
+"""python -m benchmarks.calibration [--count 500] [--out DIR]"""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.calibration.report import describe, plot, summary
+from benchmarks.calibration.trials import run
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Compare true errors with their estimates.")
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--out", type=Path, default=Path("build/calibration"))
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    trials = []
+    with (options.out / "calibration.jsonl").open("w") as records:
+        for seed in range(options.count):
+            trials.append(trial := run(seed))
+            print(json.dumps(asdict(trial)), file=records, flush=True)
+            if trial.failure or trial.ratio > 3:
+                print(f"seed {seed}, {describe(trial)}", flush=True)
+            if len(trials) % 50 == 0:
+                print(f"{len(trials)} of {options.count}", flush=True)
+    print(summary(trials))
+    plot(trials, options.out / "calibration.png")
+    return any(trial.error is None or trial.ratio > 10 for trial in trials)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

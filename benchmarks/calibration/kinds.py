@@ -1,0 +1,202 @@
+"""Seeded problems: a generator draws an operator and a solution, and SymPy derives the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+import sympy
+from sympy import Expr, Rational, Symbol, cos, exp, pi, sin
+
+x, y, t, s, k, U, V = sympy.symbols("x y t s k u v", real=True)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A problem, its solution, and the box in which to compare them."""
+
+    text: str
+    exact: dict[str, Expr]
+    box: dict[Symbol, tuple[float, float]]
+    # An eigenfunction is known only up to a factor.
+    eigenvalue: float | None = None
+
+
+def number(draw: Random, low: float, high: float) -> Rational:
+    return Rational(round(20 * draw.uniform(low, high)), 20)
+
+
+def smooth(draw: Random, *variables: Expr) -> Expr:
+    def phase() -> Expr:
+        return sum(number(draw, 0.3, 3) * draw.choice([-1, 1]) * v for v in variables)
+
+    bump = draw.choice([cos(phase()), exp(phase() / 4), 1 / (2 + sin(phase()))])
+    return number(draw, -1, 1) + sin(phase() + number(draw, 0, 3)) * bump
+
+
+def reaction(draw: Random) -> Callable[[Expr], Expr]:
+    """An increasing function, under which each problem here has one solution."""
+    return draw.choice([lambda u: 0 * u, lambda u: 2 * u, lambda u: u**3, sympy.atan])
+
+
+def ivp(draw: Random) -> Case:
+    u, g, c, end = smooth(draw, t), reaction(draw), number(draw, 0.1, 2), draw.randint(1, 6)
+    text = (
+        f"u'' + {c}*u' + {g(U)} = {u.diff(t, 2) + c * u.diff(t) + g(u)}; t in [0, {end}]; "
+        f"u(0) = {u.subs(t, 0)}; u'(0) = {u.diff(t).subs(t, 0)}"
+    )
+    return Case(text, {"u": u}, {t: (0, end)})
+
+
+def bvp(draw: Random) -> Case:
+    u, g, a = smooth(draw, x), reaction(draw), 2 + sin(number(draw, 1, 4) * x)
+    text = (
+        f"-(({a})*u_x)_x + {g(U)} = {g(u) - (a * u.diff(x)).diff(x)}; x in [0, 2]; "
+        f"u(0) = {u.subs(x, 0)}; u'(2) + u(2) = {(u.diff(x) + u).subs(x, 2)}"
+    )
+    return Case(text, {"u": u}, {x: (0, 2)})
+
+
+def stiff(draw: Random) -> Case:
+    slow, rate = smooth(draw, t), round(10 ** draw.uniform(1, 3.5))
+    u = slow + exp(-rate * t)
+    text = f"u' + {rate}*(u - ({slow})) = {slow.diff(t)}; u(0) = {u.subs(t, 0)}; t in [0, 2]"
+    return Case(text, {"u": u}, {t: (0, 2)})
+
+
+def system(draw: Random) -> Case:
+    u, v, g, c = smooth(draw, t), smooth(draw, t), reaction(draw), number(draw, 0.5, 4)
+    text = (
+        f"u' - {c}*v + {g(U)} = {u.diff(t) - c * v + g(u)}; v' + {c}*u = {v.diff(t) + c * u}; "
+        f"u(0) = {u.subs(t, 0)}; v(0) = {v.subs(t, 0)}; t in [0, 2]"
+    )
+    return Case(text, {"u": u, "v": v}, {t: (0, 2)})
+
+
+def dae(draw: Random) -> Case:
+    u, v, g = smooth(draw, t), smooth(draw, t), reaction(draw)
+    text = (
+        f"u' + v = {u.diff(t) + v}; v - u + {g(V)} = {v - u + g(v)}; "
+        f"u(0) = {u.subs(t, 0)}; t in [0, 2]"
+    )
+    return Case(text, {"u": u, "v": v}, {t: (0, 2)})
+
+
+def elliptic(draw: Random) -> Case:
+    u, g, wind = smooth(draw, x, y), reaction(draw), number(draw, -3, 3)
+    forcing = -u.diff(x, 2) - u.diff(y, 2) + wind * u.diff(x) + g(u)
+    text = (
+        f"-lap(u) + ({wind})*u_x + {g(U)} = {forcing}; x, y in [0, 1]; "
+        f"u_n = {u.diff(y)} on y = 1; u = {u} on rest"
+    )
+    return Case(text, {"u": u}, {x: (0, 1), y: (0, 1)})
+
+
+def parabolic(draw: Random) -> Case:
+    u, g, nu = smooth(draw, x, t), reaction(draw), number(draw, 0.1, 1)
+    forcing = u.diff(t) + u * u.diff(x) - nu * u.diff(x, 2) + g(u)
+    text = (
+        f"u_t + u*u_x - {nu}*u_xx + {g(U)} = {forcing}; x, t in [0, 1]; "
+        f"u = {u} on boundary; u = {u} at t = 0"
+    )
+    return Case(text, {"u": u}, {x: (0, 1), t: (0, 1)})
+
+
+def wave(draw: Random) -> Case:
+    u, g = smooth(draw, x, t), reaction(draw)
+    text = (
+        f"u_tt - u_xx + {g(U)} = {u.diff(t, 2) - u.diff(x, 2) + g(u)}; x, t in [0, 1]; "
+        f"u = {u} on boundary; u = {u} at t = 0; u_t = {u.diff(t)} at t = 0"
+    )
+    return Case(text, {"u": u}, {x: (0, 1), t: (0, 1)})
+
+
+def region(draw: Random) -> Case:
+    u, c = smooth(draw, x / 2, y / 2), number(draw, 1, 3)
+    shape = draw.choice([f"x^2 + {c}*y^2 < 1", f"x + {c}*y < 0", "x^2 + y^2 > 0.25"])
+    text = f"lap(u) = {u.diff(x, 2) + u.diff(y, 2)}; u = {u} on boundary; {shape}; x, y in [-1, 1]"
+    return Case(text, {"u": u}, {x: (-1, 1), y: (-1, 1)})
+
+
+def infinite(draw: Random) -> Case:
+    a, b = number(draw, 0.5, 2), number(draw, 0.3, 2)
+    u = draw.choice([exp(-a * x) * cos(b * x), (b + x) * exp(-a * x**2), b / (a + x) ** 2])
+    text = f"u - u'' = {u - u.diff(x, 2)}; u(0) = {u.subs(x, 0)}; u(oo) = 0; x in [0, oo)"
+    return Case(text, {"u": u}, {x: (0, 10)})
+
+
+def volterra(draw: Random) -> Case:
+    a, b, c = number(draw, 0.2, 2), number(draw, 1, 6), number(draw, 0.2, 2)
+    u = cos(b * t)
+    memory = (a * u + b * sin(b * t) - a * exp(-a * t)) / (a**2 + b**2)
+    text = f"u + {c}*integral(exp({a}*(s - t))*u(s), s, 0, t) = {u + c * memory}; t in [0, 2]"
+    return Case(text, {"u": u}, {t: (0, 2)})
+
+
+def fredholm(draw: Random) -> Case:
+    b, c = number(draw, 1, 8), number(draw, 0.2, 2)
+    u = cos(b * x)
+    total = (exp(x) * (x * cos(b) + b * sin(b)) - x) / (x**2 + b**2)
+    text = f"u + {c}*integral(exp(x*s)*u(s), s, 0, 1) = {u + c * total}; x in [0, 1]"
+    return Case(text, {"u": u}, {x: (0, 1)})
+
+
+def delay(draw: Random) -> Case:
+    u, lag, c = smooth(draw, t), number(draw, 0.4, 1.5), number(draw, 0.2, 1.5)
+    forcing = u.diff(t) + c * u.subs(t, t - lag)
+    text = f"u' + {c}*u(t - {lag}) = {forcing}; u = {u} on t <= 0; t in [0, 3]"
+    return Case(text, {"u": u}, {t: (0, 3)})
+
+
+def eigenvalue(draw: Random) -> Case:
+    n, c = draw.randint(1, 5), number(draw, -2, 2)
+    lam = float((n * pi) ** 2 + c**2)
+    guess = lam * draw.uniform(0.95, 1.05)
+    text = f"-u'' + ({2 * c})*u' = lam*u; u(0) = u(1) = 0; x in [0, 1]; lam ~ {guess:.1f}"
+    return Case(text, {"u": exp(c * x) * sin(n * pi * x)}, {x: (0, 1)}, lam)
+
+
+def swept(draw: Random) -> Case:
+    u = smooth(draw, t, k / 2)
+    text = f"u_t + k*u = {u.diff(t) + k * u}; u = {u} at t = 0; t in [0, 1]; k in [1, 2]"
+    return Case(text, {"u": u}, {t: (0, 1), k: (1, 2)})
+
+
+def five_variables(draw: Random) -> Case:
+    axes = sympy.symbols("x y z v w", real=True)
+    u = sum(sin(number(draw, 0.5, 2) * axis) for axis in axes) + axes[0] * axes[draw.randint(1, 4)]
+    forcing = sum(u.diff(axis, 2) for axis in axes)
+    laplacian = " + ".join(f"u_{axis}{axis}" for axis in axes)
+    text = f"{laplacian} = {forcing}; u = {u} on boundary; x, y, z, v, w in [0, 1]"
+    return Case(text, {"u": u}, dict.fromkeys(axes, (0, 1)))
+
+
+def si_sized(draw: Random) -> Case:
+    size, length = (Rational(10) ** draw.randint(-12, 12) for _ in range(2))
+    u = size * smooth(draw, x / length)
+    text = (
+        f"u/({length**2}) - u'' = {u / length**2 - u.diff(x, 2)}; x in [0, {length}]; "
+        f"u(0) = {u.subs(x, 0)}; u({length}) = {u.subs(x, length)}"
+    )
+    return Case(text, {"u": u}, {x: (0, float(length))})
+
+
+# How many of each kind a round of 100 holds. The cheap kinds come most often.
+WEIGHTS: dict[Callable[[Random], Case], int] = {
+    ivp: 12,
+    bvp: 14,
+    stiff: 6,
+    system: 7,
+    dae: 6,
+    elliptic: 3,
+    parabolic: 2,
+    wave: 2,
+    region: 2,
+    infinite: 6,
+    volterra: 6,
+    fredholm: 7,
+    delay: 6,
+    eigenvalue: 7,
+    swept: 3,
+    five_variables: 1,
+    si_sized: 10,
+}

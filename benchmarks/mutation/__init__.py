@@ -1,0 +1,1 @@
+"""Mutated texts through `parse`, which may only answer or refuse, and quickly."""
