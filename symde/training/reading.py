@@ -119,6 +119,9 @@ class Reading:
     def excesses(self, tolerance: float, floors: Array) -> list[Array]:
         """As `tails`, but by how much each patch's error counts in the whole."""
         weight = np.sqrt(self.space.mesh.shares)
+        if len(weight.shape) == 1 and any(term.place.points for term in self.space.program.terms):
+            # However small the patch, its residual competes with the faint rows of the data.
+            weight = np.ones_like(weight)
         tails = self.tails(tolerance, floors)
         if not self.space.tip_patches.any():
             return [tail * weight for tail in tails]

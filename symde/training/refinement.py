@@ -27,7 +27,8 @@ MERGED = 0.03
 GRADING = 4
 # How clearly the trouble must lie at an end, from 0 to 1, for a grading to start there.
 LEANING = 0.6
-# No interval is split below this part of its range, or of its distance from zero.
+# No interval is split below this part of its range, or of its distance from zero. In one
+# variable, where small patches cost little, the first limit is its square.
 NARROWEST = 1e-12
 
 
@@ -155,7 +156,9 @@ def _graded(reading: Reading, axis: int, excess: Array, marked: np.ndarray) -> A
 
 def _splittable(mesh: Mesh, axis: int) -> np.ndarray:
     edges = mesh.edges[axis]
-    return np.diff(edges) > NARROWEST * np.maximum(mesh.span(axis), np.abs(edges[1:]))
+    return np.diff(edges) > NARROWEST * np.maximum(
+        mesh.span(axis) * NARROWEST ** (len(mesh.edges) == 1), np.abs(edges[1:])
+    )
 
 
 def _sufficient_width(reading: Reading, axis: int, excess: Array) -> int | None:
