@@ -138,7 +138,8 @@ class System:
         sizes = space.tensor(scales * near.reshape(-1, 1)).view(
             *scales.shape, *(1,) * len(mesh.widths)
         )
-        return space.blank().put_(space.index, sizes.expand(space.index.shape))
+        entries, sizes = space.index.view(-1), sizes.expand(space.index.shape).reshape(-1)
+        return space.blank().scatter_reduce_(0, entries, sizes, "amax")
 
     def factorise(self, parts: Sequence[Tensor], arithmetic: Arithmetic, damping: float) -> Factor:
         pairs = list(zip(self.stencils, parts, strict=True))

@@ -33,15 +33,18 @@ def test_a_steady_solve_that_was_never_checked_claims_nothing(ticking):
     assert caught.value.solution(0.5, 0.5) == pytest.approx(0.07367, abs=1e-3)
 
 
-def test_ctrl_c_stays_an_interrupt_and_keeps_the_solution_so_far():
-    def stiffness(t):
-        if np.min(t) > 100 and np.ptp(t) < 50:
-            raise KeyboardInterrupt
-        return np.ones_like(t)
+def test_ctrl_c_stays_an_interrupt_and_keeps_the_solution_so_far(monkeypatch):
+    steps = itertools.count()
 
+    def clock():
+        if next(steps) == 80:
+            raise KeyboardInterrupt
+        return 0
+
+    monkeypatch.setattr(loop, "monotonic", clock)
     with pytest.raises(KeyboardInterrupt) as caught:
-        symde.solve(LONG_MARCH.replace("-y", "-k(t)*y"), given={"k": stiffness})
-    assert caught.value.solution(90) == pytest.approx(np.sin(90), abs=1e-7)
+        symde.solve(LONG_MARCH)
+    assert caught.value.solution(2) == pytest.approx(np.sin(2), abs=1e-8)
 
 
 @pytest.mark.parametrize(
