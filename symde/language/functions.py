@@ -131,6 +131,7 @@ OPERATORS |= INTEGRALS | SERIES
 CONSTANTS: dict[str, sympy.Expr] = {
     "pi": sympy.pi,
     "e": sympy.E,
+    "E": sympy.E,
     "I": sympy.I,
     "oo": sympy.oo,
     "inf": sympy.oo,

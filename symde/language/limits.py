@@ -7,6 +7,7 @@ from symde.language.nodes import Applied
 
 MAX_CHARACTERS = 500_000
 MAX_DEPTH = 100  # of the syntax tree; SymPy recurses several frames for each level
+TOO_NESTED = "The text is nested too deeply: the limit is {} levels."
 MAX_ORDER = 12
 MAX_VARIABLES = 128
 TOO_MANY_VARIABLES = f"Too many variables: the limit is {MAX_VARIABLES}."

@@ -9,7 +9,9 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from symde.errors import ProblemError, Span
 from symde.language.hints import hint
-from symde.language.limits import MAX_CHARACTERS, MAX_DEPTH
+from symde.language.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_NESTED
+from symde.language.pasted.normalise import normalise
+from symde.language.source import SourceSpan
 from symde.language.tokens import Surroundings, Unclosed
 from symde.language.tree import PRIME, Node, joint
 
@@ -31,8 +33,9 @@ EXPECTED = {
 def read_statements(text: str) -> tuple[Node, ...]:
     if len(text) > MAX_CHARACTERS:
         raise ProblemError(f"The text is too long: the limit is {MAX_CHARACTERS} characters.")
+    text = normalise(text)
     try:
-        tree = _parser().parse(text)
+        tree = _parser().parse(str(text))
     except Unclosed as error:
         message = f"This bracket, '{error.opener}', is never closed."
         raise ProblemError(message, _span(text, error.opener)) from None
@@ -42,7 +45,7 @@ def read_statements(text: str) -> tuple[Node, ...]:
             f"Unexpected character {text[start]!r}. Expected a name, a number or an operator, "
             f"in plain notation such as u_t = nu*u_xx.{hint(text, start)}"
         )
-        raise ProblemError(message, Span(text, start, start + 1)) from None
+        raise ProblemError(message, SourceSpan(text, start, start + 1)) from None
     except UnexpectedToken as error:
         raise _unexpected(text, error) from None
     return tuple(_convert(part, text, 0) for part in tree.children if not isinstance(part, Token))
@@ -51,7 +54,7 @@ def read_statements(text: str) -> tuple[Node, ...]:
 def read_expression(text: str) -> Node:
     statements = read_statements(text)
     if [(node.kind, len(node.children)) for node in statements] != [("claim", 1)]:
-        raise ProblemError("Expected one expression, such as 2*u.", Span(text, 0, len(text)))
+        raise ProblemError("Expected one expression, such as 2*u.", SourceSpan(text, 0, len(text)))
     return statements[0].children[0]
 
 
@@ -62,14 +65,14 @@ def _parser() -> Lark:
 
 
 def _span(text: str, token: Token) -> Span:
-    return Span(text, token.start_pos or 0, token.end_pos or 0)
+    return SourceSpan(text, token.start_pos or 0, token.end_pos or 0)
 
 
 def _unexpected(text: str, error: UnexpectedToken) -> ProblemError:
     token, span = error.token, _span(text, error.token)
     found = "end of the statement" if token.type in ("$END", "SEPARATOR") else f"'{token}'"
     if token.type == "$END":
-        span = Span(text, span.end, span.end + 1)
+        span = SourceSpan(text, span.end, span.end + 1)
     accepted = set(error.accepts or error.expected)
     if "TIMES" in accepted:  # an operand may follow too, as an implicit product: no help to say
         accepted -= {"NAME", "NUMBER", "LPAR"}
@@ -83,13 +86,13 @@ def _convert(tree: Any, text: str, depth: int) -> Node:
     if kind in ("name", "number"):
         return Node(kind, _span(text, parts[0]), text=_without_braces(parts[0]))
     if depth > MAX_DEPTH:
-        raise ProblemError(f"The text is nested too deeply: the limit is {MAX_DEPTH} levels.")
+        raise ProblemError(TOO_NESTED.format(MAX_DEPTH))
     parts = [part if isinstance(part, Token) else _convert(part, text, depth + 1) for part in parts]
     first, last = (
         _span(text, part) if isinstance(part, Token) else part.span
         for part in (parts[0], parts[-1])
     )
-    span = Span(text, first.start, last.end)
+    span = SourceSpan(text, first.start, last.end)
     children = tuple(part for part in parts if isinstance(part, Node))
     match kind:
         case "sum":

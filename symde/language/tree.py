@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from symde.errors import ProblemError, Span
+from symde.language.source import GLUE, SourceSpan
 
 # How a factor is joined to the one before it, beside "*" and "/".
 SPACED, GLUED = " ", ""
@@ -54,11 +55,12 @@ def names_in(nodes: Iterable[Node]) -> list[str]:
 
 
 def stretch(first: Node, last: Node) -> Span:
-    return Span(first.span.text, first.span.start, last.span.end)
+    return SourceSpan(first.span.text, first.span.start, last.span.end)
 
 
 def joint(left: Node, right: Node) -> str:
-    return GLUED if left.span.end == right.span.start else SPACED
+    between = left.span.text[left.span.end : right.span.start]
+    return SPACED if left.span.end > right.span.start or between.strip(GLUE) else GLUED
 
 
 def ambiguous(span: Span, one: str, other: str) -> ProblemError:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from symde.errors import ProblemError
 from symde.language.functions import BUILT_IN
 from symde.language.tree import Node
+from symde.problem.completion import complete
 from symde.problem.statements import Statements
 
 
@@ -14,7 +15,15 @@ def add_range(name: str) -> str:
     return f"{name} has no range. Add one, such as:  {name} in [0, 1]"
 
 
-def undefined(name: str, known: Collection[str], called: bool) -> str:
+def ambiguous_prime(name: str, variables: Collection[str]) -> str:
+    x = min(variables, key=lambda variable: (variable != "x", len(variable)))
+    return (
+        f"The prime on {name} is ambiguous: it could be a derivative by {' or '.join(variables)}. "
+        f"Name the variable, as in {name}_{x} for {name}' and {name}_{x}{x} for {name}''."
+    )
+
+
+def undefined(name: str, known: Collection[str], called: bool, unused: Collection[str]) -> str:
     """What to say of a name that has no meaning, given those that have one."""
     opening = f"{name} is not defined."
     everything = [*sorted(known), *sorted(BUILT_IN)]
@@ -29,6 +38,8 @@ def undefined(name: str, known: Collection[str], called: bool) -> str:
             return f"{opening} Did you mean {left}*{right}?"
         if right in known and left in BUILT_IN and len(left) > 2:
             return f"{opening} Did you mean {left}({right})?"
+    if close := get_close_matches(name, sorted(unused), n=1, cutoff=0.5):
+        return f"{opening} Did you mean {close[0]}? That is defined, and never used."
     stem, _, suffix = name.rpartition("_")
     value = f"{name}(s) = s" if called else f"{name} = 1"
     remedy = f"Give it a value, such as:  {value}"
@@ -62,6 +73,8 @@ def missing_range(statements: Statements, call: Node | None = None) -> ProblemEr
             unknown = node.children[0].text
             by = "x" if "x" in words and "t" not in words and not _is_primed("x", nodes) else "t"
             found.append((unknown, by * len(node.marks)))
+        elif node.kind == "call" and node.children[0].text == "lap" and not statements.ranges:
+            found += [(node.children[1].unbracketed().text, by) for by in ("xx", "yy")]
         elif node.kind == "product":
             for mark, above, below in zip(node.marks[1:], *_pairs(node), strict=True):
                 if mark == "/" and above.text[:1] == "d" and re.fullmatch("d[a-z]", below.text):
@@ -78,13 +91,14 @@ def missing_range(statements: Statements, call: Node | None = None) -> ProblemEr
         )
         return ProblemError(f"{cause} A range looks like this:  t in [0, 1]", span)
     additions = [f"{letter} in [0, 1]" for letter in missing]
-    if len(letters) == 1 and not any(_looks_like_condition(node) for node in nodes):
-        orders = {name: max(len(by) for other, by in found if other == name) for name, _ in found}
-        for name, order in orders.items():
-            additions += [name + "'" * k + f"(0) = {int(k == 0)}" for k in range(order) if name]
     verb = "has" if len(missing) == 1 else "have"
-    message = f"{' and '.join(missing)} {verb} no range. For example, add:  {'; '.join(additions)}"
-    return ProblemError(message, span)
+    opening = f"{' and '.join(missing)} {verb} no range."
+    placed = any(each.place for each in statements.equalities)
+    has_conditions = placed or any(map(_looks_like_condition, nodes))
+    if statements.ranges or has_conditions or not all(name for name, _ in found):
+        return ProblemError(f"{opening} For example, add:  {'; '.join(additions)}", span)
+    whole = complete(statements, found)
+    return ProblemError(f"{opening} Conditions are needed too. For example:\n    {whole}", span)
 
 
 def _pairs(node: Node) -> tuple[tuple[Node, ...], tuple[Node, ...]]:

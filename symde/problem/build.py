@@ -10,6 +10,7 @@ import sympy
 
 from symde.errors import ProblemError
 from symde.language.indices import Expansion
+from symde.language.pasted.objects import as_statement
 from symde.language.syntax import read_expression, read_statements
 from symde.language.tree import names_in
 from symde.problem.counting import EquationSurplus, find_unknowns
@@ -33,16 +34,15 @@ from symde.problem.statements import Statements, sort_statements
 TOO_DEEP = "The definitions are nested too deeply: they are beyond the limit of Python's stack."
 
 
-def parse(*statements: str, given: Mapping[str, Any] | None = None, data: Any = None) -> Problem:
-    """Read a problem from one string or several.
+def parse(
+    *statements: str | sympy.Rel, given: Mapping[str, Any] | None = None, data: Any = None
+) -> Problem:
+    """Read a problem from strings and SymPy equations.
 
     `given` binds names to numbers, Python callables or `(xs, ys)` tables. `data` holds
     measurements of the unknowns, which may stand in for conditions.
     """
-    for statement in statements:
-        if not isinstance(statement, str):
-            raise ProblemError(f"A problem is written as text, not as {type(statement).__name__}.")
-    text, bindings = "\n".join(statements), bind(given)
+    text, bindings = "\n".join(map(as_statement, statements)), bind(given)
     try:
         nodes = read_statements(text)
         written = sort_statements(nodes, Expansion(nodes, bindings.numbers))
@@ -60,8 +60,11 @@ def parse(*statements: str, given: Mapping[str, Any] | None = None, data: Any = 
 def _other_readings(written: Statements, error: ProblemError) -> Iterator[set[str]]:
     """Names that only the count of the equations shows to be unknown functions."""
     # In V = R*I; C*V' = -I, the I is a current.
-    if "I" in names_in(node for each in written.equalities for node in each.nodes):
+    used = names_in(node for each in written.equalities for node in each.nodes)
+    if "I" in used:
         yield {"I"}
+    if "E" in used and all(each.left.text != "E" for each in written.equalities):
+        yield {"E"}
     # In z^3 + z = y; z ~ 1, the z is no constant.
     if isinstance(error, EquationSurplus):
         guessed = [guess.left.text for guess in written.guesses if guess.left.kind == "name"]

@@ -12,6 +12,7 @@ from sympy.logic.boolalg import Boolean
 from symde.language.functions import substitute
 from symde.language.limits import Refusal
 from symde.language.nodes import BREAKING, Applied, Value, is_finite
+from symde.problem.effort import Exhausted, bounded
 from symde.problem.model import Variable, carry_out
 
 Fixed = Mapping[sympy.Symbol, sympy.Expr]
@@ -118,7 +119,12 @@ class Domain:
                 hidden[other] = sympy.Dummy(positive=True)
         from_above = symbol not in self.variables or value != self.variables[symbol].high
         try:
-            limit = sympy.limit(expression.xreplace(hidden), symbol, value, "-+"[from_above])
+            with bounded():
+                limit = sympy.limit(expression.xreplace(hidden), symbol, value, "-+"[from_above])
+        except Exhausted:
+            raise Refusal(
+                f"The limit at {symbol.name} = {value} is too hard to find. Write its value."
+            ) from None
         except (NotImplementedError, PoleError, TypeError, ValueError):
             limit = sympy.nan
         if not is_finite(limit) or limit.has(sympy.Limit):

@@ -58,7 +58,8 @@ class Names:
     def undefined(self, name: str, span: Span) -> ProblemError:
         meant = {*self.variables, *self.definitions, *self.given.names, *self.certain}
         meant |= self.constants
-        message = advice.undefined(name, meant, name in self.usage.calls)
+        unused = self.definitions.keys() - self.usage.first.keys()
+        message = advice.undefined(name, meant, name in self.usage.calls, unused)
         return ProblemError(message + advice.other_variable(name, self.variables), span)
 
     def misread(self) -> str:
@@ -109,7 +110,7 @@ def resolve(
     # A built-in name is the user's once it is solved for.
     guessed = {name for guess in statements.guesses for name in names_in([guess.left])[:1]}
     taken = declared | {*usage.differentiated} | guessed
-    taken |= {name for name in ("I", "e") if _is_given_a_value(name, relations)}
+    taken |= {name for name in ("I", "e", "E") if _is_given_a_value(name, relations)}
     unknowns = {
         name: span
         for name, span in usage.first.items()

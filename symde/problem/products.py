@@ -5,9 +5,10 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from symde.errors import ProblemError, Span
+from symde.errors import ProblemError
 from symde.language.functions import CONSTANTS
 from symde.language.nodes import Value
+from symde.language.source import SourceSpan
 from symde.language.tree import GLUED, Node, ambiguous, joint, stretch
 from symde.problem import calls
 from symde.problem.usage import head
@@ -35,7 +36,7 @@ def _split(node: Node, reader: Reader) -> list[Node]:
     if node.kind == "call" and _multiplies(node, reader):
         callee, inner = node.children
         opening = node.span.text.index("(", callee.span.end)
-        bracket = Node("group", Span(node.span.text, opening, node.span.end), (inner,))
+        bracket = Node("group", SourceSpan(node.span.text, opening, node.span.end), (inner,))
         return [*_split(callee, reader), bracket]
     if node.kind not in ("power", "derivative", "negative"):
         return [node]
@@ -44,7 +45,7 @@ def _split(node: Node, reader: Reader) -> list[Node]:
         return [node]
     parts = _split(node.children[0], reader)
     if node.kind == "negative":
-        span = Span(node.span.text, node.span.start, parts[0].span.end)
+        span = SourceSpan(node.span.text, node.span.start, parts[0].span.end)
         return [node._replace(span=span, children=(parts[0],)), *parts[1:]]
     exponent, *after = _split(node.children[1], reader) if node.kind == "power" else [node]
     if len(parts) == 1 and not after:

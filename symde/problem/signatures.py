@@ -97,6 +97,8 @@ def _variables(
     call = min(calls, key=lambda call: len(call.children))
     if name not in names.certain:
         raise names.undefined(name, call.span)
+    if PRIME in names.usage.differentiated.get(name, ()) and not names.time:
+        raise ProblemError(advice.ambiguous_prime(name, everything), names.unknowns[name])
     raise ProblemError(
         f"{name} depends on {', '.join(everything)}, so it takes {len(everything)} arguments, "
         f"as in {name}({', '.join(everything)}). For a product, write {name}*(...).",

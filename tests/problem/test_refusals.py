@@ -40,7 +40,7 @@ LINE = "; t in [0, 1]"
         ("c''' = c; c(0) = 1; c'(0) = 0" + LINE, "c''(0) = 0"),
         ("a' = b; b' = a; a(0) = 1" + LINE, "b(0) = 0"),
         ("c' = 1; c(0) = 1; t in [2, 2]", "empty"),
-        ("c'' + c = 0", "t in [0, 1]; c(0) = 1; c'(0) = 0"),
+        ("c'' + c = 0", "c(0) = 0.5; c'(0) = 0; t in [0, 1]"),
         ("w_tt = w_xx; w(x, 0) = x; w = 0 on boundary" + BOX, "w_t(x, 0) = 0"),
         ("w_t = w_xx; w(x, 0) = x; w(0, t) = 0" + BOX, "w(1, t) = 0"),
         ("w_t = w_xx; w(x, 0) = x; w = 1/x on boundary" + BOX, "no finite value at x = 0"),

@@ -1,0 +1,1 @@
+"""Unicode, LaTeX, NumPy and SymPy notation, rewritten as the plain language."""
