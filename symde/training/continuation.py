@@ -1,7 +1,8 @@
 """The first solution of a steady problem: from a plain start, or else along a path from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from symde.training.diagnosis import CONTRADICTION
 from symde.training.newton import Effort
 from symde.training.pieces import Piece, assemble
 from symde.training.reading import Reading
-from symde.training.refinement import first_mesh, refined
+from symde.training.refinement import first_mesh, refined, split
 from symde.training.remote import is_remote
 from symde.training.solver import Solver
 from symde.training.space import Space
@@ -42,7 +43,7 @@ def first_solution(
     if all(term.linear for term in program.terms):
         return Reading(solver.solve(program.terms, candidates[0], effort, check=True))
     failures, guessed = [], any(field.guess for field in program.fields)
-    for start in candidates:
+    for start in chain(candidates, _halvings(candidates[0])):
         reading, sound = resolve(program.terms, start, solver, effort)
         # A leap far from the start may have cleared a pole, and landed on another branch.
         if sound and (guessed or _leap(start, reading.solved.state) < LONGEST_LEAP):
@@ -56,6 +57,14 @@ def first_solution(
             return reading
         failures.append(reading)
     return failures[0]
+
+
+def _halvings(start: State) -> Iterator[State]:
+    """An ODE's start on finer meshes: a load that the first cannot hold derails Gauss-Newton."""
+    for _ in range(2 * (len(start.space.orders) == 1)):
+        mesh = start.space.mesh
+        start = transfer(start, start.space.on(split(mesh, 0, np.ones(mesh.counts[0], dtype=bool))))
+        yield start
 
 
 def _leap(start: State, end: State) -> float:

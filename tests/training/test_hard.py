@@ -105,3 +105,11 @@ def test_strongly_nonlinear_problems_need_no_guess(text, quantity, value):
 def test_newton_does_not_leap_over_a_pole_to_a_negative_concentration():
     sol = symde.solve("u'' = 300*u/(0.02 + u); u'(0) = 0; u(1) = 1; x in [0, 1]")
     assert sol(X).min() > -1e-8
+
+
+def test_a_rotating_disc_flow_is_found_on_its_physical_branch():
+    sol = symde.solve(
+        "F''' + F*F'' - (F')^2/2 + G^2/2 = 0; G'' + F*G' - F'*G = 0; x in [0, 25]",
+        "F(0) = F'(0) = F'(25) = G(25) = 0; G(0) = 1",
+    )
+    assert sol["G'(0)"] == pytest.approx(-0.615922 / np.sqrt(2), rel=1e-4)
