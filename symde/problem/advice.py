@@ -10,6 +10,8 @@ from symde.language.tree import Node
 from symde.problem.completion import complete
 from symde.problem.statements import Statements
 
+LEIBNIZ = r"\bd(?:(?:\^|\*\*)\(?([1-9])\)?)?\s*([A-Za-z]*)\s*/\s*d([a-z])\b"
+
 
 def add_range(name: str) -> str:
     return f"{name} has no range. Add one, such as:  {name} in [0, 1]"
@@ -76,9 +78,8 @@ def missing_range(statements: Statements, call: Node | None = None) -> ProblemEr
         elif node.kind == "call" and node.children[0].text == "lap" and not statements.ranges:
             found += [(node.children[1].unbracketed().text, by) for by in ("xx", "yy")]
         elif node.kind == "product":
-            for mark, above, below in zip(node.marks[1:], *_pairs(node), strict=True):
-                if mark == "/" and above.text[:1] == "d" and re.fullmatch("d[a-z]", below.text):
-                    found.append((above.text[1:], below.text[1]))
+            for order, unknown, by in re.findall(LEIBNIZ, str(node.span)):
+                found.append((unknown, by * int(order or 1)))
     letters = dict.fromkeys(letter for _, suffix in found for letter in suffix)
     missing = [letter for letter in letters if letter not in statements.ranges]
     span = call.span if call else statements.equalities[0].span
@@ -99,10 +100,6 @@ def missing_range(statements: Statements, call: Node | None = None) -> ProblemEr
         return ProblemError(f"{opening} For example, add:  {'; '.join(additions)}", span)
     whole = complete(statements, found)
     return ProblemError(f"{opening} Conditions are needed too. For example:\n    {whole}", span)
-
-
-def _pairs(node: Node) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
-    return node.children[:-1], node.children[1:]
 
 
 def _is_primed(name: str, nodes: Collection[Node]) -> bool:

@@ -49,7 +49,9 @@ def test_sympy_equations_stand_beside_text():
     assert str(problem) == str(symde.parse("Y'' = -Y; Y'(0) = 0.5; Y(0) = 1; t in [0, 1]"))
 
 
-@pytest.mark.parametrize("text", ["u_t + u = t*u**(2/3)", "y'' = -k*y", "u_t = u_xx"])
+@pytest.mark.parametrize(
+    "text", ["u_t + u = t*u**(2/3)", "y'' = -k*y", "d²y/dx² = y", "u_t = u_xx"]
+)
 def test_a_bare_equation_is_completed_to_one_that_solves(text):
     with pytest.raises(ProblemError) as caught:
         symde.parse(text)
