@@ -50,7 +50,7 @@ def call(node: Node, reader: Reader) -> Quantity:
         return integrals.READERS[name](arguments, reader)
     if name in OPERATORS:
         return _operator(name, arguments, reader)
-    return functions.apply(FUNCTIONS[name].build, *map(reader.scalar, arguments))
+    return reader.real(functions.apply(FUNCTIONS[name].build, *map(reader.scalar, arguments)))
 
 
 def call_without_arguments(node: Node, reader: Reader) -> Quantity:

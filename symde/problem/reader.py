@@ -19,6 +19,10 @@ from symde.problem.domain import Domain
 from symde.problem.names import Names
 from symde.problem.signatures import Signature
 
+NOT_REAL = (
+    "This is not real: it takes a root or a logarithm of a negative number. "
+    "For complex values, write them with I."
+)
 COMPARISONS = {
     "<": sympy.Lt,
     "<=": sympy.Le,
@@ -119,6 +123,14 @@ class Reader:
                 )
         raise Refusal("A comparison has no value. For a step, write where(x < 0, a, b).")
 
+    def real(self, value: sympy.Expr) -> sympy.Expr:
+        """Refuse a complex number in a real problem at once: later it could cancel unseen."""
+        # In the body of a function, it may stand in a branch that is not taken.
+        unreal = value.is_number and value.is_extended_real is False and not value.has(sympy.zoo)
+        if unreal and not (self.names.is_complex or self.bound):
+            raise Refusal(NOT_REAL)
+        return value
+
     def _reciprocal(self, node: Node) -> sympy.Expr:
         value = self.scalar(node)
         if value == 0:
@@ -128,7 +140,7 @@ class Reader:
     def _factor(self, node: Node) -> Quantity:
         if node.kind == "power":
             self._check_power(node)
-            return functions.power(*map(self.scalar, node.children))
+            return self.real(functions.power(*map(self.scalar, node.children)))
         if node.kind == "call":
             return calls.call(node, self)
         operand = self.read(node.children[0])

@@ -13,7 +13,7 @@ from symde.problem import places
 from symde.problem.domain import Fixed
 from symde.problem.model import Relation, carry_out
 from symde.problem.rays import MANY_VARIABLES
-from symde.problem.reader import Reader, placed
+from symde.problem.reader import NOT_REAL, Reader, placed
 from symde.problem.sampling import evaluate
 from symde.problem.shape import Piece, Shape
 from symde.problem.statements import Equality
@@ -190,11 +190,7 @@ def _relation(
     for side in (left, right):
         check_value(side, span, reader)
         if not reader.names.is_complex and side.has(sympy.I):
-            raise ProblemError(
-                "This is not real: it takes a root or a logarithm of a negative number. "
-                "For complex values, write them with I.",
-                span,
-            )
+            raise ProblemError(NOT_REAL, span)
     over = tuple(x for x in domain.variables if x in loose and x not in fixed)
     yield Relation(left, right, over, span, where, level)
 

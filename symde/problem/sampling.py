@@ -71,7 +71,7 @@ def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:
         return points[node]
     if isinstance(node, sympy.logic.boolalg.BooleanAtom):
         return bool(node)
-    if isinstance(node, Applied | sympy.Integral | sympy.Derivative):
+    if isinstance(node, Applied | sympy.Integral | sympy.Derivative | sympy.Symbol):
         return np.nan
     if node.is_number:
         return float(node) if node.is_extended_real else np.nan

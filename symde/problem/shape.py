@@ -9,7 +9,9 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
+from symde.errors import ProblemError
 from symde.language.functions import substitute
+from symde.language.limits import Refusal
 from symde.problem import sampling
 from symde.problem.domain import Domain, Fixed
 from symde.problem.inequalities import level_of
@@ -209,9 +211,13 @@ class Shape:
                 return substitute(inequality, {x: at + direction * sympy.Float(SLACK)})
             return (value < 0).canonical
 
-        return self.domain.region.xreplace(
-            {a: limit(a) for a in self.domain.region.atoms(sympy.Rel)}
-        )
+        try:
+            return self.domain.region.xreplace(
+                {a: limit(a) for a in self.domain.region.atoms(sympy.Rel)}
+            )
+        except (Refusal, TypeError):
+            # SymPy cannot order complex numbers.
+            raise ProblemError(f"The region's inequalities are not real at {x} = {at}.") from None
 
     def _project(self, level: sympy.Expr) -> Points:
         """The samples of the box, moved onto the part of a level that bounds the region."""

@@ -124,3 +124,17 @@ def test_mutated_text_gives_a_problem_or_a_problem_error():
 def test_the_imaginary_unit_is_noted():
     assert "imaginary unit" in parse("I*y' = y; y(0) = 1" + LINE).notes[0]
     assert not parse("I*y' = y; I = 2; y(0) = 1" + LINE).notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y' = sqrt(-4)*sqrt(-1); y(0) = 1; t in [0, 1]",
+        "y' = abs(log(-1)); y(0) = 1; t in [0, 1]",
+        "y' = mod(acos(pi), 3)^2; y(0) = 1; t in [0, 1]",
+        "lap(u) = 1; u = 0 on boundary; x^2 + y^0.3 < 1; x, y in [-1, 1]",
+    ],
+)
+def test_a_complex_number_in_a_real_problem_cannot_cancel_unseen(text):
+    with pytest.raises(ProblemError, match="not real"):
+        parse(text)
