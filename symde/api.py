@@ -7,12 +7,17 @@ from symde.errors import ConvergenceError, Interrupted
 from symde.problem.build import parse
 
 if TYPE_CHECKING:
+    import sympy
+
     from symde.compiler.compiled import Compiled
     from symde.results.solution import Solution
 
 
 def solve(
-    *statements: str, given: Mapping[str, Any] | None = None, data: Any = None, **options: Any
+    *statements: "str | sympy.Rel",
+    given: Mapping[str, Any] | None = None,
+    data: Any = None,
+    **options: Any,
 ) -> "Solution":
     """Solve the problem that the statements describe.
 
@@ -44,7 +49,7 @@ def solve(
 
 
 def compile(
-    *statements: str, given: Mapping[str, Any] | None = None, data: Any = None
+    *statements: "str | sympy.Rel", given: Mapping[str, Any] | None = None, data: Any = None
 ) -> "Compiled":
     """Generate the problem's torch residuals, for use with any module in any training loop."""
     problem = parse(*statements, given=given, data=data)

@@ -47,7 +47,7 @@ def parse(
         nodes = read_statements(text)
         written = sort_statements(nodes, Expansion(nodes, bindings.numbers))
         try:
-            return _build(text, written, bindings, data)
+            return _without_stray_e(_build(text, written, bindings, data), written, bindings)
         except ProblemError as error:
             for claimed in _other_readings(written, error):
                 with suppress(ProblemError):
@@ -55,6 +55,19 @@ def parse(
             raise
     except RecursionError:
         raise ProblemError(TOO_DEEP) from None
+
+
+def _without_stray_e(problem: Problem, written: Statements, given: Bindings) -> Problem:
+    """SymPy writes Euler's number as E, but a bare E is more often a modulus with no value."""
+    nodes = [part for each in written.equalities for node in each.nodes for part in node.walk()]
+    stray = next((node for node in nodes if node.kind == "name" and node.text == "E"), None)
+    own = {each.left.text for each in written.equalities} | {*given.numbers, *given.functions}
+    own |= {each.name for each in (*problem.unknowns, *problem.variables)}
+    relations = problem.equations + problem.conditions
+    if stray and "E" not in own and any(each.residual.has(sympy.E) for each in relations):
+        message = "E is not defined. Give it a value, or write e for Euler's number."
+        raise ProblemError(message, stray.span)
+    return problem
 
 
 def _other_readings(written: Statements, error: ProblemError) -> Iterator[set[str]]:

@@ -21,7 +21,7 @@ LINE = "; y(0) = 1; t in [0, 1]"
         (r"u_t = \frac{\partial^2 u}{\partial x^2} + \cos^2 x", "u_t = u_xx + cos(x)^2"),
         (r"\frac{\mathrm{d}y}{\mathrm{d}t} = \sqrt{\frac{t}{2}} y^{2}", "y' = sqrt(t/2)*y^2"),
         (r"\dot{y} = \int_0^t y(s) \, ds", "y' = integral(y(s), s, 0, t)"),
-        ("Eq(Derivative(y(t), (t, 1)), Rational(1, 2)*Abs(y) + E)", "y' = abs(y)/2 + e"),
+        ("Eq(Derivative(y(t), (t, 1)), Rational(1, 2)*Abs(y) + E**t)", "y' = abs(y)/2 + e^t"),
     ],
 )
 def test_pasted_text_reads_as_its_plain_form(pasted, plain):
