@@ -62,7 +62,7 @@ def _without_stray_e(problem: Problem, written: Statements, given: Bindings) -> 
     nodes = [part for each in written.equalities for node in each.nodes for part in node.walk()]
     stray = next((node for node in nodes if node.kind == "name" and node.text == "E"), None)
     own = {each.left.text for each in written.equalities} | {*given.numbers, *given.functions}
-    own |= {each.name for each in (*problem.unknowns, *problem.variables)}
+    own |= {each.name for each in problem.unknowns} | {each.name for each in problem.variables}
     relations = problem.equations + problem.conditions
     if stray and "E" not in own and any(each.residual.has(sympy.E) for each in relations):
         message = "E is not defined. Give it a value, or write e for Euler's number."
