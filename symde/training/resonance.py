@@ -15,7 +15,7 @@ from symde.training.reading import Reading
 from symde.training.stencil import near_probes
 
 # A patch holds a wave if half its length spans less than this many radians per feature.
-RESOLVED = 0.6
+RESOLVED = 0.8
 
 
 def may_hide_a_mode(reading: Reading) -> bool:
