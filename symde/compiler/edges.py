@@ -60,7 +60,8 @@ class _Search:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.source = problem, Source(problem)
         self.bounds = self.source.layout.bounds
-        # In many variables no patches are laid, and only the breaks matter, for their interfaces.
+        # In many variables no patches are laid. Breaks matter for their interfaces, and narrow
+        # features because random points would miss them; outlines do not.
         self.is_fine = len(self.bounds) < MANY_VARIABLES
         self.breaks: list[list[float]] = [[] for _ in self.bounds]
         self.features: list[list[Spot]] = [[] for _ in self.bounds]
@@ -157,7 +158,7 @@ class _Search:
     def _features(
         self, argument: sympy.Expr, depth: Callable[[Array], Array], least_spread: float
     ) -> None:
-        known = self._known(argument) if self.is_fine else None
+        known = self._known(argument)
         # Most functions vary too little over the box to hold anything narrow.
         if known and not np.ptp(depth(known.scatter(256)[1])) < least_spread:
             self._note(known.narrow_spots(depth))

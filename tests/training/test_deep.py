@@ -77,3 +77,9 @@ def test_two_processes_give_the_answer_of_one(tmp_path):
     sol = symde.solve(text, tol=1e-5)
     for rank in range(2):
         assert_honest(sol, np.load(tmp_path / f"{rank}.npy"), sol(x=X), 1e-5)
+
+
+def test_a_source_that_random_points_would_miss_is_refused():
+    source = "1e12*exp(-sum((x[i] - 0.37)^2, i, 1, 5)/0.005^2)"
+    with pytest.raises(symde.ProblemError, match="narrow"):
+        symde.solve(f"-lap(u) = {source}; u = 1 on boundary; x in [0, 1]^5")
