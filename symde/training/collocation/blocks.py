@@ -87,8 +87,10 @@ class PatchGrams:
                     self._add(block, left, right, places, grams)
         squares = grams.view(-1, prod(layout), prod(layout))
         for cloud in self.clouds:
-            rows = self._by_mode(cloud(patches).unflatten(2, (fields, *widths)))
-            squares.baddbmm_(rows.mT, rows)
+            # A run of patches may lie clear of a curved side, and so hold none of its points.
+            if (rows := cloud(patches)).numel():
+                rows = self._by_mode(rows.unflatten(2, (fields, *widths)))
+                squares.baddbmm_(rows.mT, rows)
         first = run.start - patches.start * prod(modes)
         return squares[first : first + run.stop - run.start]
 
