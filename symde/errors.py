@@ -1,7 +1,42 @@
 """The errors that symde raises."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Self
+
+# What a message can mention that each front end has its own words for: arguments, and then acts.
+Topic = Literal[
+    "at", "device", "given", "max_time", "of", "over", "start", "tol",
+    "compare", "evaluate", "inside", "keep", "point", "python",
+]  # fmt: skip
+# Unicode sets these characters aside for use within a program, so no user's text holds them.
+_MENTION = re.compile("\ufdd0(.*?)\ufdd1(.*?)\ufdd1(.*?)\ufdd2", re.DOTALL)
+
+
+def mention(topic: Topic, python: str | None = None, value: str = "") -> str:
+    """A field for the f-string of an error or a `Message`.
+
+    Python's words for it are `python`, or else the topic itself. `value` is for the words of
+    another front end, as in `mention("device", 'device="cpu"', "cpu")`.
+    """
+    return f"\ufdd0{topic}\ufdd1{topic if python is None else python}\ufdd1{value}\ufdd2"
+
+
+class Message(str):
+    """A string in Python's words, which remembers its mentions."""
+
+    marked: str
+
+    def __new__(cls, text: str) -> Self:
+        marked = text.marked if isinstance(text, Message) else text
+        message = super().__new__(cls, _MENTION.sub(r"\2", marked))
+        message.marked = marked
+        return message
+
+    def spelt(self, words: Mapping[Any, str]) -> str:
+        """With other words for each topic, in which `{}` stands for the mention's value."""
+        return _MENTION.sub(lambda m: words[m[1]].format(m[3]).rstrip(), self.marked)
 
 
 @dataclass(frozen=True)
@@ -28,12 +63,19 @@ class Span:
 class SymdeError(Exception):
     """Base of every error that symde raises on purpose."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(Message(message))
+
+    def __str__(self) -> str:
+        return self.args[0]
+
 
 class ProblemError(SymdeError):
-    """The text, or something passed beside it, is at fault."""
+    """The text, or something passed beside it, is at fault. `reason` leaves out the `span`."""
 
     def __init__(self, message: str, span: Span | None = None) -> None:
-        super().__init__(f"{span.underlined()}\n{message}" if span else message)
+        self.reason, self.span = Message(message), span
+        super().__init__(f"{span.underlined()}\n{self.reason.marked}" if span else message)
 
 
 class FileError(ProblemError):
@@ -52,5 +94,8 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C during training. `solution` is the best so far, or None if there is none yet."""
 
     def __init__(self, message: str, solution: Any = None) -> None:
-        super().__init__(message)
+        super().__init__(Message(message))
         self.solution = solution
+
+    def __str__(self) -> str:
+        return self.args[0]
