@@ -95,6 +95,11 @@ class Domain:
             join = torch.all if isinstance(condition, sympy.And) else torch.any
             return lambda points, steps: join(torch.stack([p(points, steps) for p in parts]), dim=0)
         holds = compile_expression(self._problem, sympy.Piecewise((1, condition), (0, True)))
-        return lambda points, steps: torch.stack(
-            [holds(self._network, points + step) > 0 for step in steps]
-        ).any(0)
+
+        def test(points: Tensor, steps: Tensor) -> Tensor:
+            # A condition may read the network's constants, so it is asked where the network is.
+            device = next(self._network.parameters(), points).device
+            found = [holds(self._network, (points + step).to(device)) > 0 for step in steps]
+            return torch.stack(found).any(0).to(points.device)
+
+        return test
