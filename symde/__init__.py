@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from symde.problem.model import Problem
     from symde.results.solution import Solution
 
+__version__ = "0.2.0"
 __all__ = [
     "ConvergenceError",
     "FileError",
@@ -44,4 +45,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

@@ -1,13 +1,16 @@
 """The front doors."""
 
+import inspect
 import os
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, Literal, Never
 
 from symde.errors import ConvergenceError, Interrupted, ProblemError
 from symde.problem.build import parse
 from symde.problem.model import Problem
 from symde.problem.revision import revised
+from symde.problem.sheets import fetched
 
 if TYPE_CHECKING:
     import sympy
@@ -22,30 +25,62 @@ def solve(
     given: Mapping[str, Any] | None = None,
     data: Any = None,
     start: "Solution | None" = None,
-    **options: Any,
+    tol: float | None = None,
+    max_time: float | None = None,
+    device: "str | torch.device" = "auto",
+    network: "Literal['auto', 'mlp'] | torch.nn.Module" = "auto",
+    optimizer: Literal["adam", "lbfgs", "gauss-newton"] | None = None,
+    widths: Sequence[int] | None = None,
+    activation: "str | Callable[[torch.Tensor], torch.Tensor] | None" = None,
+    epochs: int | None = None,
+    points: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    condition_weight: float | None = None,
+    **misspelt: Never,
 ) -> "Solution":
     """Solve the problem that the statements describe.
 
     `given` binds names to numbers, callables or `(xs, ys)` tables. `data` holds measurements to
-    fit: a mapping of arrays, a DataFrame or the path of a CSV file. `tol` is the relative L2 error
-    to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `max_time` limits the
-    seconds of training, and `device` says where to train.
+    fit: a mapping of arrays, a DataFrame, or the path of a CSV or .xlsx file. `tol` is the relative
+    L2 error to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `max_time`
+    limits the seconds of training, and `device` says where to train.
 
     `start` is an earlier solution to begin from. Without statements, its problem is solved again,
     with `given` and `data` in place of the values that it had.
 
     `network="mlp"`, or a module, chooses the classic recipe, with `optimizer`, `widths`,
     `activation`, `epochs`, `points`, `batch_size`, `learning_rate` and `condition_weight`.
+    None stands for the recipe's default.
 
     Raises `ProblemError` if the text is at fault, and `ConvergenceError` if training falls short.
     """
+    for name in sorted(misspelt):
+        keywords = inspect.signature(solve).parameters.keys() - {"statements", "misspelt"}
+        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, keywords, 1))
+        raise ProblemError(f"solve has no setting named {name}.{hint}")
     if start is not None and not isinstance(getattr(start, "problem", None), Problem):
         raise ProblemError(
             f"start must be a solution from solve or load, not {type(start).__name__}."
         )
     if start is None or statements:
-        return solve_problem(parse(*statements, given=given, data=data), start, **options)
-    return solve_problem(revised(start.problem, given, data), start, **options)
+        problem = parse(*statements, given=given, data=fetched(data))
+    else:
+        problem = revised(start.problem, given, fetched(data))
+    recipe = {
+        "optimizer": optimizer,
+        "widths": widths,
+        "activation": activation,
+        "epochs": epochs,
+        "points": points,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "condition_weight": condition_weight,
+    }
+    chosen = {name: value for name, value in recipe.items() if value is not None}
+    return solve_problem(
+        problem, start, tol=tol, max_time=max_time, device=device, network=network, **chosen
+    )
 
 
 def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any) -> "Solution":
@@ -74,7 +109,7 @@ def compile(
     *statements: "str | sympy.Rel", given: Mapping[str, Any] | None = None, data: Any = None
 ) -> "Compiled":
     """Generate the problem's torch residuals, for use with any module in any training loop."""
-    problem = parse(*statements, given=given, data=data)
+    problem = parse(*statements, given=given, data=fetched(data))
 
     from symde.compiler.compiled import Compiled
 

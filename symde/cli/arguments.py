@@ -1,10 +1,10 @@
 """The options of the command. Nothing here imports SymPy or torch, so that --help is quick."""
 
-import sys
-from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from symde import __version__
 from symde.errors import ProblemError
 from symde.results.pictures.kinds import KINDS
 
@@ -23,14 +23,6 @@ exit status:
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ProblemError(f"{message[0].upper()}{message[1:]}. See symde --help.")
-
-
-class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> NoReturn:
-        from importlib.metadata import version  # slow to import
-
-        sys.stdout.write(f"symde {version('symde')}\n")
-        parser.exit()
 
 
 def read_arguments(words: Sequence[str]) -> Namespace:
@@ -62,14 +54,14 @@ def parser() -> ArgumentParser:
         metavar="PROBLEM",
         help="text, a problem file, a saved solution, or - for standard input",
     )
-    command.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    command.add_argument("--version", action="version", version=f"symde {__version__}")
     command.add_argument("--verbose", action="store_true", help="log the training")
     many: dict[str, Any] = {"action": "append", "default": []}
 
     add = command.add_argument_group("solving").add_argument
     add("--check", action="store_true", help="say what was understood, and do not solve")
     add("--set", **many, metavar="NAME=VALUE", help="give a parameter a value, or another one")
-    add("--data", metavar="FILE", help="a CSV file of measurements to fit; - is standard input")
+    add("--data", metavar="FILE", help="measurements to fit, as CSV or .xlsx; - is standard input")
     add("--tol", type=float, help="the relative error to reach (default: aim at 1e-8)")
     add("--max-time", type=float, metavar="SECONDS", help="stop training after this long")
     add("--start", metavar="FILE", help="a saved solution to begin from")

@@ -4,14 +4,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from symde.api import load, solve_problem
 from symde.cli import outputs, tables
-from symde.cli.inputs import Input, read_input
+from symde.cli.inputs import Input, read_input, read_piped
 from symde.cli.points import Found, read_point
-from symde.cli.report import Report
+from symde.cli.report import Report, spelt
 from symde.errors import ConvergenceError, Interrupted, ProblemError
 from symde.language.labels import split_label
 from symde.problem.model import Problem
@@ -23,9 +24,10 @@ Point = dict[str, Any]
 
 
 def carry_out(options: Namespace, report: Report) -> None:
-    source = read_input(options)
+    piped = read_piped(options)
+    source = read_input(options, piped)
     problem = source.problem
-    outputs.check_outputs(options, source.origin)
+    outputs.check_outputs(options, problem, source.origin, piped)
     fields, numbers = _sorted(problem, "--show", options.show)
     _sorted(problem, "--draw", options.draw)
     has_table = bool(options.csv or options.at or fields)
@@ -89,11 +91,12 @@ def _about(option: str, text: str) -> Iterator[None]:
     try:
         yield
     except ProblemError as error:
-        raise ProblemError(f"In {option} {text}:\n{error}") from None
+        raise ProblemError(f"In {option} {text}:\n{spelt(str(error))}") from None
 
 
 def _solution(source: Input, options: Namespace, report: Report) -> "Solution":
     from symde.networks.mlp import MLP
+    from symde.results.solution import Solution
 
     problem, origin, saved = source
     if saved and problem is saved.problem and options.tol is None and not options.start:
@@ -107,7 +110,9 @@ def _solution(source: Input, options: Namespace, report: Report) -> "Solution":
         return solve_problem(problem, start, **settings)
     except (ConvergenceError, Interrupted) as stop:
         if options.save and stop.solution:
-            _write(outputs.unfinished(options.save), stop.solution.save, report)
+            # A file holds plain text, so it gets the words that its maker has seen.
+            best = Solution(problem, replace(stop.solution.fit, shortfall=spelt(str(stop))))
+            _write(outputs.unfinished(options.save), best.save, report)
         raise
 
 

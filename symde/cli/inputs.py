@@ -4,19 +4,19 @@ import re
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symde.api import load
 from symde.cli.points import read_numbers
-from symde.cli.texts import STANDARD_INPUT, Text, is_saved, is_table, located, read_text
+from symde.cli.texts import MOST_BYTES, STANDARD_INPUT, Text, is_saved, is_table, located, read_text
 from symde.errors import ProblemError
 from symde.problem.build import parse
 from symde.problem.model import Problem
 from symde.problem.revision import revised, without_definitions
+from symde.problem.sheets import DataFile
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
@@ -32,10 +32,19 @@ class Input(NamedTuple):
     saved: "Solution | None" = None
 
 
-def read_input(options: Namespace) -> Input:
-    words, given = options.problem, read_numbers(options.set)
-    if options.data == "-" and "-" in words:
+def read_piped(options: Namespace) -> bytes:
+    """Standard input, if the problem or the data come from there."""
+    if options.data == "-" and "-" in options.problem:
         raise ProblemError("The problem and --data cannot both come from standard input.")
+    if options.data == "-":
+        return sys.stdin.buffer.read()
+    is_piped = "-" in options.problem or not (options.problem or sys.stdin.isatty())
+    return sys.stdin.buffer.read(MOST_BYTES) if is_piped else b""
+
+
+def read_input(options: Namespace, piped: bytes) -> Input:
+    words, given = options.problem, read_numbers(options.set)
+    data = _data(options.data, piped)
     if word := next(filter(is_table, words), None):
         raise ProblemError(
             f"{word} is a table, not a problem. To fit a problem to it, write:  "
@@ -47,52 +56,53 @@ def read_input(options: Namespace) -> Input:
                 f" To begin another problem from it, write:  --start {shlex.quote(word)}"
             )
             raise ProblemError(f"{word} is a saved solution, and stands alone.{advice}")
-        return _from_saved(word, given, options)
-    is_piped = not words and options.data != "-" and not sys.stdin.isatty()
-    texts = [read_text(word) for word in (["-"] if is_piped else words)]
+        return _from_saved(word, given, data, options.device)
+    texts = [read_text(word, piped) for word in words or ["-"] * (options.data != "-")]
     if words or any(each.text.strip() for each in texts):
-        return Input(_from_texts(texts, given, options.data), options.start)
+        return Input(_from_texts(texts, given, data), options.start)
     if options.start:
-        return _from_saved(options.start, given, options)
+        return _from_saved(options.start, given, data, options.device)
     raise ProblemError(
         "There is no problem to solve. See symde --help, or try:\n"
         """  symde "y' = -y; y(0) = 1; t in [0, 5]" --at t=1"""
     )
 
 
-def _from_saved(path: str, given: Mapping[str, Any], options: Namespace) -> Input:
-    device = "cpu" if options.device in (None, "auto") else options.device
-    solution = load(path, device=device)
-    with _copied(options.data) as data:
-        return Input(revised(solution.problem, given, data), path, solution)
+def _data(path: str | None, piped: bytes) -> DataFile | None:
+    if path == "-":
+        return DataFile(STANDARD_INPUT, piped)
+    return None if path is None else DataFile(Path(path).name, Path(path).expanduser().read_bytes())
 
 
-def _from_texts(texts: Sequence[Text], given: Mapping[str, Any], path: str | None) -> Problem:
+def _from_saved(
+    path: str, given: Mapping[str, Any], data: DataFile | None, device: str | None
+) -> Input:
+    solution = load(path, device="cpu" if device is None or device == "auto" else device)
+    return Input(revised(solution.problem, given, data), path, solution)
+
+
+def _from_texts(texts: Sequence[Text], given: Mapping[str, Any], data: DataFile | None) -> Problem:
     text = "\n".join(each.text for each in texts)
-    with _copied(path) as data:
-        try:
-            text = without_definitions(text, given) if given else text
-            return parse(text, given=given, data=data)
-        except ProblemError as error:
-            typed = [each.text for each in texts if not each.file]
-            advice = _set_advice(typed) if "defined twice" in str(error) else ""
-            raise ProblemError(f"{located(error, texts)}{advice}") from None
+    try:
+        text = without_definitions(text, given) if given else text
+        return parse(text, given=given, data=data)
+    except ProblemError as error:
+        raise ProblemError(f"{located(error, texts)}{_redefinition_advice(texts)}") from None
+
+
+def _redefinition_advice(texts: Sequence[Text]) -> str:
+    """For `heat.txt k=2`, where the file defines k already."""
+    typed = [each.text for each in texts if not each.file]
+    filed = "\n".join(each.text for each in texts if each.file)
+    with suppress(ProblemError):
+        if (advice := _set_advice(typed)) and without_definitions(
+            filed, read_numbers(typed)
+        ) != filed:
+            return advice
+    return ""
 
 
 def _set_advice(words: Sequence[str]) -> str:
     if not (words and all(map(SETTING.fullmatch, words))):
         return ""
     return " To change a value, write:  " + " ".join(f"--set {shlex.quote(w)}" for w in words)
-
-
-@contextmanager
-def _copied(data: str | None) -> Iterator[str | None]:
-    """The data as a file with the name to quote. A parse may read twice, and a pipe cannot."""
-    if data is None:
-        yield None
-        return
-    path = Path(STANDARD_INPUT if data == "-" else data).expanduser()
-    raw = sys.stdin.buffer.read() if data == "-" else path.read_bytes()
-    with TemporaryDirectory() as folder, chdir(folder):
-        Path(path.name).write_bytes(raw)
-        yield path.name

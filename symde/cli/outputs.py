@@ -10,8 +10,10 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from symde.cli.tables import Columns, write_csv
+from symde.cli.texts import holds_solution
 from symde.errors import FileError, ProblemError
 from symde.files.atomic import replacing, writable
+from symde.problem.model import Problem
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
@@ -19,10 +21,10 @@ if TYPE_CHECKING:
 STILLS, ANIMATION = (".png", ".jpg", ".jpeg", ".pdf", ".svg"), ".gif"
 
 
-def check_outputs(options: Namespace, origin: str | None) -> None:
+def check_outputs(options: Namespace, problem: Problem, origin: str | None, piped: bytes) -> None:
     """Refuse what could not be written, or would destroy an input, before any time is spent.
 
-    `origin` is the file of the solution to begin from.
+    `origin` is the file of the solution to begin from, and `piped` what standard input gave.
     """
     if not options.plot and (options.kind or options.draw or options.hold):
         raise ProblemError("--kind, --draw and --hold go with --plot FILE.")
@@ -46,8 +48,14 @@ def check_outputs(options: Namespace, origin: str | None) -> None:
     for option, path in [*wanted(options).items(), *(("save", p) for p in _saves(options)[1:])]:
         # A solution may take the place of the one that it started from.
         others = [each for each in inputs if each and (option, each) != ("save", origin)]
-        if any(_is_same(path, each) for each in others):
+        old = Path(path).expanduser()
+        if any(_is_same(path, each) for each in others) or _holds(old, piped):
             raise ProblemError(f"--{option} would overwrite {path}, which is an input.")
+        if kind := _lacking_kind(option, old, problem):
+            raise ProblemError(
+                f"--{option} would overwrite {path}, which is not {kind}. "
+                "Choose another name, or delete the file first."
+            )
 
 
 def check_classic_is_kept(options: Namespace, origin: str) -> None:
@@ -102,6 +110,26 @@ def blamed(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise FileError(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+def _holds(path: Path, piped: bytes) -> bool:
+    """A pipe does not say which file it came from."""
+    is_as_long = bool(piped) and path.is_file() and path.stat().st_size == len(piped)
+    return is_as_long and path.read_bytes() == piped
+
+
+def _lacking_kind(option: str, old: Path, problem: Problem) -> str | None:
+    """What a file would have to be for the option to replace it, if it is something else."""
+    if not (old.is_file() and old.stat().st_size):
+        return None
+    if option == "save":
+        return None if holds_solution(old) else "a saved solution"
+    # A picture, and a table that is called one, are known by the ends of their names.
+    if option == "plot" or old.suffix.lower() == ".csv":
+        return None
+    headings = "".join(f"{variable.name}," for variable in problem.variables).encode()
+    with old.open("rb") as file:
+        return None if file.read(len(headings)) == headings else "a table of these variables"
 
 
 def _saves(options: Namespace) -> list[str]:

@@ -5,16 +5,39 @@ import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from textwrap import indent
 from typing import TYPE_CHECKING, Any, TextIO
 
-from symde.cli.wording import reworded
+from symde.errors import Message, Topic
 
 if TYPE_CHECKING:
     from symde.cli.tables import Columns
     from symde.problem.model import Problem
     from symde.results.comparison import Comparison
     from symde.results.solution import Solution
+
+# The command's words for what a message mentions.
+WORDS: dict[Topic, str] = {
+    "at": "--hold",
+    "device": "--device {}",
+    "given": "--set {}",
+    "max_time": "--max-time",
+    "of": "--draw",
+    "over": "With --hold, hold all but one of",
+    "start": "--start",
+    "tol": "--tol",
+    "compare": '--compare "..."',
+    "evaluate": "use --at",
+    "inside": "",
+    "keep": "keep the best try with --save",
+    "point": "--at {}",
+    "python": "Only Python can pass",
+}
+
+
+def spelt(message: str) -> str:
+    return Message(message).spelt(WORDS)
 
 
 class Report:
@@ -41,14 +64,14 @@ class Report:
             "estimated_error": solution.error,
             "constants": constants,
             "standard_errors": spreads,
-            "notes": [*self._facts.get("notes", ()), *map(reworded, solution.problem.notes)],
+            "notes": [*self._facts.get("notes", ()), *map(spelt, solution.problem.notes)],
         }
         for name, value in constants.items():
             self._say(
                 f"{name} = {value:.10g}" + (f" ± {spreads[name]:.2g}" if name in spreads else "")
             )
         for note in solution.fit.notes:
-            self.note(reworded(note))
+            self.note(spelt(note))
 
     def note(self, text: str) -> None:
         self._facts.setdefault("notes", []).append(text)
@@ -58,13 +81,14 @@ class Report:
         if comparison is None:
             self._say(f"Estimated error (relative L2): {solution.error:.1e}")
             return
-        self._say(reworded(str(comparison)))
+        comparison = replace(comparison, notes=tuple(map(spelt, comparison.notes)))
+        self._say(str(comparison))
         self._facts["comparison"] = {
             "exact": {n: solution.problem.show(f) for n, f in comparison.exact.items()},
             "error": comparison.error,
             "errors": comparison.errors,
             "satisfies": comparison.satisfies,
-            "notes": list(map(reworded, comparison.notes)),
+            "notes": list(comparison.notes),
         }
 
     def table(self, columns: "Columns") -> None:
@@ -86,7 +110,7 @@ class Report:
         if message:
             lists = {"Written": self._facts.get("files"), "Not written": self.unwritten}
             lines = [f"{title}: {', '.join(paths)}" for title, paths in lists.items() if paths]
-            self.complain(message := "\n".join([reworded(message), *lines]))
+            self.complain(message := "\n".join([spelt(message), *lines]))
         if not self.stream:
             facts = _plain({"status": status, "message": message, **self._facts})
             self._print(json.dumps(facts), sys.stdout)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from symde.errors import ProblemError
 from symde.language.tree import vector_of
 from symde.problem.model import Problem
+from symde.results.parts import real_parts
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
@@ -52,9 +53,7 @@ def tabulate(
         tables.append({label: column[inside] for label, column in grid.items()})
     columns: Columns = {}
     for label in tables[0]:
-        column = np.concatenate([table[label] for table in tables])
-        parts = {f"re({label})": column.real, f"im({label})": column.imag}
-        columns |= parts if np.iscomplexobj(column) else {label: column}
+        columns |= real_parts(label, np.concatenate([table[label] for table in tables]))
     return columns
 
 

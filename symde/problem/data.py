@@ -1,7 +1,6 @@
-"""Measurements, from a mapping of arrays, a DataFrame or a CSV file."""
+"""Measurements, from a mapping of arrays, a DataFrame, a CSV file or a workbook."""
 
 import math
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symde.errors import ProblemError
+from symde.language.pasted.characters import GREEK_RULES, SIGN_RULES
+from symde.language.source import Source
+from symde.problem.decoding import NOT_UTF8, UNREAD, decode
 from symde.problem.model import Measurements, Unknown, Variable
-from symde.problem.sheets import Cells, read_sheet
+from symde.problem.sheets import Cells, DataFile, fetched, read_sheet
 
 GAPS = {"", "-", "na", "<na>", "n/a", "#n/a", "nan", "none", "null"}
 # A point may miss an end by this part of the end's size, as pi does when written to 7 digits.
@@ -71,13 +73,13 @@ def read_measurements(
 ) -> tuple[Measurements, ...]:
     """The readings of each unknown function that has any. Gaps and other columns are left out."""
     columns = Columns(variables, [unknown for unknown in unknowns if unknown.variables])
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data := fetched(data), DataFile):
         cells = _from_file(data, columns)
     elif hasattr(data, "keys") and getattr(data, "ndim", 2) == 2:
         cells = _from_arrays(data, columns)
     else:
         raise ProblemError(
-            "data must be a mapping of arrays, a DataFrame or the path of a CSV file, "
+            "data must be a mapping of arrays, a DataFrame or the path of a CSV or .xlsx file, "
             f"not {type(data).__name__}."
         )
     measurements = []
@@ -95,14 +97,24 @@ def read_measurements(
 
 
 def _plain(heading: Any) -> str:
-    return "".join(str(heading).split()).lstrip("#")
+    """With Greek letters by their names, as the problem has them."""
+    text = str(heading)
+    text = text if text.isascii() else Source.of(text).rewrite(SIGN_RULES + GREEK_RULES)
+    return "".join(text.split()).lstrip("#")
 
 
-def _from_file(path: str | os.PathLike[str], columns: Columns) -> Cells:
-    sheet = read_sheet(path, columns.is_header)
+def _from_file(file: DataFile, columns: Columns) -> Cells:
+    """Bytes that are not UTF-8 may stand where they cannot matter: in titles, units and notes."""
+    sheet = read_sheet(file, columns.is_header)
     if sheet is None:
-        raise ProblemError(f"The data in {os.fspath(path)} have no header. {columns.wanted()}")
-    return sheet.cells(columns.find(sheet.header))
+        is_doubtful = not file.is_workbook and UNREAD in decode(file.raw)
+        doubt = f" If they have, the file {NOT_UTF8}" * is_doubtful
+        raise ProblemError(f"The data in {file.name} have no header. {columns.wanted()}{doubt}")
+    found = columns.find(sheet.header)
+    if len(found) < len(columns.variables) + len(columns.functions):
+        for heading in (each for each in sheet.header if UNREAD in UNIT.sub("", each)):
+            raise ProblemError(f"The heading {heading} cannot be read: {file.name} {NOT_UTF8}")
+    return sheet.cells(found)
 
 
 def _from_arrays(data: Any, columns: Columns) -> Cells:
@@ -153,9 +165,14 @@ def _numbers(cells: Cells, name: str, rows: Sequence[int]) -> NDArray[np.float64
     column = cells.columns[name]
     values = np.array([_number(column[row]) for row in rows], dtype=float)
     for index in np.flatnonzero(np.isinf(values)).tolist():
+        place, text = cells.place(rows[index]), str(column[rows[index]]).strip()
+        advice = "Leave a cell empty where there is no reading."
+        if UNREAD in text:
+            advice = f"The file {NOT_UTF8}"
+        elif text.startswith("="):
+            advice = "To compute its formulas, open the file in a spreadsheet and save it."
         raise ProblemError(
-            f'{cells.place(rows[index])}: {name} is "{str(column[rows[index]]).strip()}", which '
-            "is not a finite real number. Leave a cell empty where there is no reading."
+            f'{place}: {name} is "{text}", which is not a finite real number. {advice}'
         )
     return values
 

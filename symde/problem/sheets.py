@@ -1,19 +1,49 @@
-"""CSV files as spreadsheets and people save them."""
+"""CSV files and workbooks, as spreadsheets and people save them."""
 
 import csv
 import io
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from symde.errors import ProblemError
-from symde.problem.decoding import decode
+from symde.problem.decoding import NOT_UTF8, decode
 
 DELIMITERS = ";\t,|"
 MARKED = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+# How a workbook begins: an .xlsx as a zip archive, and an .xls as a compound file.
+WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+
+# The cells of the lines that hold any, by their number.
+Lines = Mapping[int, Sequence[str]]
+IsHeader = Callable[[Sequence[str]], bool]
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """What a file holds. A text may be read in several ways, and a pipe gives its bytes once."""
+
+    name: str
+    raw: bytes
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.raw.startswith(WORKBOOKS)
+
+
+def fetched(data: Any) -> Any:
+    """The `DataFile` of a path. Other data stay as they are."""
+    if not isinstance(data, str | os.PathLike):
+        return data
+    try:
+        return DataFile(Path(data).name, Path(data).expanduser().read_bytes())
+    except OSError as error:
+        raise ProblemError(f"The data cannot be read: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -26,12 +56,12 @@ class Cells:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A header, and the cells of the lines below it by their number."""
+    """A header, and the lines below it. A workbook has no delimiter."""
 
     name: str
     delimiter: str
     header: Sequence[str]
-    lines: Mapping[int, Sequence[str]]
+    lines: Lines
 
     def cells(self, columns: Mapping[str, int]) -> Cells:
         """Those of some columns, with points for decimal commas."""
@@ -41,7 +71,7 @@ class Sheet:
             return f"Row {numbers[index]} of {self.name}"
 
         for index, cells in enumerate(self.lines.values()):
-            if any(cells[width:]):
+            if self.delimiter and any(cells[width:]):
                 raise ProblemError(
                     f"{place(index)} has {len(cells)} cells, and the header has {width}. "
                     'If numbers have decimal commas, separate the cells with ";".'
@@ -56,26 +86,77 @@ class Sheet:
         return Cells({name: list(map(_pointed, each)) for name, each in texts.items()}, place)
 
 
-def read_sheet(
-    path: str | os.PathLike[str], is_header: Callable[[Sequence[str]], bool]
-) -> Sheet | None:
-    """The table under the header, split by the delimiter that the header uses."""
+def read_sheet(file: DataFile, is_header: IsHeader) -> Sheet | None:
+    """The table under the header, or None if there is no header."""
+    return (_from_workbook if file.is_workbook else _from_text)(file, is_header)
+
+
+def _from_text(file: DataFile, is_header: IsHeader) -> Sheet | None:
+    """The cells are split by the delimiter that the header uses."""
+    if "\0" in (text := decode(file.raw)):
+        raise ProblemError(f"{file.name} is no text or workbook, or it {NOT_UTF8}")
     try:
-        text = decode(Path(path).expanduser().read_bytes())
-        tables = {
-            delimiter: _lines(text, delimiter) for delimiter in DELIMITERS if delimiter in text
-        }
-    except (OSError, csv.Error) as error:
+        tables = {mark: _lines(text, mark) for mark in DELIMITERS if mark in text}
+    except csv.Error as error:
         raise ProblemError(f"The data cannot be read: {error}") from None
-    sheets = []
-    for delimiter, lines in tables.items():
-        for number in (number for number, cells in lines.items() if is_header(cells)):
-            below = {n: c for n, c in lines.items() if n > number and not c[0].startswith("# ")}
-            # A title may name the unknowns too, but then the header follows it, not a reading.
-            if not is_header(next(iter(below.values()), ())):
-                sheets.append(Sheet(Path(path).name, delimiter, lines[number], below))
-                break
-    return min(sheets, key=lambda sheet: len(sheet.lines), default=None)
+    sheets = (_headed(file.name, mark, lines, is_header) for mark, lines in tables.items())
+    return min(filter(None, sheets), key=lambda sheet: len(sheet.lines), default=None)
+
+
+def _from_workbook(file: DataFile, is_header: IsHeader) -> Sheet | None:
+    try:
+        tables = _worksheets(file.raw)
+    except Exception as error:  # Each layer of a damaged workbook raises a kind of its own.
+        raise ProblemError(
+            f"{file.name} cannot be read as an .xlsx workbook ({error}). "
+            "Save it as .xlsx, with no password, or as CSV."
+        ) from None
+    sheets = {
+        title: sheet
+        for title, lines in tables.items()
+        if (sheet := _headed(f'{file.name}, sheet "{title}"', "", lines, is_header))
+    }
+    if len(sheets) > 1:
+        titles = ", ".join(f'"{title}"' for title in sheets)
+        raise ProblemError(
+            f"{file.name} has data on several sheets: {titles}. "
+            "Hide all but one, or put the readings on one sheet."
+        )
+    return next(iter(sheets.values()), None)
+
+
+def _worksheets(raw: bytes) -> dict[str, Lines]:
+    """The visible ones, by title."""
+    from openpyxl import load_workbook
+
+    tables: dict[str, Lines] = {}
+    # Its warnings are of styles and extensions that would be lost if the workbook were saved.
+    with warnings.catch_warnings(action="ignore"):
+        books = [load_workbook(io.BytesIO(raw), True, data_only=each) for each in (True, False)]
+        for computed, typed in zip(*(book.worksheets for book in books), strict=True):
+            if computed.sheet_state == "visible":
+                # Some programs record a wrong size, which would cut the table short.
+                computed.reset_dimensions()
+                typed.reset_dimensions()
+                rows = (list(map(_shown, *pair)) for pair in zip(computed, typed, strict=True))
+                tables[computed.title] = {n: row for n, row in enumerate(rows, 1) if any(row)}
+    return tables
+
+
+def _shown(computed: Any, typed: Any) -> str:
+    """A cell as text. A formula that was never computed shows itself, so that it is no gap."""
+    is_pending = computed.value is None and computed.data_type == "n"
+    value = typed.value if is_pending else computed.value
+    return "" if value is None else str(value).strip()
+
+
+def _headed(name: str, delimiter: str, lines: Lines, is_header: IsHeader) -> Sheet | None:
+    for number in (number for number, cells in lines.items() if is_header(cells)):
+        below = {n: c for n, c in lines.items() if n > number and not c[0].startswith("# ")}
+        # A title may name the unknowns too, but then the header follows it, not a reading.
+        if not is_header(next(iter(below.values()), ())):
+            return Sheet(name, delimiter, lines[number], below)
+    return None
 
 
 def _check_decimal_marks(
@@ -107,7 +188,7 @@ def _pointed(cell: str) -> str:
     return cell.replace(",", ".") if "," in cell and MARKED.fullmatch(cell) else cell
 
 
-def _lines(text: str, delimiter: str) -> dict[int, list[str]]:
+def _lines(text: str, delimiter: str) -> Lines:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return {number: cells for number, cells in lines if any(cells)}

@@ -8,6 +8,7 @@ import sympy
 from numpy.typing import NDArray
 from sympy.printing.str import StrPrinter
 
+from symde.errors import Message, mention
 from symde.language.printing import TextPrinter
 from symde.problem.display import escaped
 from symde.problem.model import Problem
@@ -129,7 +130,8 @@ class Comparer:
             note = f"No closed form was found before time ran out (the limit is {seconds:g} s)."
         else:
             note = "No closed form was found."
-        advice = 'If you know one, pass it as text: compare("...").'
+        call = mention("compare", 'compare("...")')
+        advice = Message(f"If you know one, pass it as text: {call}.")
         return Comparison(self._estimate, timed_out=budget.cut_short, notes=(note, advice))
 
     def with_text(self, exact: Exact, seconds: float) -> Comparison:

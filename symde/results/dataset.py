@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from symde.errors import SymdeError
 from symde.results.grid import on_grid
+from symde.results.parts import real_parts
 from symde.results.solved import Solved
 
 if TYPE_CHECKING:
@@ -17,7 +18,10 @@ class MissingPackage(SymdeError, ImportError):
 def to_dataset(
     solved: Solved, expressions: tuple[str, ...], coordinates: dict[str, Any]
 ) -> "xarray.Dataset":
-    """Constants are scalar variables. Attributes are only what NetCDF stores: text and floats."""
+    """Constants are scalar variables.
+
+    It holds only what NetCDF stores: real arrays, and text and floats as attributes.
+    """
     try:
         import xarray  # type: ignore[import-not-found, unused-ignore]
     except ImportError as error:
@@ -27,10 +31,11 @@ def to_dataset(
         ) from error
 
     grid, fit = on_grid(solved, expressions, coordinates), solved.fit
-    variables: dict[str, Any] = {name: (grid.dimensions, one) for name, one in grid.values.items()}
-    for name, value in solved.constants.items():
-        spread = fit.standard_errors.get(name)
-        variables[name] = (), value, {} if spread is None else {"standard_error": float(spread)}
+    variables: dict[str, Any] = {}
+    for name, value in (grid.values | dict(solved.constants)).items():
+        spread, dimensions = fit.standard_errors.get(name), grid.dimensions * (name in grid.values)
+        known = {} if spread is None else {"standard_error": float(spread)}
+        variables |= {n: (dimensions, part, known) for n, part in real_parts(name, value).items()}
     texts = {
         "problem": solved.problem.text,
         "notes": "\n".join(solved.problem.notes + fit.notes),

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.problem.model import Problem
 from symde.results.arguments import Arguments
 from symde.results.domain import DOUBLE, Domain
@@ -155,10 +155,9 @@ class Evaluator:
         if len(strays := points[~self._domain.in_region(points, eps)]):
             place = show_point({self._names[a]: strays[0, a].item() for a in self._domain.axes}, 15)
             listed = self.arguments.listed(self._problem.call_order)
-            raise ProblemError(
-                f"{place} is outside the region {self._problem.show(self._problem.region)}. "
-                f"sol.inside({listed}) says which points are in it."
-            )
+            region = self._problem.show(self._problem.region)
+            advice = mention("inside", f" sol.inside({listed}) says which points are in it.")
+            raise ProblemError(f"{place} is outside the region {region}.{advice}")
 
 
 def _precision(columns: Mapping[int, Tensor]) -> float:

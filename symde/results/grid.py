@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.results import sampling
 from symde.results.quantity import labelled
 from symde.results.solved import Solved
@@ -92,11 +92,12 @@ def _check_size(solved: Solved, wanted: Mapping[int, int | NDArray], columns: in
     if (points := math.prod(counts.values())) * columns > MOST_NUMBERS:
         axis = max(counts, key=counts.__getitem__)
         name, middle = solved.names[axis], float(f"{solved.domain.anchor[axis]:.3g}")
-        example = f"{name}={middle}"
+        example = point = f"{stem(name)}={middle}"
         if stem(name) != name:
-            example = f'{stem(name)}={middle}, **{{"{name}": 50}}'
+            example = f'{point}, **{{"{name}": 50}}'
         size = f"{points:,}" if points < 10**12 else f"about 1e{math.log10(points):.0f}"
         raise ProblemError(
             f"This grid has {size} points and {columns} columns, and the limit is "
-            f"{MOST_NUMBERS:,} numbers. Ask for fewer points, or hold variables, as in {example}."
+            f"{MOST_NUMBERS:,} numbers. Ask for fewer points, or hold variables, "
+            f"as in {mention('point', example, point)}."
         )

@@ -7,6 +7,7 @@ from math import inf
 from time import monotonic
 from typing import Protocol
 
+from symde.errors import Message, mention
 from symde.training.progress import Progress
 
 
@@ -49,8 +50,9 @@ class Ledger:
 
     @property
     def reason(self) -> str:
-        cause = "by Ctrl-C" if isinstance(self.stop, KeyboardInterrupt) else "at max_time"
-        return f"Training was stopped {cause}, before it had converged."
+        is_interrupted = isinstance(self.stop, KeyboardInterrupt)
+        cause = "by Ctrl-C" if is_interrupted else f"at {mention('max_time')}"
+        return Message(f"Training was stopped {cause}, before it had converged.")
 
 
 def minimise(optimiser: Optimiser, ledger: Ledger, epochs: int = 0) -> None:

@@ -1,8 +1,7 @@
 """What a user may choose, checked once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from difflib import get_close_matches
+from dataclasses import dataclass
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, Self
@@ -11,7 +10,7 @@ import torch
 from torch import nn
 
 from symde.compiler.program import Program
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.networks.mlp import ACTIVATIONS, Activation
 from symde.training.warm import Start
 
@@ -76,14 +75,7 @@ class Settings:
         max_time: float | None = None,
         **recipe: Any,
     ) -> Self:
-        known = [field.name for field in fields(Recipe)]
-        for name in sorted(recipe.keys() - known):
-            close = get_close_matches(
-                name, [*known, "given", "data", "start", "tol", "max_time", "device", "network"], 1
-            )
-            hint = f" Did you mean {close[0]}?" if close else ""
-            raise ProblemError(f"solve has no setting named {name}.{hint}")
-        for name, limit in (("tol", tol), ("max_time", max_time)):
+        for name, limit in ((mention("tol"), tol), (mention("max_time"), max_time)):
             if limit is not None:
                 _positive(name, limit, Real)
         if isinstance(network, nn.Module):
@@ -138,8 +130,9 @@ def usable_device(name: str | torch.device) -> torch.device:
         float(probe)
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).splitlines()[0]
+        cpu = mention("device", 'device="cpu"', "cpu")
         raise ProblemError(
             f"The device {str(name)!r} is absent, or cannot compute in float64 ({reason}). "
-            'Use device="cpu".'
+            f"Use {cpu}."
         ) from error
     return probe.device

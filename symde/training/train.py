@@ -8,7 +8,7 @@ from time import monotonic
 import torch
 
 from symde.compiler.program import Program
-from symde.errors import ConvergenceError, Interrupted
+from symde.errors import ConvergenceError, Interrupted, Message, mention
 from symde.training.classic import train_classic
 from symde.training.default import train_default
 from symde.training.fit import Fit
@@ -39,7 +39,8 @@ def train(program: Program, settings: Settings) -> Fit:
         len(fit.history),
         monotonic() - begun,
     )
-    return fit
+    shortfall = fit.shortfall and Message(fit.shortfall)
+    return replace(fit, shortfall=shortfall, notes=tuple(map(Message, fit.notes)))
 
 
 def _warm(program: Program, settings: Settings, ledger: Ledger) -> Fit:
@@ -73,8 +74,9 @@ def _judged(program: Program, settings: Settings, ledger: Ledger) -> Fit:
         return replace(fit, shortfall=ledger.reason, interrupted=interrupted)
     if fit.shortfall or fit.error <= required:
         return fit
+    keep = mention("keep", "take the best try from this error's `solution`")
     shortfall = (
         f"Training did not converge to {required:g}: the estimated error is {fit.error:.1e}. "
-        "Pass a larger tol to accept that, or take the best try from this error's `solution`."
+        f"Pass a larger {mention('tol')} to accept that, or {keep}."
     )
     return replace(fit, shortfall=shortfall)

@@ -1,6 +1,9 @@
 """What the command reads, and what it says of a file that is not what it should be."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 
 DECAY = "y' = -k*y; k ~ 1; t in [0, 2]"
@@ -40,3 +43,32 @@ def test_a_mistake_is_shown_in_its_own_file(run, folder):
     assert line == "more.txt, line 2: b = (2" and carets.index("^") == line.index("(")
     (folder / "empty.txt").touch()
     assert "empty.txt" in run("empty.txt")[2]
+
+
+def test_a_workbook_is_data_from_a_file_or_a_pipe(ask, folder, pipe):
+    pd.read_csv(io.StringIO(TABLE)).to_excel("decay.xlsx")
+    pipe((folder / "decay.xlsx").read_bytes())
+    for source in ("decay.xlsx", "-"):
+        assert ask(DECAY, f"--data {source}")["constants"] == {"k": pytest.approx(0.7)}
+    assert "--data decay.xlsx" in ask("decay.xlsx", code=2)["message"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("typed", "plain"), [("π", "pi"), ("x²", "x^2"), ("−x", "-x")])
+def test_one_special_character_reads_right(ask, pipe, encoding, typed, plain):
+    text = "y' = {}; y(0) = 0; x in [0, 1]"
+    pipe(text.format(typed).encode(encoding))
+    assert ask("-", "--check") == ask(text.format(plain), "--check")
+
+
+def test_another_encoding_is_refused_unless_only_comments_show_it(run, folder):
+    (folder / "p.txt").write_bytes("# Température\ny' = x²; y(0) = 0; x in [0, 1]".encode("cp1252"))
+    code, _, err = run("p.txt")
+    assert code == 4 and err.startswith("p.txt, line 2: ") and "Save it as UTF-8" in err
+    (folder / "p.txt").write_bytes("y' = x  # not x²\ny(0) = 0; x in [0, 1]".encode("cp1252"))
+    assert "  y' = x\n" in run("p.txt", "--check")[1]
+
+
+def test_a_quoted_line_is_not_reworded(run):
+    line = "y' = (y  # Pass a larger tol, as in given['k']"
+    assert line in run(line)[2]

@@ -8,11 +8,16 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import symde
 from symde.cli import outputs
+from symde.cli.report import WORDS
+from symde.errors import Topic
 from symde.training import progress
 
 DECAY = "y' = -k*y; k = 1; y(0) = 1; t in [0, 1]"
@@ -95,3 +100,44 @@ def test_the_log_does_not_run_on_from_the_bar(monkeypatch, caplog):
         bar.close()
     assert "%|" in screen.getvalue() and "\rA pass\n" in screen.getvalue()
     assert not progress.log.filters
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "ending"),
+    [
+        ("p.txt", "--save p.txt", ""),
+        ("p.txt", "--save p.txt", "  # edited on the way"),
+        ("p.symde", "--save p.symde", "  # edited on the way"),
+        ("p.unfinished.symde", "--save p.symde", "  # edited on the way"),
+        ("p.txt", "--csv p.txt", "  # edited on the way"),
+        ("p.svg", "--plot p.svg", ""),
+    ],
+)
+def test_a_piped_problem_is_not_overwritten(ask, pipe, name, options, ending):
+    Path(name).write_text(DECAY)
+    pipe((DECAY + ending).encode())
+    answer = ask("", options, code=2)
+    assert f"would overwrite {name}" in answer["message"] and "estimated_error" not in answer
+    assert Path(name).read_text() == DECAY
+
+
+def test_piped_data_are_not_overwritten(ask, pipe):
+    Path("y.csv").write_bytes(table := b"t,y\n0,1\n1,0.5\n")
+    pipe(table)
+    ask("y' = -k*y; k ~ 1; t in [0, 1]", "--data - --csv y.csv", code=2)
+    assert Path("y.csv").read_bytes() == table
+
+
+def test_an_output_replaces_only_its_own_kind(ask):
+    Path("y").touch()
+    for _ in range(2):
+        ask(DECAY, "--save y --csv y.txt")
+    save_file({"weight": np.ones(2)}, "model")
+    assert "not a saved solution" in ask(DECAY, "--save model", code=2)["message"]
+    assert "not a table" in ask(DECAY, "--csv y", code=2)["message"]
+
+
+def test_a_best_try_is_explained_in_the_commands_words(ask):
+    ask(DECAY, "--tol 1e-20 --save y", code=3)
+    assert "a larger --tol" in ask("y.unfinished", code=3)["message"]
+    assert set(WORDS) == set(get_args(Topic))

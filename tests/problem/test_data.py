@@ -1,8 +1,14 @@
+import datetime
+import os
+import zipfile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import sympy
 
+import symde
 from symde import ProblemError
 from symde.problem.data import read_measurements
 from symde.problem.model import Measurements, Unknown, Variable
@@ -106,3 +112,104 @@ def test_a_doubtful_file_is_refused_with_row_and_cause(saved, text, message):
 def test_other_faulty_data_are_refused(data, message):
     with pytest.raises(ProblemError, match=message):
         read(data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_greek_heading_and_a_typeset_minus_are_read(saved, encoding):
+    text = "\ufeff" * (encoding == "utf-16-be") + "t,θ (°C),A\n1,−2,\n"
+    expected = (Measurements("theta", ((1.0,),), (-2.0,)),)
+    assert read(saved(text, encoding), ["A", "theta"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("t,A,θ\n1,2,3\n", "cp1253"),
+        ("t,θ\n1,2\n", "cp1253"),
+        ("t,A\n1,–2\n", "cp1252"),
+        ("t,A\n1,2\n", "utf-16-le"),
+    ],
+)
+def test_no_encoding_is_guessed_where_it_matters(saved, text, encoding):
+    with pytest.raises(ProblemError, match="Save it as UTF-8"):
+        read(saved(text, encoding), ["A", "theta"])
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(hidden=(), **sheets):
+        book = openpyxl.Workbook()
+        for title, rows in sheets.items():
+            sheet = book.create_sheet(title)
+            sheet.sheet_state = "hidden" if title in hidden else "visible"
+            for row in rows:
+                sheet.append(row)
+        book.save(path := tmp_path / "run.xlsx")
+        return path
+
+    return save
+
+
+PLAIN = [["t", "B"], [0.5, 1.25], [2, -3]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        PLAIN,
+        [
+            ["Decay of A", "B"],
+            [],
+            [None, "T (s)", "b [mg]"],
+            [None, 0.5, 1.25],
+            [None, 2, -3, "ok"],
+        ],
+        [["t", "B"], ["0,5", " 1,25"], [1, "#N/A"], [3], ["# moved", "it"], ["2", "−3"]],
+    ],
+)
+def test_a_workbook_reads_as_a_csv_file_does(workbook, rows):
+    assert read(workbook(["old"], notes=[["By Ann"]], old=PLAIN[:2], new=rows)) == READINGS
+
+
+def test_a_formula_gives_its_stored_value_whatever_size_the_sheet_claims(workbook, tmp_path):
+    path = workbook(run=[["t", "B"], [0.5, "=5/4"], [1, '=""'], [2, -3]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "computed", "w") as new:
+        for name in old.namelist():
+            xml = old.read(name).replace(b"5/4</f><v />", b"5/4</f><v>1.25</v>")
+            xml = xml.replace(b'r="B3"', b'r="B3" t="str"').replace(b'"A1:B4"', b'"A1:B2"')
+            new.writestr(name, xml)
+    assert read(tmp_path / "computed") == READINGS
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("#DIV/0!", 'Row 5 of run.xlsx, sheet "run": B is "#DIV/0!"'),
+        (datetime.date(2024, 5, 1), "2024-05-01"),
+        (True, "not a finite"),
+        ("=B2*2", "compute its formulas"),
+        ("1,250", "one decimal mark"),
+    ],
+)
+def test_a_doubtful_cell_of_a_workbook_is_refused(workbook, cell, message):
+    with pytest.raises(ProblemError, match=message):
+        read(workbook(run=[*PLAIN, [], [3, cell]]))
+
+
+def test_a_doubtful_workbook_is_refused(workbook):
+    with pytest.raises(ProblemError, match='several sheets: "one", "two"'):
+        read(path := workbook(one=PLAIN, two=PLAIN))
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(ProblemError, match=r"cannot be read as an \.xlsx"):
+        read(path)
+
+
+def test_a_pipe_serves_a_text_that_is_read_twice():
+    reader, writer = os.pipe()
+    os.write(writer, b"t,u\n1,2\n")
+    os.close(writer)
+    with open(reader):
+        compiled = symde.compile(
+            "u' = -k*u; k ~ 1; mean(u) = 0; t in [0, 1]", data=f"/dev/fd/{reader}"
+        )
+    assert compiled.problem.measurements[0].values == (2,)

@@ -84,6 +84,15 @@ def test_a_fit_survives_netcdf(tmp_path):
     assert dataset.k.standard_error == sol.standard_errors["k"]
 
 
+def test_complex_values_survive_netcdf(tmp_path):
+    sol = symde.solve("z' = c*z; z(0) = 1; z(1) = exp(I); c ~ 0.9*I; t in [0, 1]")
+    sol.to_xarray("rate = z'", "re(z)").to_netcdf(tmp_path / "z.nc")
+    dataset = xarray.load_dataset(tmp_path / "z.nc")
+    assert dataset["im(z)"].values == pytest.approx(np.sin(dataset.t.values), abs=1e-7)
+    assert dataset["re(rate)"].values == pytest.approx(-np.sin(dataset.t.values), abs=1e-6)
+    assert dataset["im(c)"].item() == pytest.approx(1)
+
+
 def test_without_xarray_the_error_says_how_to_get_it(wave, monkeypatch):
     monkeypatch.setitem(sys.modules, "xarray", None)
     with pytest.raises(ImportError, match=r'pip install "symde\[xarray\]"'):

@@ -47,7 +47,7 @@ def test_bad_setting_is_named(settings, message):
         ({"points": 0}, "points must be a positive whole number"),
         ({"batch_size": -1}, "batch_size must be a positive whole number"),
         ({"learning_rate": float("inf")}, "learning_rate must be a positive number"),
-        ({"condition_weight": None}, "condition_weight must be a positive number"),
+        ({"condition_weight": 0}, "condition_weight must be a positive number"),
         ({"optimizer": "lbfgs", "batch_size": 8}, 'go with optimizer="adam"'),
     ],
 )

@@ -16,7 +16,7 @@ def obstacle(problem: Problem) -> str | None:
         return f"SymPy is not asked about more than {MOST_VARIABLES} variables"
     relations = (*problem.equations, *problem.conditions)
     if any(one.residual.has(Given) for one in relations):
-        return "SymPy cannot see into the functions from given="
+        return "SymPy cannot see into a given function or table"
     if _has_loads(problem):
         return f"{UNSEEN} at a point load or a differentiated jump"
     if problem.region != sympy.true:

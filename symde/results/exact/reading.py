@@ -36,7 +36,7 @@ def read_formulas(problem: Problem, exact: Exact, constants: Formulas) -> Formul
         if put_in(formula, constants).has(Value, Given):
             raise ProblemError(
                 f"The formula for {name} must be a closed form, "
-                "with no unknown and no function from given= in it."
+                "with no unknown and no given function or table in it."
             )
         if node.name in constants and formula.free_symbols:
             raise ProblemError(f"{name} is a constant, so its formula must be a number.")

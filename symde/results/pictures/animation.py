@@ -12,7 +12,7 @@ from matplotlib.animation import FuncAnimation, writers
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.problem.display import abridged
 from symde.results.pictures import ticks
 from symde.results.pictures.gif import Show, as_gif
@@ -113,9 +113,12 @@ def _axis(scene: Scene, over: str | None) -> int:
     if len(axes) == 1 and axes[0] in free:
         return axes[0]
     if not free:
-        raise ProblemError("An animation needs a variable that at= does not hold.")
+        raise ProblemError(
+            f"An animation needs a variable that {mention('at', 'at=')} does not hold."
+        )
     choices = ", ".join(abridged([f'"{scene.name(axis)}"' for axis in free], "…"))
     cause = (
         "There is no time to animate over" if over is None else f"{over} cannot be animated over"
     )
-    raise ProblemError(f"{cause}. For over=, choose one free variable: {choices}.")
+    choose = mention("over", "For over=, choose one free variable:")
+    raise ProblemError(f"{cause}. {choose} {choices}.")

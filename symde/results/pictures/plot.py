@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.networks.patches import PatchNetwork
 from symde.results.comparisons import Comparisons
 from symde.results.pictures.fields import fields, slices
@@ -51,19 +51,20 @@ def _fields(scene: Scene) -> Rows:
     return rows if any(row[1:] for row in rows) else in_rows([row[0] for row in rows])
 
 
-FREE = "a variable that at= does not hold"
+AT, OF, OF_LIST = mention("at", "at="), mention("of", "of="), mention("of", "of=[...]")
+FREE = f"a variable that {AT} does not hold"
 RECIPES = {
     "auto": Kind(FREE, _with_free(1), overview, shows_exact=True),
     "curves": Kind(FREE, _with_free(1), curves, shows_exact=True),
     "phase": Kind(
-        "one free variable, and two or three coordinates, which of=[...] can name",
+        f"one free variable, and two or three coordinates, which {OF_LIST} can name",
         phase_scene,
         lambda scene: [[portrait(scene)]],
     ),
     "field": Kind("two free variables", _with_free(2), _fields, shows_exact=True),
     "slices": Kind("three free variables", _with_free(3), slices, shows_exact=True),
     "flow": Kind(
-        "two free variables in space, and two components of a velocity, which of=[...] can name",
+        f"two free variables in space, and two components of a velocity, which {OF_LIST} can name",
         flow_scene,
         lambda scene: [[streamlines(scene)]],
     ),
@@ -73,12 +74,12 @@ RECIPES = {
         patches,
     ),
     "residual": Kind(
-        f"{FREE}, and no of=",
+        f"{FREE}, and no {OF}",
         lambda scene: equations(scene) if scene.free and not scene.is_chosen else None,
         residuals,
     ),
     "history": Kind(
-        "a record of the loss, and neither of= nor at=",
+        f"a record of the loss, and neither {OF} nor {AT}",
         lambda s: s if s.solved.fit.history and not (s.is_chosen or s.held or s.zoomed) else None,
         lambda scene: [[history(scene.solved.fit)]],
     ),
@@ -114,4 +115,6 @@ def plot(
 
 def _suitable(scene: Scene) -> str:
     kinds = [f'"{kind}"' for kind in KINDS if RECIPES[kind].fit(scene)]
-    return f"These kinds suit: {', '.join(kinds)}." if kinds else "For values, call the solution."
+    if not kinds:
+        return f"For values, {mention('evaluate', 'call the solution')}."
+    return f"These kinds suit: {', '.join(kinds)}."

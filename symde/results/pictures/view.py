@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.results.sampling import random_points
 from symde.results.solved import Solved
 from symde.results.vectors import show_point, show_ranges
@@ -18,6 +18,7 @@ SINGLE = float(np.finfo(np.float32).eps)
 
 Held = dict[int, float]
 Zoomed = dict[int, tuple[float, float]]
+AT = mention("at", "at=")
 
 
 def view(solved: Solved, at: Mapping[str, Any]) -> tuple[Held, Zoomed]:
@@ -37,16 +38,16 @@ def view(solved: Solved, at: Mapping[str, Any]) -> tuple[Held, Zoomed]:
 def _range(solved: Solved, axis: int, value: Any) -> tuple[float, float]:
     name, bounds = solved.names[axis], solved.domain.bounds[axis]
     if (ends := solved.evaluate.arguments.array(axis, value)).shape != (2,):
-        raise ProblemError(f"at= takes one number to hold {name}, or a pair for a range of it.")
+        raise ProblemError(f"{AT} takes one number to hold {name}, or a pair for a range of it.")
     if not np.isfinite(ends).all():
-        raise ProblemError(f"A range in at= must be finite. End that of {name} at a number.")
+        raise ProblemError(f"A range in {AT} must be finite. End that of {name} at a number.")
     low, high = ends.clip(*bounds).tolist()
     # The ends of a periodic variable pass the check of a call wherever they lie.
     if np.abs(ends - (low, high)).max() > solved.domain.slack(axis, SINGLE):
-        raise ProblemError(f"A range in at= must lie within {show_ranges({name: bounds})}.")
+        raise ProblemError(f"A range in {AT} must lie within {show_ranges({name: bounds})}.")
     if high - low <= NARROWEST * max(abs(low), abs(high)):
         raise ProblemError(
-            f"A range in at= goes from a lower to a higher value, and that of {name} is "
+            f"A range in {AT} goes from a lower to a higher value, and that of {name} is "
             f"({low:g}, {high:g}). To hold {name}, give one number."
         )
     return low, high
