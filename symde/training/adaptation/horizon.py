@@ -5,13 +5,16 @@ from dataclasses import replace
 from math import isfinite
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from symde.compiler.program import Axis, Place, Probe, Program, Term
+from symde.compiler.program import Axis, Kernel, Place, Probe, Program, Term
 
 # How many times the patches grow eightfold: in one variable, with time beside it, and in more.
 # The checking solve stops one patch short, so the cut-off shows in the error.
 GROWTHS = {1: 12, 2: 8, 3: 6}
+# Data that grow like a lower power than this count as bounded. A logarithm is well above it.
+SLOWEST_GROWTH = 0.01
 
 
 def cut_off(program: Program) -> Program:
@@ -62,7 +65,10 @@ def levelled(_: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...
 
 
 def settled(program: Program, marching: int | None) -> Program:
-    """Where a far end has no condition, the bounded solution is meant: it has levelled off."""
+    """Where a far end has no condition, the solution that is meant grows no faster than its data.
+
+    In a march with data that grow, it goes on like their power. Otherwise it has levelled off.
+    """
     terms, dimension = list(program.terms), len(program.axes)
     for axis, about in enumerate(program.axes):
         for end in (about.low, about.high):
@@ -74,15 +80,65 @@ def settled(program: Program, marching: int | None) -> Program:
                 for probe in term.probes
                 if isinstance(probe, Probe) and end in (term.place.fixed[axis], probe.at[axis])
             }
+            slopes = [
+                (index, order)
+                for index, field in enumerate(program.fields)
+                for order in range(1, field.orders[axis])
+                if index not in held
+            ]
+            if not slopes:
+                continue
+            kernel: Kernel = levelled
+            labels = (f"bounded as {about.name} goes to infinity",) * len(slopes)
+            if marching is not None and (power := _growth(program, axis, end)):
+                kernel = _like_power(about, axis, [power - order for _, order in slopes])
+                labels = (f"no faster than its data as {about.name} goes to infinity",) * len(
+                    slopes
+                )
+                slopes += [(index, order + 1) for index, order in slopes]
             probes = tuple(
                 Probe(
                     index, tuple(order * (a == axis) for a in range(dimension)), (None,) * dimension
                 )
-                for index, field in enumerate(program.fields)
-                for order in range(1, field.orders[axis])
-                if index not in held
+                for index, order in slopes
             )
             place = Place(tuple(end if a == axis else None for a in range(dimension)))
-            labels = (f"bounded as {about.name} goes to infinity",) * len(probes)
-            terms += [Term(levelled, probes, place, labels, True, True)] * bool(probes)
+            terms.append(Term(kernel, probes, place, labels, True, True))
     return replace(program, terms=tuple(terms)) if len(terms) > len(program.terms) else program
+
+
+def _growth(program: Program, axis: int, end: float) -> float:
+    """The highest power like which initial values and sources grow toward a far end, or zero."""
+    focus = program.axes[axis].focus or 0.0
+    inner = [
+        about.low + 0.37 * (about.high - about.low)
+        if about.focus is None
+        else about.focus + (0.37 if about.is_far(about.high) else -0.37)
+        for about in program.axes
+    ]
+    powers = [0.0]
+    for term in program.terms:
+        if term.place.fixed[axis] is not None or term.place.level is not None:
+            continue
+        point = [own if x is None else x for own, x in zip(inner, term.place.fixed, strict=True)]
+        points = np.tile(np.array(point)[:, None], 3)
+        points[axis] = focus + (end - focus) * np.array([1, 1 / 8, 1 / 64])
+        coordinates = torch.from_numpy(points).unbind()
+        zero = torch.zeros_like(coordinates[0])
+        for load in term.kernel(coordinates, [zero] * len(term.probes)):
+            far, near = -np.diff(np.log((load + zero).abs().numpy())) / np.log(8)
+            # Data that swing, or that grow like an exponential, have no one power.
+            if far > SLOWEST_GROWTH and abs(far - near) < 0.2 * far:
+                powers.append(round(float(far), 3))
+    return max(powers)
+
+
+def _like_power(about: Axis, axis: int, powers: Sequence[float]) -> Kernel:
+    """Asks each of some probes to go like a power of the distance. Their slopes follow them."""
+
+    def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        distance = coordinates[axis] - (about.focus or 0.0)
+        triples = zip(powers, probes, probes[len(powers) :], strict=False)
+        return tuple(distance * slope - power * value for power, value, slope in triples)
+
+    return kernel

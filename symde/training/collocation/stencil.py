@@ -48,11 +48,16 @@ def _gauss_tables(width: int, count: int, kinds: tuple[tuple[int, int], ...]) ->
     return np.stack([table(width, order, derivative, nodes) for order, derivative in kinds])
 
 
+def _on_mesh(space: Space, axis: int, spot: float) -> float:
+    """Infinity stands at the mesh's own cut-off."""
+    edges = space.mesh.edges[axis]
+    return min(max(spot, edges[0]), edges[-1]) if space.program.axes[axis].is_far(spot) else spot
+
+
 def _locate(space: Space, axis: int, spot: float) -> tuple[int, float]:
     """As `Mesh.locate`, with a limit from one side of an edge put on the edge itself."""
     about, edges = space.program.axes[axis], space.mesh.edges[axis]
-    if about.is_far(spot):
-        spot = min(max(spot, edges[0]), edges[-1])
+    spot = _on_mesh(space, axis, spot)
     for side, ends in ((1, edges[:-1]), (-1, edges[1:])):
         for interval in np.flatnonzero(ends + about.beside(0.0, side) == spot):
             return int(interval), float(-side)
@@ -80,7 +85,7 @@ def _line(space: Space, term: Term, axis: int) -> Line:
         intervals = np.arange(len(coordinates)) + np.zeros((len(fields), 1), dtype=np.int64)
         tables = _gauss_tables(width, len(nodes), kinds).copy()
     else:
-        coordinates, quadrature = np.array([[fixed]]), np.ones(1)
+        coordinates, quadrature = np.array([[_on_mesh(space, axis, fixed)]]), np.ones(1)
         intervals = np.zeros((len(fields), 1), dtype=np.int64)
         tables = np.empty((len(fields), 1, width))
     behind = []
