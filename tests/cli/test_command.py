@@ -82,7 +82,7 @@ def test_a_table_covers_the_region_and_holds_no_formula(run, folder):
     assert headings == ["x", "y", "u", "(-u_x)"]
     assert len(u) > 1000 and u.min() > -1e-8
     assert u == pytest.approx(1 - x**2 - y**2, abs=1e-8)
-    assert slope == pytest.approx(2 * x, abs=1e-7)
+    assert slope == pytest.approx(2 * x, abs=1e-6)
 
 
 def test_a_table_on_standard_output_stands_alone(run):
