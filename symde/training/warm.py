@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from symde.compiler.program import Axis, Kernel, Program
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.networks.features import Array
 
 
@@ -31,7 +31,8 @@ class Start:
         unknowns = [field.unknown for field in program.fields]
         if sorted(names) != sorted(variables) or not {*unknowns} & {*outputs}:
             raise ProblemError(
-                f"start must have the problem's variables and one of its unknowns. It is "
+                f"{mention('start')} must have the problem's variables and one of its unknowns. "
+                "It is "
                 f"{_signature(outputs, variables)}, and the problem asks for "
                 f"{_signature(unknowns, names)}."
             )

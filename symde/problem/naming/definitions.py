@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from symde.errors import ProblemError, Span
+from symde.errors import ProblemError, Span, mention
 from symde.language.derivatives import Notation
 from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, INTEGRALS, OPERATORS, SERIES
 from symde.language.tree import NORMAL, Node, names_in
@@ -71,7 +71,9 @@ def find_definitions(
                 shape.span,
             )
         if shape.name in given:
-            raise ProblemError(f"{shape.name} is defined here and in given too.", shape.span)
+            raise ProblemError(
+                f"{shape.name} is defined here and in {mention('given')} too.", shape.span
+            )
         solved_for = shape.name in declared or shape.name in guessed
         if not solved_for and not _is_condition(shape, usage, constants, statements.ranges):
             candidates[shape.name].append(shape)

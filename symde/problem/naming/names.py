@@ -6,7 +6,7 @@ from functools import cached_property
 
 import sympy
 
-from symde.errors import ProblemError, Span
+from symde.errors import ProblemError, Span, mention
 from symde.language.derivatives import Notation
 from symde.language.functions import BUILT_IN
 from symde.language.indices import Expansion
@@ -102,7 +102,8 @@ def resolve(
     `claimed` holds names to take as unknown functions, beside those that the text declares.
     """
     for name in given.names & statements.ranges.keys():
-        raise ProblemError(f"{name} has a range and is in given too.", statements.ranges[name].span)
+        message = f"{name} has a range and is in {mention('given')} too."
+        raise ProblemError(message, statements.ranges[name].span)
     if not statements.ranges:
         raise advice.missing_range(statements)
     notation = notation_of(statements, given.names)
