@@ -15,7 +15,7 @@ from torch import Tensor
 from symde.errors import FileError
 from symde.files.atomic import replacing
 
-VERSION = 1
+VERSION = 2
 
 
 class Contents(NamedTuple):
@@ -34,7 +34,8 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
         draft.write_bytes(save(tensors, metadata))
 
 
-def read(path: str | os.PathLike[str]) -> Contents:
+def read(path: str | os.PathLike[str]) -> tuple[Contents, int]:
+    """What a file holds, and the format version that it is written in."""
     path = Path(path).expanduser()
     path.open("rb").close()  # Python says more plainly why a file cannot be opened.
     try:
@@ -48,7 +49,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
     header = metadata.get("header", "")
     if metadata.get("sha256") != _checksum(header, tensors):
         raise FileError(f"{path} is damaged: its contents do not match their checksum.")
-    return Contents(json.loads(header), tensors)
+    return Contents(json.loads(header), tensors), int(metadata["symde"])
 
 
 def _check_version(path: Path, version: str) -> None:

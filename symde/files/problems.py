@@ -9,7 +9,7 @@ import torch
 
 from symde.errors import ProblemError
 from symde.files.container import Contents, floats
-from symde.problem.build import parse
+from symde.problem.build import read
 from symde.problem.model import Measurements, Problem, Table
 
 
@@ -38,12 +38,13 @@ def pack_problem(problem: Problem) -> Contents:
     tables = {name: f for name, f in problem.functions.items() if isinstance(f, Table)}
     header = {
         "text": problem.text,
+        "edition": problem.edition,
         "names": names_of(problem),
         "numbers": {
             name: [str(part) for part in value.as_real_imag()]
             for name, value in problem.numbers.items()
         },
-        "tables": list(tables),
+        "tables": {name: table.interpolant for name, table in tables.items()},
         "functions": {name: _parameters(f) for name, f in problem.functions.items() if callable(f)},
         "measured": [each.name for each in problem.measurements],
     }
@@ -66,14 +67,16 @@ def unpack_problem(contents: Contents, functions: Mapping[str, Callable[..., Any
                 "symde.solve(start=sol, given=...)"
             )
     given: dict[str, Any] = {name: _number(*parts) for name, parts in header["numbers"].items()}
-    given |= {name: tensors[f"table/{name}"].tolist() for name in header["tables"]}
+    for name, interpolant in header["tables"].items():
+        xs, ys = tensors[f"table/{name}"].tolist()
+        given[name] = Table(tuple(xs), tuple(ys), interpolant)
     given |= {name: AbsentFunction(name, own) for name, own in header["functions"].items()}
     data = tuple(
         Measurements(name, tuple(map(tuple, rows[:, :-1].tolist())), tuple(rows[:, -1].tolist()))
         for name in header["measured"]
         for rows in [tensors[f"data/{name}"]]
     )
-    return parse(header["text"], given={**given, **functions}, data=data or None)
+    return read(header["text"], {**given, **functions}, data or None, header["edition"])
 
 
 def names_of(problem: Problem) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from torch import nn
 
 from symde.errors import FileError
 from symde.files.container import Contents, floats, read, write
+from symde.files.migrations import migrated
 from symde.files.networks import pack_network, unpack_network
 from symde.files.problems import names_of, pack_problem, unpack_problem
 from symde.networks.mlp import Activation
@@ -41,7 +42,7 @@ def load(
     activation: Activation | None,
     device: str | torch.device,
 ) -> tuple[Problem, Fit]:
-    place, contents = usable_device(device), read(path)
+    place, contents = usable_device(device), migrated(*read(path))
     problem = unpack_problem(_part(contents, "problem"), functions)
     if names_of(problem) != contents.header["problem"]["names"]:
         raise FileError(f"The text in {path} does not name the unknowns that its network has.")

@@ -21,11 +21,13 @@ from symde.problem.checks.imaginary import with_imaginary_unit
 from symde.problem.checks.orders import check_conditions
 from symde.problem.checks.pressures import take_zero_means, with_zero_means
 from symde.problem.checks.reach import always_read, check_reach
+from symde.problem.checks.reality import check_known_demands, demands_of, with_gaps
+from symde.problem.demands import Demands
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.samples import Piece
 from symde.problem.geometry.shape import Shape
-from symde.problem.given import Bindings, bind
-from symde.problem.model import Exterior, Measurements, Problem, Unknown, carry_out
+from symde.problem.given import Bindings, bind, check_mentioned
+from symde.problem.model import EDITION, Exterior, Measurements, Problem, Unknown, carry_out
 from symde.problem.naming.names import resolve
 from symde.problem.naming.signatures import call_order, find_signatures
 from symde.problem.naming.statements import Statements, sort_statements
@@ -43,23 +45,43 @@ def parse(
     `given` binds names to numbers, Python callables or `(xs, ys)` tables. `data` holds
     measurements of the unknowns, which may stand in for conditions.
     """
-    text, bindings = "\n".join(map(as_statement, statements)), bind(given)
+    problem = read("\n".join(map(as_statement, statements)), given, data, EDITION)
+    return vet(problem, given or ())
+
+
+def vet(problem: Problem, given: Collection[str]) -> Problem:
+    """Refuse what has a meaning but is a mistake. `given` names the values that were just passed.
+
+    A saved problem is read and never vetted, so a new refusal belongs here.
+    """
+    check_mentioned(given, problem.mentioned)
+    check_known_demands(problem)
+    return problem
+
+
+def read(text: str, given: Mapping[str, Any] | None, data: Any, edition: int) -> Problem:
+    """What a text means in an edition of the language."""
+    bindings = bind(given)
     try:
         nodes = read_statements(text)
         written = sort_statements(nodes, Expansion(nodes, bindings.numbers))
         try:
-            problem = _build(text, written, bindings, data)
+            problem = _build(text, written, bindings, data, edition)
         except ProblemError as error:
             for claimed in _other_readings(written, error):
                 with suppress(ProblemError):
-                    return _build(text, written, bindings, data, claimed)
-            raise
-        return _without_stray_e(problem, written, bindings)
+                    problem = _build(text, written, bindings, data, edition, claimed)
+                    break
+            else:
+                raise
+        else:
+            _check_stray_e(problem, written, bindings)
+        return replace(problem, mentioned=problem.mentioned.union(names_in(nodes)))
     except RecursionError:
         raise ProblemError(TOO_DEEP) from None
 
 
-def _without_stray_e(problem: Problem, written: Statements, given: Bindings) -> Problem:
+def _check_stray_e(problem: Problem, written: Statements, given: Bindings) -> None:
     """SymPy writes Euler's number as E, but a bare E is more often a modulus with no value."""
     nodes = [part for each in written.equalities for node in each.nodes for part in node.walk()]
     stray = next((node for node in nodes if node.kind == "name" and node.text == "E"), None)
@@ -69,7 +91,6 @@ def _without_stray_e(problem: Problem, written: Statements, given: Bindings) -> 
     if stray and "E" not in own and any(each.residual.has(sympy.E) for each in relations):
         message = "E is not defined. Give it a value, or write e for Euler's number."
         raise ProblemError(message, stray.span)
-    return problem
 
 
 def _other_readings(written: Statements, error: ProblemError) -> Iterator[set[str]]:
@@ -88,15 +109,20 @@ def _other_readings(written: Statements, error: ProblemError) -> Iterator[set[st
 
 
 def _build(
-    text: str, written: Statements, given: Bindings, data: Any, claimed: Collection[str] = ()
+    text: str,
+    written: Statements,
+    given: Bindings,
+    data: Any,
+    edition: int,
+    claimed: Collection[str] = (),
 ) -> Problem:
     others, means = take_zero_means(written)
-    problem = _read(text, others, given, data, claimed, means)
+    problem = _read(text, others, given, data, edition, claimed, means)
     pressures = {unknown.name for unknown in problem.unknowns if unknown.mean_over}
     if means - pressures:
         # A zero mean of anything but a pressure is a condition like any other.
         others, means = take_zero_means(written, pressures)
-        problem = _read(text, others, given, data, claimed, means)
+        problem = _read(text, others, given, data, edition, claimed, means)
     return problem
 
 
@@ -105,12 +131,13 @@ def _read(
     written: Statements,
     given: Bindings,
     data: Any,
+    edition: int,
     claimed: Collection[str],
     means: Collection[str],
 ) -> Problem:
     names, statements = resolve(written, given, claimed)
     signatures = find_signatures(names, written)
-    shape = read_shape(names, statements)
+    shape, of_region = read_shape(names, statements)
     reader = Reader(names, signatures, shape.domain)
 
     relations = read_relations(statements.equalities, reader, shape)
@@ -121,6 +148,10 @@ def _read(
             place = Piece({}, each.where, each.level)
             check_reach(sympy.Tuple(each.left, each.right), place, exteriors, reader, shape)
     guesses = read_guesses(statements.guesses, solved, reader)
+
+    stated = relations.equations + relations.conditions
+    histories = zip(exteriors, relations.outside, strict=True)
+    demands = (*of_region, *demands_of(stated, histories, reader)) if edition > 1 else ()
 
     # From here on, a name that is not solved for is undefined.
     reader = Reader(names, {name: signatures[name] for name in solved}, shape.domain)
@@ -141,11 +172,14 @@ def _read(
         conditions=tuple(relations.conditions),
         functions=given.functions,
         numbers=given.numbers,
-        expression=partial(_expression, reader, shape, exteriors),
+        expression=partial(_expression, reader, shape, exteriors, edition),
         call_order=call_order(names, [signatures[name] for name in solved]),
         region=shape.domain.region,
         levels=shape.levels,
         exteriors=exteriors,
+        edition=edition,
+        mentioned=frozenset(names.usage.first),
+        demands=tuple(dict.fromkeys(demands)),
     )
     problem = in_order(problem, [node.text for node in written.unknown])
     problem = with_end_values(_with_data(problem, data), relations.outside, reader, shape)
@@ -168,15 +202,17 @@ def _with_data(problem: Problem, data: Any) -> Problem:
 
 
 def _expression(
-    reader: Reader, shape: Shape, exteriors: Sequence[Exterior], text: str
+    reader: Reader, shape: Shape, exteriors: Sequence[Exterior], edition: int, text: str
 ) -> sympy.Expr:
     if not isinstance(text, str):
         raise ProblemError(f"An expression is written as text, not as {type(text).__name__}.")
     node = reader.names.notation.rewrite(reader.names.expansion(read_expression(text)))
-    expression = carry_out(replace(reader, memo={}).scalar(node))
+    reader = replace(reader, memo={}, demands=Demands())
+    with reader.demands.apart() as demands:
+        expression = carry_out(reader.scalar(node))
     with placed(node.span):
         check_value(expression, reader)
         # y(t + 1) has a value for most t, so it is checked at the points that are asked for.
         later = () if exteriors and reader.names.ends else always_read(expression)
         check_reach(expression, Piece({}), exteriors, reader, shape, later)
-    return expression
+    return with_gaps(expression, demands, shape) if edition > 1 else expression

@@ -3,8 +3,9 @@
 import cmath
 import inspect
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from itertools import pairwise
 from numbers import Rational
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import sympy
 
 from symde.errors import ProblemError
-from symde.language.functions import number
+from symde.language.functions import BUILT_IN, number
 from symde.problem.model import Table
 
 GivenFunction = Callable[..., Any] | Table
@@ -38,12 +39,23 @@ def bind(given: Mapping[str, Any] | None) -> Bindings:
         if callable(value):
             bindings.functions[name] = value
         elif isinstance(value, Table):
-            bindings.functions[name] = _table(name, (value.xs, value.ys))
+            bindings.functions[name] = replace(
+                _table(name, (value.xs, value.ys)), interpolant=value.interpolant
+            )
         elif isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0:
             bindings.functions[name] = _table(name, value)
         else:
             bindings.numbers[name] = _number(name, value)
     return bindings
+
+
+def check_mentioned(names: Collection[str], mentioned: Collection[str]) -> None:
+    """Refuse a value for a name that the text does not hold."""
+    for name in sorted({*names} - {*mentioned}):
+        options = {each.lower(): each for each in sorted({*mentioned} - {*names} - BUILT_IN)}
+        close = get_close_matches(name.lower(), options, n=1)
+        hint = f" Did you mean {options[close[0]]}?" if close else ""
+        raise ProblemError(f"There is no {name} in the problem to give a value to.{hint}")
 
 
 def parameters(function: GivenFunction) -> tuple[str, ...] | None:

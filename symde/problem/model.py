@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, Literal
 
 import sympy
 
@@ -12,6 +12,13 @@ from symde.language.nodes import find
 from symde.language.printing import MathPrinter, TextPrinter
 from symde.language.slopes import slope
 from symde.problem import display
+from symde.problem.demands import Demand
+
+# The edition of the language. It rises whenever a text that was accepted comes to mean something
+# else, and the reading keeps the old meaning for the old edition, which saved files still hold.
+#   1: what SymPy cancels is gone.
+#   2: what has no real value has none even if it cancels.
+EDITION = 2
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,7 @@ class Relation:
     where: sympy.logic.boolalg.Boolean = sympy.true
     level: sympy.Expr | None = None
     sides: tuple[sympy.Symbol, ...] = ()
+    demands: tuple[Demand, ...] = field(default=(), compare=False, repr=False)
 
     @cached_property
     def residual(self) -> sympy.Expr:
@@ -79,10 +87,14 @@ class Relation:
 
 @dataclass(frozen=True)
 class Table:
-    """Samples of a function of one argument, with `xs` increasing."""
+    """Samples of a function of one argument, with `xs` increasing.
+
+    A "pchip" never overshoots its samples. A "spline" comes only from a file of version 1.
+    """
 
     xs: tuple[float, ...]
     ys: tuple[float, ...]
+    interpolant: Literal["pchip", "spline"] = "pchip"
 
 
 @dataclass(frozen=True)
@@ -132,6 +144,10 @@ class Problem:
     normalisation: Relation | None = None
     # The numbers of `given`. They are substituted already, and kept to read the text again.
     numbers: Mapping[str, sympy.Expr] = field(default_factory=dict)
+    edition: int = EDITION
+    # Every name that the text mentions, and what it demands in order to have a real value.
+    mentioned: frozenset[str] = frozenset()
+    demands: tuple[Demand, ...] = ()
 
     def __str__(self) -> str:
         """What was understood, as text that parses back to the same problem."""

@@ -7,8 +7,8 @@ from symde.errors import ProblemError
 from symde.language.source import Source
 from symde.language.syntax import read_statements
 from symde.language.tree import Node, names_in
-from symde.problem.build import parse
-from symde.problem.given import bind
+from symde.problem.build import read, vet
+from symde.problem.given import bind, check_mentioned
 from symde.problem.model import Problem
 
 
@@ -20,7 +20,8 @@ def revised(problem: Problem, given: Mapping[str, Any] | None, data: Any) -> Pro
     text = without_definitions(problem.text, {*names} - {*problem.functions})
     if data is None:
         data = problem.measurements or None
-    return parse(text, given={**problem.numbers, **problem.functions, **(given or {})}, data=data)
+    values = {**problem.numbers, **problem.functions, **(given or {})}
+    return vet(read(text, values, data, problem.edition), names)
 
 
 def without_definitions(text: str, names: Collection[str]) -> str:
@@ -39,8 +40,7 @@ def without_definitions(text: str, names: Collection[str]) -> str:
 
 def _check_effect(statements: Sequence[Node], names: Collection[str]) -> None:
     """Refuse a name that nothing would read, once the definitions of `names` are gone."""
-    if strays := sorted({*names} - {*names_in(statements)}):
-        raise ProblemError(f"There is no {strays[0]} in the problem to give a value to.")
+    check_mentioned(names, names_in(statements))
     uses = [(own := _defined(node), {*names_in([node])} - {own}) for node in statements]
 
     def read_without(gone: Collection[str]) -> set[str]:

@@ -16,7 +16,8 @@ from symde.problem.build import parse
 
 def slopes(text, points, order=0, **given):
     """The text as a function of the unknown y, and its derivatives by y, by autograd."""
-    problem = parse("y' = y; y(0) = 1; x in [0, 1]", given=given)
+    uses = [f"value = {text}"] if given else []
+    problem = parse("y' = y; y(0) = 1; x in [0, 1]", *uses, given=given)
     expression = compile_expression(problem, problem.expression(text))
     y = torch.tensor(points, dtype=torch.float64, requires_grad=True)
     results = []
@@ -120,10 +121,11 @@ def test_a_failing_callable_is_named():
         slopes("rate(y)", [-1.0], rate=math.log)
 
 
-def test_a_table_is_a_cubic_spline_that_ends_with_its_samples():
+def test_a_table_is_a_shape_preserving_cubic_that_ends_with_its_samples():
     xs = np.linspace(0, 2, 6)
-    found = slopes("f(y)", [0.3, 2 + 4e-16], 2, f=(xs, xs**3))
-    np.testing.assert_allclose(found, [[0.027, 8], [0.27, 12], [1.8, 12]])
+    found = slopes("f(y)", [0.25, 2 + 4e-16], 2, f=([-1, 0, 1, 2], [0, 0, 1, 1]))
+    # Between two level stretches it is 3y² - 2y³.
+    np.testing.assert_allclose(found, [[0.15625, 1], [1.125, 0], [3, 0]], atol=1e-14)
     with pytest.raises(ProblemError, match=r"table f covers \[0, 2\]"):
         slopes("f(y)", [2.001], f=(xs, xs**3))
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -17,8 +19,12 @@ def green(x, c=0.4):
     return np.minimum(x, c) * (1 - np.maximum(x, c))
 
 
+def given_for(text):
+    return {"g": step} if re.search(r"\bg\b", text) else {}
+
+
 def solve(text):
-    return symde.solve(text, given={"g": step})
+    return symde.solve(text, given=given_for(text))
 
 
 @pytest.mark.parametrize(
@@ -115,4 +121,4 @@ def test_an_inclusion_in_an_elastic_solid_cuts_both_displacements_on_both_axes()
 )
 def test_loads_without_a_meaning_or_a_method_are_refused(text, words):
     with pytest.raises(symde.ProblemError, match=words):
-        symde.compile(text, given={"g": step})
+        symde.compile(text, given=given_for(text))

@@ -45,3 +45,50 @@ def test_version_1_unfinished_mlp():
     sol = symde.load(FIRST / "mlp.symde")
     assert sol(0.5) == pytest.approx(-0.6163941150335498, rel=1e-13)
     assert "did not converge" in repr(sol)
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def first(request, tmp_path):
+    """Opens a sample of version 1, or the file of the present version that is made from it."""
+
+    def load(name):
+        sol = symde.load(FIRST / f"{name}.symde")
+        if request.param == "saved again":
+            sol.save(tmp_path / "again.symde")
+            return symde.load(tmp_path / "again.symde")
+        return sol
+
+    return load
+
+
+def test_version_1_table_stays_a_spline(first):
+    sol = first("spline")
+    assert sol["rain(t)"](1.5) == pytest.approx(-1.6071428571428572, rel=1e-13)
+    assert sol["rain'(t)"](2.5) == pytest.approx(12.85714285714286, rel=1e-13)
+    assert sol(6) == pytest.approx(11.428571428571429, rel=1e-13)
+    assert symde.solve(start=sol)(6) == pytest.approx(11.428571428571429)
+    rain = (range(7), [0, 0, 0, 10, 0, 0, 0])
+    assert symde.solve(start=sol, given={"rain": rain})(6) == pytest.approx(10)
+
+
+def test_version_1_given_names_that_the_text_does_not_use(first):
+    sol = first("unused")
+    assert sol["K*y"](1) == pytest.approx(0.6766764161830627, rel=1e-13)
+    assert sol["g(t)"](0.25) == pytest.approx(0.25)
+    assert symde.solve(start=sol, given={"k": 1})(1) == pytest.approx(1 / np.e)
+
+
+def test_version_1_text_that_has_no_value_as_written(first):
+    sol = first("cancelled")
+    assert sol(0) == pytest.approx(-1.0000000000000016, rel=1e-13)
+    assert sol["r^2"](-0.5) == sol["exp(log(x))"](-0.5) == -0.5
+    assert symde.solve(start=sol)(0) == pytest.approx(-1)
+    sol = first("cancelled-unknown")
+    assert sol(1) == pytest.approx(-0.3678794411714422, rel=1e-13)
+    assert symde.solve(start=sol)(1) == pytest.approx(-1 / np.e)
+
+
+def test_a_table_that_is_saved_now_keeps_its_shape(tmp_path):
+    given = {"rain": (range(7), [0, 0, 0, 10, 0, 0, 0])}
+    symde.solve("y' = rain(t); y(0) = 0; t in [0, 6]", given=given).save(tmp_path / "rain.symde")
+    assert symde.load(tmp_path / "rain.symde")["rain(t)"](1.5) == 0

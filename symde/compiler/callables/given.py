@@ -29,7 +29,7 @@ _FILTERS = threading.RLock()
 
 
 def rule_of(name: str, source: Callable[..., Any] | Table) -> Rule:
-    return _Spline(name, source) if isinstance(source, Table) else _Callable(name, source)
+    return _Interpolant(name, source) if isinstance(source, Table) else _Callable(name, source)
 
 
 def derivative_of(rule: Rule, orders: tuple[int, ...]) -> Opaque:
@@ -41,12 +41,13 @@ def derivative_of(rule: Rule, orders: tuple[int, ...]) -> Opaque:
     return Opaque(partial(rule, orders), slope)
 
 
-class _Spline:
+class _Interpolant:
     def __init__(self, name: str, table: Table) -> None:
-        from scipy.interpolate import CubicSpline  # slow to import
+        from scipy.interpolate import CubicSpline, PchipInterpolator  # slow to import
 
         self.name, self.low, self.high = name, table.xs[0], table.xs[-1]
-        self.spline = CubicSpline(table.xs, table.ys)
+        kind = {"pchip": PchipInterpolator, "spline": CubicSpline}[table.interpolant]
+        self.cubics = kind(table.xs, table.ys)
 
     def __call__(self, orders: tuple[int, ...], x: Tensor) -> Tensor:
         slack = 16 * torch.finfo(x.dtype).eps * max(abs(self.low), abs(self.high))
@@ -57,7 +58,7 @@ class _Spline:
                 f"{self.name}({x[outside][0].item():.15g}) is needed. Extend the table, or "
                 "shorten the range."
             )
-        return through_numpy(partial(self.spline, nu=orders[0]), x)
+        return through_numpy(partial(self.cubics, nu=orders[0]), x)
 
 
 class _Callable:

@@ -31,6 +31,8 @@ GLANCE = 256
 # Each knot of a table costs a patch in one variable, but a whole row of them in several.
 MOST_KNOTS = 300
 MOST_KNOTS_ON_A_LINE = 5000
+# Up to here, a slab for each knot in time costs less than refining round the knots left out.
+MOST_KNOTS_IN_TIME = 750
 
 # Functions that change quickly where their argument is near zero.
 STEEP_NEAR_ZERO = (
@@ -173,6 +175,8 @@ class _Search:
         table = self.problem.functions[node.name]
         if isinstance(table, Table):
             most = MOST_KNOTS if len(self.bounds) > 1 else MOST_KNOTS_ON_A_LINE
+            if node.free_symbols == {self.problem.time} and len(table.xs) <= MOST_KNOTS_IN_TIME:
+                most = len(table.xs)
             knots = np.array(table.xs[:: math.ceil(len(table.xs) / most)])
             self._changes(node.point[0], lambda x: np.searchsorted(knots, x).astype(float))
             if len(knots) == len(table.xs):

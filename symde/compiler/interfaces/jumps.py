@@ -111,9 +111,14 @@ class Jumps:
     def _functions(self, relation: Relation) -> Iterator[Given]:
         """The differentiated given functions that jump."""
         for node in find(relation.residual, Given):
-            if isinstance(self.problem.functions[node.name], Table):
-                if sum(node.orders) > 3:
-                    raise ProblemError(f"The table {node.name} has only three derivatives.")
+            if isinstance(table := self.problem.functions[node.name], Table):
+                # The last derivative jumps at the knots, so one more would hold point loads.
+                most, word = (3, "three") if table.interpolant == "spline" else (2, "two")
+                if sum(node.orders) > most:
+                    raise ProblemError(
+                        f"The table {node.name} has only {word} derivatives. For more, pass a "
+                        "smoother function, such as a spline from SciPy."
+                    )
             elif any(node.orders) and node.free_symbols:
                 with np.errstate(all="ignore"):
                     if node.has(Value):

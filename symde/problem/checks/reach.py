@@ -10,15 +10,13 @@ from symde.language.nodes import Value, find
 from symde.language.printing import TextPrinter
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry import numeric
-from symde.problem.geometry.numeric import Array, Points, evaluate
-from symde.problem.geometry.samples import Piece
+from symde.problem.geometry.numeric import Points, evaluate
+from symde.problem.geometry.samples import SLACK, Piece
 from symde.problem.geometry.shape import Shape
 from symde.problem.model import Exterior
 
 # This far outside, as a share of the coordinate's size, is rounding.
 TOLERANCE = 1e-10
-# The share of samples that lie on each end of a range, where a shift leaves it first.
-ON_END = 0.1
 
 # The variable and the limits of each integral around a value, outermost first.
 Limits = tuple[sympy.Tuple, ...]
@@ -34,7 +32,7 @@ def check_reach(
 ) -> None:
     """Refuse values that an expression, taken all over a place, reads where there are none."""
     domain = reader.domain
-    for value, limits in dict.fromkeys(_readings(expression, ())):
+    for value, limits in dict.fromkeys(readings(expression, ())):
         coordinates = dict(reader.coordinates(value))
         moved = {x: at for x, at in coordinates.items() if at is not x and at != x}
         _check_known(value, sympy.Tuple(*moved.values(), *limits), reader)
@@ -44,7 +42,7 @@ def check_reach(
         shifted = any(at.free_symbols for at in moved.values())
         pinned = not shape.is_box and domain.region.free_symbols <= moved.keys()
         if (shifted or pinned) and not (shifted and value in checked_later):
-            points = _samples(place, limits, shape)
+            points = sample_points(place, limits, shape)
             read = {**points, **{x: evaluate(at, points) for x, at in coordinates.items()}}
             missing = np.ones(numeric.size(read), dtype=bool)
             for exterior in exteriors:
@@ -59,15 +57,15 @@ def always_read(expression: sympy.Basic) -> set[Value]:
     return find(expression, Value).difference(*(find(holder, Value) for holder in holders))
 
 
-def _readings(node: sympy.Basic, limits: Limits) -> Iterator[tuple[Value, Limits]]:
+def readings(node: sympy.Basic, limits: Limits) -> Iterator[tuple[Value, Limits]]:
     if isinstance(node, Value) and node.point:
         yield node, limits
     elif isinstance(node, sympy.Integral):
-        yield from _readings(node.function, (*limits, *node.limits))
-        yield from _readings(sympy.Tuple(*node.limits), limits)
+        yield from readings(node.function, (*limits, *node.limits))
+        yield from readings(sympy.Tuple(*node.limits), limits)
     else:
         for part in node.args:
-            yield from _readings(part, limits)
+            yield from readings(part, limits)
 
 
 def _check_known(value: Value, position: sympy.Basic, reader: Reader) -> None:
@@ -80,18 +78,18 @@ def _check_known(value: Value, position: sympy.Basic, reader: Reader) -> None:
         )
 
 
-def _samples(place: Piece, limits: Limits, shape: Shape) -> Points:
-    def shares(axis: int) -> Array:
-        return np.clip((numeric.shares(axis) - ON_END) / (1 - 2 * ON_END), 0, 1)
-
+def sample_points(place: Piece, limits: Limits, shape: Shape) -> Points:
+    """Points of a place and of the integrals at it, with many on the ends of each range."""
     count = len(shape.domain.variables)
     if place.level is None:
-        points = shape.samples.scatter([shares(axis) for axis in range(count)])
-        points = numeric.select(points, evaluate(shape.domain.region & place.where, points))
+        points = shape.samples.closed_box
+        points = {**points, **{x: evaluate(at, points) for x, at in place.fixed.items()}}
+        inside = evaluate(shape.domain.region, points, SLACK if place.fixed else 0.0)
+        points = numeric.select(points, inside & evaluate(place.where, points))
     else:
         points = shape.samples.points(place)
     for axis, (dummy, low, high) in enumerate(limits, count):
-        share = shares(axis)[: numeric.size(points)]
+        share = numeric.closed_shares(axis)[: numeric.size(points)]
         ends = evaluate(low, points), evaluate(high, points)
         points = {**points, dummy: numeric.spread(share, np.minimum(*ends), np.maximum(*ends))}
     return points

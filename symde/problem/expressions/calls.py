@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import sympy
@@ -11,6 +12,7 @@ from symde.language import functions
 from symde.language.functions import FUNCTIONS, OPERATORS
 from symde.language.limits import Refusal
 from symde.language.tree import Node
+from symde.problem.demands import rewritten
 from symde.problem.expressions import integrals, operators, user_functions
 from symde.problem.expressions.calculus import Quantity
 from symde.problem.naming.usage import head
@@ -46,7 +48,9 @@ def call(node: Node, reader: Reader) -> Quantity:
         return integrals.READERS[name](arguments, reader)
     if name in OPERATORS:
         return operators.evaluate(name, arguments, reader)
-    return reader.real(functions.apply(FUNCTIONS[name].build, *map(reader.scalar, arguments)))
+    scalars = [reader.scalar(argument) for argument in arguments]
+    reader.demand(name, scalars, node)
+    return reader.real(functions.apply(FUNCTIONS[name].build, *scalars))
 
 
 def _marks(callee: Node) -> tuple[str, ...]:
@@ -56,7 +60,8 @@ def _marks(callee: Node) -> tuple[str, ...]:
 
 def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> sympy.Expr:
     """An unknown, or an expression in the variables, at a point."""
-    names, value = reader.names, reader.scalar(callee)
+    with reader.demands.apart() as demands:
+        names, value = reader.names, reader.scalar(callee)
     signature = reader.signatures.get(head(callee).text)
     if signature:
         order = signature.arguments
@@ -66,7 +71,8 @@ def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> 
         )
         order = next(full, tuple(names.variables))
         if len(arguments) < len(order):
-            free = reader.scalar(head(callee)).free_symbols
+            with reader.demands.apart():
+                free = reader.scalar(head(callee)).free_symbols
             order = tuple(name for name in order if names.variables[name] in free)
     if len(arguments) < len(order):
         order = tuple(name for name in order if name not in names.swept)
@@ -80,4 +86,5 @@ def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> 
             # A misspelt function looks like an unknown, and is better reported as what it is.
             located = argument.is_number and head(callee).text in names.certain
             fixed[symbol] = reader.domain.locate(symbol, argument) if located else argument
+    reader.demands.add(rewritten(demands, partial(functions.substitute, values=fixed)))
     return reader.domain.restrict(value, fixed)

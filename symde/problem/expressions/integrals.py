@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import sympy
@@ -12,6 +14,7 @@ from symde.language.functions import power, substitute
 from symde.language.limits import Refusal, check_order
 from symde.language.nodes import Integral, RealPower, Value, find
 from symde.language.tree import Node
+from symde.problem.demands import Demand, rewritten
 from symde.problem.expressions import calculus
 from symde.problem.model import carry_out
 
@@ -28,7 +31,9 @@ def integral(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
         raise Refusal("The limits of an integral must be real.")
     # A variable stays one while the body is read, for the body may reach it through other names.
     symbol = reader.names.variables.get(by.text) or sympy.Dummy(by.text, real=True)
-    integrand = reader.within({**reader.bound, by.text: symbol}).scalar(body)
+    with reader.demands.apart() as demands:
+        integrand = reader.within({**reader.bound, by.text: symbol}).scalar(body)
+    reader.demands.add(_demands_over(demands, symbol, low, high))
     if symbol.is_Dummy and not integrand.has(symbol):
         for value in sympy.ordered(find(integrand, Value)):
             if value.free_symbols & {*reader.names.variables.values()}:
@@ -40,7 +45,9 @@ def integral(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
 
 
 def mean(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
-    domain, value = reader.domain, reader.scalar(arguments[0])
+    with reader.demands.apart() as inner:
+        domain, value = reader.domain, reader.scalar(arguments[0])
+    demands = list(inner)
     if domain.region != sympy.true:
         raise Refusal(
             "A mean over a region is not supported yet, except in mean(p) = 0 for a pressure. "
@@ -50,8 +57,10 @@ def mean(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
         low, high = domain.variables[symbol].low, domain.variables[symbol].high
         if (high - low).is_infinite:
             raise Refusal(f"There is no mean over {symbol}, whose range is infinite.")
+        demands = _demands_over(demands, symbol, low, high)
         if value.has(symbol):
             value = _over(value, symbol, low, high) / (high - low)
+    reader.demands.add(demands)
     return value
 
 
@@ -88,6 +97,18 @@ def localised(expression: sympy.Expr) -> sympy.Expr:
     if not find(expression, Integral):
         return expression
     return expression.replace(lambda node: isinstance(node, Integral), local)
+
+
+def _demands_over(
+    demands: Collection[Demand], symbol: sympy.Symbol, low: sympy.Expr, high: sympy.Expr
+) -> list[Demand]:
+    if not demands:
+        return []
+    dummy = sympy.Dummy(symbol.name, real=True)
+    return [
+        replace(demand, limits=(sympy.Tuple(dummy, low, high), *demand.limits))
+        for demand in rewritten(demands, partial(substitute, values={symbol: dummy}))
+    ]
 
 
 def _over(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from symde.errors import ProblemError
 from symde.language import functions
@@ -13,6 +14,7 @@ from symde.language.limits import Refusal, check_order
 from symde.language.tree import Node
 from symde.problem.expressions import calculus
 from symde.problem.expressions.calculus import Quantity
+from symde.problem.model import carry_out
 
 if TYPE_CHECKING:
     from symde.problem.expressions.reader import Reader
@@ -22,7 +24,9 @@ def evaluate(name: str, arguments: Sequence[Node], reader: Reader) -> Quantity:
     space, first = reader.domain.spatial, arguments[0]
     match name:
         case "where":
-            condition, (one, other) = reader.truth(first), map(reader.scalar, arguments[1:])
+            condition = reader.truth(first)
+            one = _branch(arguments[1], condition, True, reader)
+            other = _branch(arguments[2], condition, False, reader)
             return functions.apply(sympy.Piecewise, (one, condition), (other, True))
         case "sum" | "prod":
             raise Refusal(f"{name} runs over an index, as in {name}(i^2, i, 1, 9).")
@@ -41,6 +45,15 @@ def evaluate(name: str, arguments: Sequence[Node], reader: Reader) -> Quantity:
         lambda part: calculus.add([calculus.differentiate(part, [x, x]) for x in space]),
         reader.read(first),
     )
+
+
+def _branch(node: Node, condition: Boolean, taken_if: bool, reader: Reader) -> sympy.Expr:
+    with reader.demands.apart() as demands:
+        value = reader.scalar(node)
+    if demands:
+        when = carry_out(condition if taken_if else ~condition)
+        reader.demands.add(demand.under(when) for demand in demands)
+    return value
 
 
 def _diff_variables(nodes: Sequence[Node], reader: Reader) -> list[sympy.Symbol]:

@@ -1,7 +1,8 @@
 """Syntax trees to SymPy expressions, with the problem's names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 
 import sympy
@@ -12,9 +13,11 @@ from symde.language.functions import CONSTANTS, FUNCTIONS, OPERATORS
 from symde.language.limits import Refusal, check_size, placed
 from symde.language.nodes import RealValue, Value
 from symde.language.tree import NORMAL, PRIME, Node
+from symde.problem.demands import MARGINS, POWER, Demand, Demands
 from symde.problem.expressions import calculus, calls, products, user_functions
 from symde.problem.expressions.calculus import Quantity
 from symde.problem.geometry.domain import Domain
+from symde.problem.model import carry_out
 from symde.problem.naming import advice
 from symde.problem.naming.names import Names
 from symde.problem.naming.signatures import Signature
@@ -42,6 +45,7 @@ class Reader:
     bound: Mapping[str, Quantity] = field(default_factory=dict)
     # What names and calls of defined functions have come to.
     memo: dict[object, Quantity] = field(default_factory=dict)
+    demands: Demands = field(default_factory=Demands)
 
     def within(self, bound: Mapping[str, Quantity]) -> "Reader":
         return replace(self, bound=bound)
@@ -62,12 +66,44 @@ class Reader:
     def truth(self, node: Node) -> sympy.logic.boolalg.Boolean:
         node = node.unbracketed()
         if node.kind in ("and", "or"):
-            return (sympy.And if node.kind == "and" else sympy.Or)(*map(self.truth, node.children))
+            return self._joined(node)
         if node.kind != "compare":
             raise ProblemError("Expected a comparison, such as x < 0.", node.span)
         links = zip(node.marks, pairwise([*map(self.scalar, node.children)]), strict=True)
         with placed(node.span):
             return sympy.And(*(functions.apply(COMPARISONS[mark], *pair) for mark, pair in links))
+
+    def _joined(self, node: Node) -> sympy.logic.boolalg.Boolean:
+        """In `x > 0 and log(x) < 1`, a part needs a value only where the others leave it open."""
+        join, parts = sympy.And if node.kind == "and" else sympy.Or, []
+        for child in node.children:
+            with self.demands.apart() as demands:
+                parts.append((self.truth(child), demands))
+        for index, (_, demands) in enumerate(parts):
+            if demands:
+                others = join(*(t for i, (t, own) in enumerate(parts) if i < index or not own))
+                is_open = others if node.kind == "and" else ~others
+                self.demands.add(demand.under(is_open) for demand in demands)
+        return join(*(truth for truth, _ in parts))
+
+    def demand(self, function: str, arguments: Sequence[sympy.Expr], node: Node) -> None:
+        """Note what a built-in needs of its last argument. A power lists its exponent first."""
+        function = function.replace("arc", "a")
+        if function in MARGINS and not self.names.is_complex:
+            order = arguments[0] if len(arguments) > 1 else sympy.S.Half
+            demand = Demand(function, arguments[-1], order, node.span)
+            if not (demand.is_met or (demand.argument.is_number and demand.margin.is_nonnegative)):
+                argument, order = carry_out(demand.argument), carry_out(order)
+                self.demands.add([replace(demand, argument=argument, order=order)])
+
+    def remember(self, key: object, read: Callable[[], Quantity]) -> Quantity:
+        """What a name or a call comes to. It is read once, but makes its demands at every use."""
+        if key not in self.memo:
+            with self.demands.apart() as demands:
+                self.memo[key] = read()
+            self.demands.remembered[key] = demands
+        self.demands.add(self.demands.remembered[key])
+        return self.memo[key]
 
     def variable(self, name: str) -> sympy.Symbol:
         """The symbol that a derivative by `name` is taken by."""
@@ -131,7 +167,9 @@ class Reader:
     def _factor(self, node: Node) -> Quantity:
         if node.kind == "power":
             products.check_power(node, self)
-            return self.real(functions.power(*map(self.scalar, node.children)))
+            base, exponent = map(self.scalar, node.children)
+            self.demand(POWER, (exponent, base), node)
+            return self.real(functions.power(base, exponent))
         if node.kind == "call":
             return calls.call(node, self)
         operand = self.read(node.children[0])
@@ -170,9 +208,7 @@ class Reader:
         name = node.text
         if name in self.bound:
             return self.bound[name]
-        if name not in self.memo:
-            self.memo[name] = self._meaning(node)
-        return self.memo[name]
+        return self.remember(name, partial(self._meaning, node))
 
     def _meaning(self, node: Node) -> Quantity:
         name, names = node.text, self.names
@@ -188,8 +224,9 @@ class Reader:
         if name in names.definitions:
             outside = self.within({})
             # From the bottom up, so that a long chain of definitions does not fill the stack.
-            for needed in names.needed_by(name, self.memo):
-                outside._name(node._replace(text=needed))
+            with self.demands.apart():
+                for needed in names.needed_by(name, self.memo):
+                    outside._name(node._replace(text=needed))
             value = outside.read(names.definitions[name].body)
             calculus.each(check_size, value)
             return value

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 import sympy
 
+from symde.language.functions import substitute
 from symde.language.limits import MAX_CALLS, Refusal, check_size
 from symde.language.nodes import Given, Value
 from symde.language.tree import PRIME, Node
 from symde.problem import given
+from symde.problem.demands import rewritten
 from symde.problem.expressions import calculus
 from symde.problem.expressions.calculus import Quantity
 from symde.problem.model import Table, carry_out
@@ -56,15 +58,16 @@ def evaluate(
     name: str, marks: Sequence[str], arguments: Sequence[Quantity], reader: Reader
 ) -> Quantity:
     """A function, differentiated by `marks`, at its arguments."""
-    key = (name, tuple(marks), tuple(arguments))
-    if key not in reader.memo:
+
+    def call() -> Quantity:
         if len(reader.memo) > MAX_CALLS:
             raise Refusal(f"Defined functions are called too often: the limit is {MAX_CALLS}.")
         read = _defined if name in reader.names.definitions else _given
         value = read(name, marks, arguments, reader)
         calculus.each(check_size, value)
-        reader.memo[key] = value
-    return reader.memo[key]
+        return value
+
+    return reader.remember((name, tuple(marks), tuple(arguments)), call)
 
 
 def _defined(
@@ -80,10 +83,12 @@ def _defined(
     # A parameter that is a variable stays one, for the body may reach it through other names.
     real = not reader.names.is_complex or None
     symbols = [variables.get(each) or sympy.Dummy(each, real=real) for each in parameters]
-    value = reader.within(dict(zip(parameters, symbols, strict=True))).read(body)
+    with reader.demands.apart() as demands:
+        value = reader.within(dict(zip(parameters, symbols, strict=True))).read(body)
     by = [symbols[_position(mark, parameters, arguments, reader)] for mark in marks]
     pairs = zip(symbols, map(calculus.scalar, arguments), strict=True)
     point = {symbol: argument for symbol, argument in pairs if symbol != argument}
+    reader.demands.add(rewritten(demands, lambda part: carry_out(substitute(part, point))))
 
     def at_point(part: sympy.Expr) -> sympy.Expr:
         part = calculus.differentiate(part, by)

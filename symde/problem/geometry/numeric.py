@@ -18,6 +18,8 @@ Points = Mapping[sympy.Expr, Array]
 SAMPLES = 4096
 # An infinite range is sampled up to the inverse of this.
 FARTHEST = 1e-6
+# The share of samples that lie on each end of a closed range, where a shift leaves it first.
+ON_END = 0.1
 
 FOLDED: dict[type, Callable[..., Any]] = {
     sympy.Add: np.add,
@@ -35,6 +37,11 @@ FOLDED: dict[type, Callable[..., Any]] = {
 def shares(axis: int) -> Array:
     """Numbers that fill (0, 1) evenly, and independently for each axis."""
     return (np.arange(1, SAMPLES + 1) * np.sqrt(float(sympy.prime(axis + 1)))) % 1
+
+
+def closed_shares(axis: int) -> Array:
+    """As `shares`, with many that are exactly 0 or 1."""
+    return np.clip((shares(axis) - ON_END) / (1 - 2 * ON_END), 0, 1)
 
 
 def spread(share: Array, low: Array | float, high: Array | float) -> Array:

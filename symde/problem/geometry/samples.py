@@ -65,6 +65,10 @@ class Samples:
     def box(self) -> Points:
         return self.scatter([numeric.shares(i) for i in range(len(self.domain.variables))])
 
+    @cached_property
+    def closed_box(self) -> Points:
+        return self.scatter([numeric.closed_shares(i) for i in range(len(self.domain.variables))])
+
     def scatter(self, shares: list[numeric.Array]) -> Points:
         """Points of the box, from their shares of each range."""
         pairs = zip(self.domain.variables, shares, strict=True)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from symde.errors import ProblemError
 from symde.language.functions import BUILT_IN
-from symde.language.tree import Node
+from symde.language.tree import Node, names_in
 from symde.problem.naming.completion import complete
 from symde.problem.naming.statements import Statements
 
@@ -15,6 +15,16 @@ LEIBNIZ = r"\bd(?:(?:\^|\*\*)\(?([1-9])\)?)?\s*([A-Za-z]*)\s*/\s*d([a-z])\b"
 
 def add_range(name: str) -> str:
     return f"{name} has no range. Add one, such as:  {name} in [0, 1]"
+
+
+def ranges_of_region(names: Collection[str]) -> str:
+    """With no numbers: any that were made up could cut the region, and so change the problem."""
+    verb = "has" if len(names) == 1 else "have"
+    return (
+        f"{' and '.join(names)} {verb} no range. Add ranges that hold the whole region, for they "
+        f"cut off what lies outside them:  {'; '.join(f'{x} in [..., ...]' for x in names)}\n"
+        "An end may be oo."
+    )
 
 
 def ambiguous_prime(name: str, variables: Collection[str]) -> str:
@@ -83,6 +93,14 @@ def missing_range(statements: Statements, call: Node | None = None) -> ProblemEr
     letters = dict.fromkeys(letter for _, suffix in found for letter in suffix)
     missing = [letter for letter in letters if letter not in statements.ranges]
     span = call.span if call else statements.equalities[0].span
+    if statements.regions:
+        cut = [x for x in names_in(statements.regions) if x in ("x", "y", "z")]
+        valued = {each.left.text for each in statements.equalities} | {*statements.ranges}
+        if lacking := dict.fromkeys([*missing, *(x for x in cut if x not in valued)]):
+            return ProblemError(ranges_of_region(lacking), statements.regions[0].span)
+        if not statements.ranges:
+            message = "No variable has a range. Give each a range that holds the whole region."
+            return ProblemError(message, statements.regions[0].span)
     if not missing:
         listed = ", ".join(statements.ranges)
         cause = (

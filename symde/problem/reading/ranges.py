@@ -10,6 +10,7 @@ from symde.errors import ProblemError
 from symde.language.limits import placed
 from symde.language.nodes import Applied, Given, Value
 from symde.language.tree import Node, names_in
+from symde.problem.demands import Demand
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.domain import Domain
 from symde.problem.geometry.inequalities import smooth_sides
@@ -23,7 +24,8 @@ from symde.problem.naming.statements import Range, Statements
 from symde.problem.reading.guesses import read_starts
 
 
-def read_shape(names: Names, statements: Statements) -> Shape:
+def read_shape(names: Names, statements: Statements) -> tuple[Shape, tuple[Demand, ...]]:
+    """The shape of the domain, and what the inequalities of its region demand."""
     # The domain is read before there is a box, and with no unknowns but the constants.
     reader = Reader(names, dict.fromkeys(names.constants, Signature((), ())), Domain({}, ()))
     periodic = {node.text for node in statements.periodic}
@@ -36,7 +38,8 @@ def read_shape(names: Names, statements: Statements) -> Shape:
     for symbol in variables:
         _check_range(symbol, domain, statements.ranges[symbol.name])
 
-    region = sympy.And(*(_region(node, reader) for node in statements.regions))
+    with reader.demands.apart() as demands:
+        region = sympy.And(*(_region(node, reader) for node in statements.regions))
     shape = Shape(replace(domain, region=region))
     if shape.samples.is_elusive and not shape.samples.touches(Piece({})):
         raise ProblemError(
@@ -47,7 +50,7 @@ def read_shape(names: Names, statements: Statements) -> Shape:
     if not shape.is_box and not shape.samples.touches(Piece({})) and not shape.sides:
         message = "The region is empty: no point of the ranges meets its inequalities."
         raise ProblemError(message, statements.regions[-1].span)
-    return shape
+    return shape, tuple(demands)
 
 
 def _variable(name: str, bounds: Range, periodic: bool, reader: Reader) -> Variable:
@@ -55,7 +58,7 @@ def _variable(name: str, bounds: Range, periodic: bool, reader: Reader) -> Varia
     if low.free_symbols or high.free_symbols:
         raise ProblemError(
             "The ends of a range cannot hold variables. To cut a region out of a box, "
-            f"write an inequality, and give {name} a range as well, such as:  {name} in [0, 1]",
+            f"write an inequality, and give {name} a range that holds the whole region.",
             bounds.span,
         )
     return Variable(reader.names.variables[name], low, high, periodic)
@@ -83,8 +86,10 @@ def _region(node: Node, reader: Reader) -> Boolean:
             if side.text in names.unknowns and side.text in names.certain:
                 raise ProblemError("A region cannot depend on an unknown.", node.span)
         if node.children[0].text in names.unknowns:
-            message = f"{advice.add_range(node.children[0].text)}\nAn end may be oo."
-            raise ProblemError(message, node.span)
+            raise ProblemError(advice.ranges_of_region([node.children[0].text]), node.span)
+        undefined = names.unknowns.keys() - names.certain - names.constants
+        if lacking := sorted(undefined & {"x", "y", "z"} & {*names_in([node])}):
+            raise ProblemError(advice.ranges_of_region(lacking), node.span)
     region = reader.truth(node)
     if region.has(Value, Given, sympy.Integral):
         message = "A region cannot depend on an unknown, an integral or a given function."

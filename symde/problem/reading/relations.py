@@ -1,6 +1,6 @@
 """Equalities to equations and conditions, one relation for each side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import sympy
 from symde.errors import ProblemError, Span
 from symde.language.limits import Refusal, placed
 from symde.language.nodes import Given, Value, find, is_finite
+from symde.problem.demands import Demand, rewritten
 from symde.problem.expressions.reader import NOT_REAL, Reader
 from symde.problem.geometry.domain import Fixed
 from symde.problem.geometry.numeric import evaluate
@@ -112,19 +113,25 @@ def _is_outside(relation: Relation, shape: Shape) -> bool:
 def _expand(
     equality: Equality, reader: Reader, shape: Shape, others: Sequence[Relation]
 ) -> Iterator[Relation]:
-    left, right, span = reader.scalar(equality.left), reader.scalar(equality.right), equality.span
+    span = equality.span
+    with reader.demands.apart() as written:
+        left, right = reader.scalar(equality.left), reader.scalar(equality.right)
     if sides := _all_sides(equality, sympy.Tuple(left, right), reader, shape):
         with placed(span):
             relations = _relation([left, right, sympy.true], None, span, reader)
-        yield from (replace(relation, sides=sides) for relation in relations)
+        faces = map(Piece, shape.domain.faces())
+        demands = tuple(each for face in faces for each in _placed(written, face, {}, reader))
+        yield from (replace(relation, sides=sides, demands=demands) for relation in relations)
         return
-    pieces = [Piece({})]
+    pieces, needs = [Piece({})], [*written]
     if equality.place:
         rest = []
         if places.mentions_rest(equality.place):
             unknowns = {value.name for value in places.subjects(left, right)}
             rest = places.uncovered(unknowns, others, reader, shape)
-        pieces = places.pieces(equality.place, reader, shape, rest)
+        with reader.demands.apart() as of_place:
+            pieces = places.pieces(equality.place, reader, shape, rest)
+        needs += of_place
     pinned = _point(_pinned(sympy.Tuple(left, right), reader))
     found = False
     for piece in (part for each in pieces for part in places.within_region(each, pinned, shape)):
@@ -132,7 +139,9 @@ def _expand(
             parts = [_on_piece(part, piece, reader) for part in (left, right, piece.where)]
             if parts[2] != sympy.false:
                 found = True
-                yield from _relation(parts, piece.level, span, reader)
+                demands = _placed(needs, piece, pinned, reader)
+                for relation in _relation(parts, piece.level, span, reader):
+                    yield replace(relation, demands=demands)
     if not found and equality.place and not places.mentions_rest(equality.place):
         raise ProblemError(
             "No point of the domain lies here. "
@@ -159,6 +168,23 @@ def _on_piece(expression: sympy.Basic, piece: Piece, reader: Reader) -> sympy.Ba
     if piece.normal and expression.has(*piece.normal):
         expression = carry_out(expression).xreplace(piece.normal)
     return reader.domain.restrict(expression, piece.fixed)
+
+
+def _placed(
+    demands: Collection[Demand], piece: Piece, pinned: Fixed, reader: Reader
+) -> tuple[Demand, ...]:
+    """The demands of a statement, as they hold on one piece of its place."""
+    if not demands:
+        return ()
+    fixed, normals = {**pinned, **piece.fixed}, reader.domain.normals.values()
+
+    def with_normal(part: sympy.Basic) -> sympy.Basic:
+        return _on_piece(part, piece._replace(fixed=fixed), reader) if part.has(*normals) else part
+
+    return tuple(
+        replace(demand.under(piece.where), fixed=tuple(fixed.items()), level=piece.level)
+        for demand in rewritten(demands, with_normal)
+    )
 
 
 def _pinned(expression: sympy.Basic, reader: Reader) -> dict[sympy.Symbol, set[sympy.Expr]]:
