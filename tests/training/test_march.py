@@ -83,3 +83,39 @@ def test_a_target_below_rounding_raises_with_the_best_try():
     with pytest.raises(symde.ConvergenceError) as caught:
         symde.solve("y' = -y; y(0) = 1; t in [0, 1]", tol=1e-20)
     assert caught.value.solution(1) == pytest.approx(np.exp(-1), rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "low", "high", "exact"),
+    [
+        ("y' = 1e50/y; y(2) = 1", 2, 5, lambda t: np.sqrt(1 + 2e50 * (t - 2))),
+        ("y' = 1e60/y; y(0) = 1", 0, 1, lambda t: np.sqrt(1 + 2e60 * t)),
+        ("y' = -1e44/y^2; y(1) = 1", 0, 1, lambda t: np.cbrt(1 + 3e44 * (1 - t))),
+        ("y'' = 1e40/y^2; y(1) = 1; y'(1) = 0", 1, 2, lambda t: 1 + 2e40**0.5 * (t - 1)),
+        ("y' = -1e20*(y - sin(t)); y(1) = 3", 1, 2, lambda t: np.where(t > 1, np.sin(t), 3)),
+    ],
+)
+def test_a_start_that_is_over_within_the_rounding_of_time(text, low, high, exact):
+    assert_solves(f"{text}; t in [{low}, {high}]", low, high, y=exact)
+
+
+def ramp_diffused(x):
+    return x * (1 + erf(x / 2)) / 2 + np.exp(-x * x / 4) / np.pi**0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [
+        ("u_t = u_xx; u(x, 0) = max(x, 0); x in (-oo, oo)", ramp_diffused),
+        (
+            "u_t = u_xx + u; u(x, 0) = max(-x, 0); x in (-oo, oo)",
+            lambda x: np.e * ramp_diffused(-x),
+        ),
+        ("u_t = x^2*u_xx/10; u(x, 0) = x^1.5; x in [0, oo)", lambda x: x**1.5 * np.exp(0.075)),
+        ("u_t = x^2*u_xx/10; u(x, 0) = x^2; x in [0, oo)", lambda x: x**2 * np.exp(0.2)),
+        ("u_t = x^2*u_xx/2 + x^2; u(x, 0) = 0; x in [0, oo)", lambda x: x**2 * (np.e - 1)),
+    ],
+)
+def test_on_an_infinite_range_a_solution_may_grow_like_its_data(text, exact):
+    x = np.linspace(0.1, 3, 30)
+    assert symde.solve(text, "t in [0, 1]")(x=x, t=1) == pytest.approx(exact(x), rel=1e-6)

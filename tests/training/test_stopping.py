@@ -7,6 +7,7 @@ import pytest
 
 import symde
 from symde.training import loop
+from symde.training.marching import method as marching
 
 LONG_MARCH = "y'' = -y; y(0) = 0; y'(0) = 1; t in [0, 3000]"
 
@@ -90,3 +91,32 @@ def test_a_decay_slower_than_the_cut_off_is_not_extrapolated():
     sol = symde.solve("y' = -1e-14*y; y(0) = 1; t in [0, oo)")
     with pytest.raises(symde.ProblemError):
         sol(1e14)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LONG_MARCH,
+        "u_tt = u_xx; u(x, 0) = sin(x); u_t(x, 0) = 0; periodic x; x in [0, 2*pi]; t in [0, 900]",
+    ],
+)
+def test_a_smooth_march_at_its_limit_of_work_blames_no_singularity(text, monkeypatch):
+    monkeypatch.setattr(marching, "LONG_WORK", 0.1)
+    with pytest.raises(symde.ConvergenceError, match=r"limit of work.*larger tol") as caught:
+        symde.solve(text)
+    assert "shock" not in str(caught.value)
+
+
+def test_a_front_that_steepens_is_named(monkeypatch):
+    monkeypatch.setattr(marching, "LONG_WORK", 1.0)
+    text = "u_t + u*u_x = 0; u(x, 0) = 0.5 + sin(x); periodic x; x in [0, 2*pi]; t in [0, 2]"
+    with pytest.raises(symde.ConvergenceError, match=r"limit of work.*shock"):
+        symde.solve(text, tol=1e-3)
+
+
+def test_dry_friction_is_not_called_chaotic_and_the_advice_works():
+    text = "x'' = -x - 0.3*{}; x(0) = 2; x'(0) = 0; t in [0, 15]"
+    with pytest.raises(symde.ConvergenceError, match=r"tanh\(v/0.001\)") as caught:
+        symde.solve(text.format("sign(x')"))
+    assert "chaotic" not in str(caught.value)
+    assert symde.solve(text.format("tanh(x'/0.001)"))(15) == pytest.approx(-0.2, abs=0.01)

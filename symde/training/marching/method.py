@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +16,14 @@ from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import first_mesh
 from symde.training.adaptation.starts import starts
 from symde.training.loop import Ledger
+from symde.training.marching import endings, rest, steep
 from symde.training.marching.bridge import bridge
 from symde.training.marching.origin import Origin
 from symde.training.marching.stride import Stride
 from symde.training.marching.wellposed import fault
+from symde.training.newton.linearisation import CONJUGATE_TOLERANCE
 from symde.training.newton.solver import Solver, is_small
+from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Past
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State
@@ -34,6 +38,15 @@ PACE_SLABS = 200
 FALSE_START = 2e-3
 # How many slabs back a bridge may start.
 BRIDGE_SLABS = 60
+
+
+class Course(NamedTuple):
+    """What is asked of the march to one end of the range."""
+
+    mesh: Mesh
+    end: float
+    order: Order
+    may_widen: bool
 
 
 class March:
@@ -56,6 +69,7 @@ class March:
         # The first tolerance, as a part of the target. Errors add up, and in one or two variables
         # a second pass costs far more than a tighter first one.
         self.caution = 0.05 if len(program.axes) == 2 or is_small(program) else 1.0
+        self.flow = rest.Flow(program, origin, device) if rest.may_rest(program, origin) else None
 
     def attempt(self, order: Order) -> Attempt:
         about = self.program.axes[self.axis]
@@ -72,25 +86,73 @@ class March:
             self.vetted = True
         for end in (about.high, about.low):
             if end != self.origin.position:
-                space, solver = (
-                    Space(self.program, mesh, self.device),
-                    Solver(self.ledger, self.program),
-                )
-                stride = Stride(
-                    space,
-                    self.origin,
-                    end,
-                    order,
-                    solver,
-                    may_widen=not slabs and steady,
-                    start=self.start,
-                )
-                attempt = Leg(stride).run()
+                course = Course(mesh, end, order, may_widen=not slabs and steady)
+                attempt = self._one_of_many(course) if self.flow else self._cover(course)
                 slabs += attempt.slabs
                 if attempt.failure:
                     return replace(attempt, slabs=slabs)
-                mesh = replace(mesh, widths=stride.mesh.widths)
+                mesh = replace(mesh, widths=attempt.slabs[-1].narrow.mesh.widths)
         return Attempt(slabs)
+
+    def _one_of_many(self, course: Course) -> Attempt:
+        """March where fields may rest, and refuse if they could as well leave and have no guess."""
+        flow, program = self.flow, self.program
+        assert flow
+        if len(program.axes) > 1:
+            attempt = self._cover(course)
+            still = np.all([slab.sizes == 0 for slab in attempt.slabs], axis=0)
+            values = {int(field): 0.0 for field in np.flatnonzero(still & bool(attempt.slabs))}
+        elif values := flow.resting(course.end):
+            attempt = self._cover(course, rest.held(program, values))
+        else:
+            return self._cover(course)
+        if not values or not attempt.slabs or self.ledger.stop:
+            return attempt
+        points, states = flow.along(attempt.slabs, values)
+        sides = {field: flow.guessed_side(field, x, points) for field, x in values.items()}
+        departures = flow.departures(points, states, values)
+        for departure in departures:
+            if all(sides[field] is None for field in departure.signs):
+                return Attempt([], rest.not_unique(program, self.origin, departure, values))
+        chosen = [d for d in departures if any(sides[f] == sign for f, sign in d.signs.items())]
+        if len(program.axes) > 1 or not (chosen or flow.is_forced(states, values)):
+            return attempt
+        signs = {field: sign for departure in chosen for field, sign in departure.signs.items()}
+        heads = [departure.head_start for departure in chosen]
+        if chosen and not any(values[field] for field in signs) and max(heads) < rest.HEAD_START:
+            attempt = self._finely(course, rest.lifted(program, signs), min(heads))
+            if not attempt.failure or self.ledger.stop:
+                return attempt
+        return self._cover(course)
+
+    def _cover(self, course: Course, program: Program | None = None) -> Attempt:
+        """One leg, and once more with finer slabs if an ODE's start is too steep for it."""
+        program, start = program or self.program, self.origin.position
+        space, solver = Space(program, course.mesh, self.device), Solver(self.ledger, program)
+        stride = Stride(
+            space, self.origin, course.end, course.order, solver, course.may_widen, self.start
+        )
+        leg = Leg(stride)
+        attempt = leg.run()
+        if not attempt.failure or self.ledger.stop or not steep.is_plain(program, start):
+            return attempt
+        finer = self._finely(course, program) if leg.fails_at_start else attempt
+        return attempt if finer.failure else finer
+
+    def _finely(self, course: Course, program: Program, first: float = 1.0) -> Attempt:
+        """March ODEs in the time since their start, in which slabs can be far shorter.
+
+        The first slab that is tried is the part `first` of the range.
+        """
+        start, program = self.origin.position, steep.since(program, self.origin.position)
+        space = Space(program, first_mesh(program, 0, course.order.tolerance), self.device)
+        solver, end = Solver(self.ledger, program), course.end - start
+        stride = Stride(space, Origin(0, 0.0), end, course.order, solver, False, None, steep.FINEST)
+        stride.length *= first
+        attempt = Leg(stride).run()
+        if attempt.failure:
+            return replace(attempt, slabs=[])
+        return Attempt(steep.moved_back(attempt.slabs, start, course.end))
 
 
 class Leg:
@@ -118,6 +180,11 @@ class Leg:
             return Attempt(self.slabs, self._false_start())
         return Attempt(self.slabs, self.ledger.reason)
 
+    @property
+    def fails_at_start(self) -> bool:
+        """Whether a march that has failed did so within its shortest slabs, or jumped in them."""
+        return len(self.slabs) <= BLIND_SLABS or bool(self._false_start())
+
     def _look_back(self) -> None:
         slabs, axis = self.slabs, self.stride.axis
         self.stride.solver.past = Past(lambda: [slab.narrow for slab in slabs], axis)
@@ -140,21 +207,23 @@ class Leg:
             return self._ended(diagnosis.stalled(reading, stride.axis, stride.position))
         needed, order = self._needed(), stride.order
         if stride.across and needed > LONG_WORK / 3 and not order.tol and order.tolerance < LOOSEST:
-            reason = diagnosis.crawling(reading, stride.axis, stride.position)
-            return Attempt(self.slabs, reason, costly=True)
+            return Attempt(self.slabs, self._overworked(reading), costly=True)
         if self.ledger.work > LONG_WORK or needed > (2 if stride.across else 10) * LONG_WORK:
-            return self._ended(diagnosis.crawling(reading, stride.axis, stride.position))
+            return self._ended(self._overworked(reading))
         self.wide.scales = replace(self.wide.scales, least=stride.solver.scales.least)
         self.wide.determined |= stride.solver.determined
         before = self.states[-1][1] if self.states else None
-        slab, wide = check(reading, terms, self.wide, stride.effort, stride.axis, before)
+        effort = stride.effort
+        if reading.space.curved and reading.solved.system.linear:
+            # One step removes all but a set part of a linear residual. Another, only to show that,
+            # would iterate on the rounding of the cut patches, at many times the cost.
+            effort = replace(effort, tolerance=effort.tolerance / CONJUGATE_TOLERANCE)
+        slab, wide = check(reading, terms, self.wide, effort, stride.axis, before)
         apart = slab.differences > 0.3 * np.max(
             [stride.peaks, reading.reach, stride.floors()], axis=0
         )
         if not wide.solved.converged or (resolved and apart.any()):
-            return self._ended(
-                diagnosis.amplified(stride.program, stride.axis, stride.position), False
-            )
+            return self._ended(endings.parted(stride, reading, self.slabs), False)
         if resolved and (failure := diagnosis.ill_posed(wide)):
             return Attempt(self.slabs, failure)
         self.slabs.append(slab)
@@ -165,6 +234,9 @@ class Leg:
         self.longest = max(self.longest, stride.length)
         self.may_bridge |= not stride.across and stride.length > 0.1 * self.longest
         return None
+
+    def _overworked(self, reading: Reading) -> str:
+        return endings.overworked(self.stride, reading, self.slabs, self.ledger.work > LONG_WORK)
 
     def _report(self) -> None:
         stride, start = self.stride, self.stride.origin.position

@@ -31,6 +31,8 @@ OUTLOOK = 1e-4
 # Further from the march than this part of its size, an earlier solution is a poor guess.
 # After this many such slabs in a row, it is asked no more.
 PARTED, MOST_PARTINGS = 1e-2, 4
+# The shortest slab of an ODE, as a part of its range. A singularity costs slabs down to it.
+FINEST = 1e-30
 
 
 class Stride:
@@ -45,6 +47,7 @@ class Stride:
         solver: Solver,
         may_widen: bool,
         start: Start | None,
+        finest: float = FINEST,
     ) -> None:
         self.program, self.device, self.mesh = space.program, space.device, space.mesh
         self.origin, self.end, self.order, self.solver = origin, end, order, solver
@@ -54,7 +57,7 @@ class Stride:
         self.length, self.may_widen = abs(end - self.position), may_widen
         self.effort = Effort(order.residual, factorisations=8, shortest_step=0.25)
         self.before: State | None = None
-        self.start, self._partings = start, 0
+        self.start, self._partings, self.finest = start, 0, finest
         self.peaks = np.zeros(len(self.program.fields))
         self._outlooks: list[tuple[float, Array]] = []
 
@@ -91,7 +94,10 @@ class Stride:
                 along, across = self.excess(reading)
                 worst = max((float(values.max()) for values in across.values()), default=0.0)
                 finer = None
-                if worst > 1 and (worst > 0.01 * along or shortest):
+                # A cut patch's tail is its residual, which too long a slab leaves as well.
+                if worst > 1 and (
+                    worst > (1 if reading.space.curved else 0.01) * along or shortest
+                ):
                     finer = refined(reading, across, self.may_widen and not self.before)
                 # A conflict that outlives a few cuts of the first slab lies in the conditions.
                 conflict = reading.conflict > 1e3 * self.order.tolerance
@@ -110,7 +116,7 @@ class Stride:
                 self._outlooks.append((far, reading.sizes))
                 if along * self.order.tolerance < 1e-3 and not doubtful:
                     guess = reading.solved.state
-            elif shortest or (not reading.solved.system.linear and cuts > 40):
+            elif shortest or (self.across and not reading.solved.system.linear and cuts > 40):
                 return reading, False
             # A slab that has been cut again and again lies at a singularity: close in faster.
             cuts += factor < 1
@@ -194,7 +200,7 @@ class Stride:
         return (position - self.position) * self.direction > 0
 
     def _least_length(self) -> float:
-        part = 1e-12 if self.across else 1e-30
+        part = 1e-12 if self.across else self.finest
         return max(
             1024 * ulp(self.position),
             part
