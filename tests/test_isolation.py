@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 import symde
 
@@ -41,6 +43,30 @@ FEATURES = {
         "u_t + u*u_x = 0.1*u_xx; u(x, 0) = sin(x); periodic x; x in [0, 2*pi]; t in [0, 2]",
         {"tol": 1e-5},
     ),
+    "drum": (
+        "-lap(u) = lam*u; u = 0 on boundary; lam ~ 5; x^2 + y^2 < 1; x, y in [-1, 1]",
+        {"tol": 1e-3},
+    ),
+    "normalised": (
+        "-u'' = lam*u; u(0) = u(pi) = 0; integral(u^2, x, 0, pi) = 1; lam ~ 3; x in [0, pi]",
+        {},
+    ),
+    "time in a region": (
+        "u_t = lap(u); u = x^2 + 2*t on boundary; u = x^2 at t = 0; x^2 + y^2 < 1; "
+        "x, y in [-1, 1]; t in [0, 1]",
+        {"tol": 1e-3},
+    ),
+    "fit in a region": (
+        "-lap(u) = k; u = 0 on boundary; k ~ 1; x^2 + y^2 < 1; x, y in [-1, 1]",
+        {"data": {"x": [0, 0.5, 0], "y": [0, 0, 0.5], "u": [1, 0.75, 0.75]}, "tol": 1e-3},
+    ),
+    "fredholm": ("u = x + integral(x*s*u(s)^2, s, 0, 1)/4; x in [0, 1]", {}),
+    "jump": ("(where(x < 0.5, 1, 2)*u')' = 1; u(0) = u(1) = 0; x in [0, 1]", {}),
+    "unknown end": ("y'' = -1; y(0) = y(T) = 0; y'(0) = 1; T ~ 1.5; t in [0, T]", {}),
+    "complex": ("y' = I*y; y(0) = 1; t in [0, 1]", {}),
+    "rest": ("y' = -sqrt(y - 1); y(0) = 1; t in [0, 1]", {}),
+    "steep": ("y' = -1e20*(y - t); y(0.25) = 3; t in [0.25, 1]", {}),
+    "growth": ("u_t = u_xx; u(x, 0) = x^2; x in (-oo, oo); t in [0, 1]", {"tol": 1e-4}),
 }
 each_call = pytest.mark.parametrize("call", CALLS)
 
@@ -74,6 +100,78 @@ symde.solve(text, network="mlp", epochs=1, tol=100)
 changed = [name for name, value in state().items() if value != before[name]]
 assert not changed, changed
 """
+
+
+# Real tensors forget the index, so the mode keeps track of them by their storage.
+AWAY = torch.device("cpu", 1)
+# These take their indices from the CPU, or copy from it.
+LENIENT = {"__getitem__", "__setitem__", "index_put_", "copy_"}
+# These read no values of their second tensor.
+SHAPE_ONLY = {"view_as", "expand_as", "reshape_as", "_has_compatible_shallow_copy_type"}
+
+
+def is_away(tensor):
+    return getattr(tensor.untyped_storage(), "is_away", False)
+
+
+class SecondDevice(TorchFunctionMode):
+    """Tensors on `AWAY` mix with no others but scalars, and must come back to reach NumPy."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
+        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        if name in SHAPE_ONLY or name.startswith("new_") or name == "__set__":
+            tensors = tensors[:1]
+        away = any(map(is_away, tensors))
+        self.calls += away
+        if name == "__get__":
+            if func.__self__.__name__ == "grad" and away and (grad := func(*args)) is not None:
+                grad.untyped_storage().is_away = True
+            own = {"device": AWAY, "is_cpu": False} if away else {}
+            return own.get(func.__self__.__name__, func(*args))
+        if away and name in ("numpy", "__array__") and not kwargs.get("force"):
+            raise TypeError("A tensor of the second device cannot be read by NumPy.")
+        target = self._target(name, args, kwargs)
+        mixed = target is None and away and any(x.ndim and not is_away(x) for x in tensors)
+        if mixed and not self._may_mix(name, args):
+            raise RuntimeError(f"{name} found tensors on two devices.")
+        result = func(*args, **kwargs)
+        if name in LENIENT:
+            away = is_away(args[0])
+        wanted = away if target is None else target == AWAY
+        if target is not None and isinstance(result, torch.Tensor) and is_away(result) != wanted:
+            # A move makes a copy.
+            leaf = result.is_leaf and result.requires_grad
+            result = result.detach().clone().requires_grad_() if leaf else result.clone()
+        for tensor in tree_leaves(result) if wanted else ():
+            if isinstance(tensor, torch.Tensor):
+                tensor.untyped_storage().is_away = True
+        return result
+
+    @staticmethod
+    def _target(name, args, kwargs):
+        """The device that a call names, if it names one."""
+        if name == "cpu":
+            return torch.device("cpu")
+        named = [kwargs.get("device"), *(args[1:] if name == "to" else ())]
+        for own in named:
+            if isinstance(own, torch.Tensor):
+                return AWAY if is_away(own) else torch.device("cpu")
+            if isinstance(own, str | torch.device):
+                return torch.device(own)
+        return None
+
+    @staticmethod
+    def _may_mix(name, args):
+        """Copies cross devices, and indices may come from the CPU."""
+        if name == "__setitem__" and isinstance(args[2], torch.Tensor) and not is_away(args[2]):
+            is_copy = not any(isinstance(x, torch.Tensor) for x in tree_leaves(args[1]))
+            return is_away(args[0]) and (is_copy or not args[2].ndim)
+        return name == "copy_" or (name in LENIENT and is_away(args[0]))
 
 
 def outcome(call, **more):
@@ -121,3 +219,29 @@ def test_every_tensor_is_made_on_the_chosen_device(call):
     with torch.device("meta"):
         chosen = outcome(call, device="cpu")
     assert chosen == outcome(call, device="cpu")
+
+
+@pytest.mark.parametrize("call", CALLS | FEATURES)
+def test_no_tensor_of_a_second_device_meets_the_cpu(call):
+    with SecondDevice() as mode:
+        away = outcome(call, device=AWAY)
+    assert mode.calls > 100
+    assert away[0] == pytest.approx(outcome(call, device="cpu")[0])
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda away, home: away + home,
+        lambda away, home: torch.bucketize(away[1:] * 2, home),
+        lambda away, home: home[away.long()],
+        lambda away, home: away.sum().numpy(),
+        lambda away, home: np.asarray(away.to(torch.float32)),
+    ],
+)
+def test_the_second_device_objects_as_a_gpu_does(slip):
+    with SecondDevice():
+        away, home = torch.zeros(3, device=AWAY), torch.zeros(3)
+        assert not (away.cpu() + home).numpy().any()
+        with pytest.raises((RuntimeError, TypeError), match="device"):
+            slip(away, home)
