@@ -1,7 +1,7 @@
 """The one intermediate form: terms, each a pointwise kernel of probes that holds on a place."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite, ulp
 
 from torch import Tensor
@@ -31,7 +31,7 @@ class Axis:
 
     def is_far(self, spot: float) -> bool:
         """Whether a number stands for infinity."""
-        return self.focus is not None and abs(spot - self.focus) > 1e5
+        return self.focus is not None and abs(spot - self.focus) > (self.high - self.low) / 32
 
     def beside(self, edge: float, side: int) -> float:
         """The number that stands for the limit at an edge from below (-1) or above (1)."""
@@ -172,3 +172,22 @@ class Program:
     @property
     def is_linear(self) -> bool:
         return all(term.linear for term in self.terms)
+
+    def within(self, axes: tuple[Axis, ...]) -> "Program":
+        """The program on shorter ranges: what stood beyond their ends stands on them."""
+
+        def near(spots: tuple[float | None, ...]) -> tuple[float | None, ...]:
+            pairs = zip(spots, axes, strict=True)
+            return tuple(x if x is None else min(max(x, own.low), own.high) for x, own in pairs)
+
+        terms = tuple(
+            replace(
+                term,
+                place=replace(term.place, fixed=near(term.place.fixed)),
+                probes=tuple(
+                    replace(p, at=near(p.at)) if isinstance(p, Probe) else p for p in term.probes
+                ),
+            )
+            for term in self.terms
+        )
+        return replace(self, axes=axes, terms=terms)

@@ -6,7 +6,7 @@ import torch
 from symde.compiler.program import Program
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import estimate
-from symde.training.adaptation.horizon import cut_off, settled
+from symde.training.adaptation.horizon import cut_off, horizons, settled
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.marching.method import March
@@ -14,7 +14,7 @@ from symde.training.marching.origin import origin
 from symde.training.outcome import outcome
 from symde.training.progress import log
 from symde.training.steady.method import Steady
-from symde.training.targets import AIM, GOOD, LOOSEST, PASSABLE
+from symde.training.targets import AIM, GOOD, LONG_WORK, LOOSEST, PASSABLE
 from symde.training.warm import Start
 
 # The tightest tolerance on the tails that rounding allows.
@@ -27,15 +27,23 @@ def train_patches(
     # Most tensors here are small, and inference mode takes a third off the cost of each call.
     # An attempt that goes astray may overflow, and is judged by what it gives.
     with torch.inference_mode(), np.errstate(all="ignore"):
-        finite = cut_off(program)
-        outset = origin(finite, device)
-        finite = settled(finite, outset.axis if outset else None)
-        method = (
-            March(finite, device, ledger, outset, start)
-            if outset
-            else Steady(finite, device, ledger, start)
-        )
-        error, attempt = _best_pass(method, tol, ledger)
+        farthest = cut_off(program)
+        outset = origin(farthest, device)
+        best: tuple[float, Attempt, March | Steady, Program] | None = None
+        for finite in [farthest] if outset else horizons(program, farthest):
+            finite = settled(finite, outset.axis if outset else None)
+            method = (
+                March(finite, device, ledger, outset, start)
+                if outset
+                else Steady(finite, device, ledger, start)
+            )
+            error, attempt = _best_pass(method, tol, ledger)
+            if not best or error < min(best[0], tol or GOOD):
+                best = error, attempt, method, finite
+            if error <= (tol or GOOD) or ledger.stop or ledger.work > LONG_WORK / 2:
+                break
+    assert best
+    error, attempt, method, finite = best
     with torch.no_grad():
         return outcome(program, finite, attempt, error, method.axis, tuple(ledger.history))
 

@@ -120,14 +120,6 @@ def test_a_nonlinear_level_between_two_outflows_is_refused_too():
         symde.solve("u''/1000 = (x + u/100)*u'; u(-1) = 0; u(2) = 1; x in [-1, 2]")
 
 
-def test_a_standing_shock_needs_fluxes_that_balance():
-    text = "u''/1000 + u*u' = 0; u(-1) = -1; u(1) = top; x in [-1, 1]"
-    assert symde.solve(text, given={"top": 1})(X) == pytest.approx(np.tanh(500 * X), abs=1e-5)
-    # With the least imbalance, the true shock stands next to an end.
-    with pytest.raises(symde.ConvergenceError, match="do not balance"):
-        symde.solve(text, given={"top": 1.001})
-
-
 @pytest.mark.parametrize("peclet", [12, 15, 17])
 def test_amplified_rounding_is_in_the_estimate(peclet):
     sol = symde.solve("c'' = P*c'; c'(1) = P*c(1); c(0) = 1; x in [0, 1]", given={"P": peclet})

@@ -22,8 +22,6 @@ STRONG, OUTER = 20.0, 0.2
 CHEATING, MISSES = 1e4, (1e-3, 0.1)
 # The part of a face on which something must hold, so that its corners do not decide.
 MUCH = 0.3
-# Resolution explains a drift of up to this many times the tolerance, and rounding up to that.
-UNEXPLAINED, LEAST_DRIFT = 300.0, 1e-8
 
 TRAPPED = (
     "The solution cannot be found in float64: the flow leaves at both ends, so the level between "
@@ -76,17 +74,6 @@ def inflows(reading: Reading) -> list[int]:
     if {flow.field for flow in flows} != {*range(len(reading.space.program.fields))}:
         return []
     return [end for end in (0, 1) if all(flow.outward(end).max() < -STRONG for flow in flows)]
-
-
-def refuse_loose_front(reading: Reading, tolerance: float) -> None:
-    """Raise if an ODE's flows meet, and their fluxes miss by more than resolution explains."""
-    least = max(UNEXPLAINED * tolerance, LEAST_DRIFT)
-    if len(reading.space.orders) == 1 and reading.drift > least and len(inflows(reading)) == 2:
-        raise ConvergenceError(
-            "Training did not converge: the flow enters at both ends, and the fluxes do not "
-            "balance where it meets. The solution hangs on exponentially small terms there. "
-            "More diffusion makes it less sensitive."
-        )
 
 
 def refuse_cheated_inflow(reading: Reading, tolerance: float) -> None:

@@ -20,11 +20,11 @@ TERM_ROUNDING = 1e-14
 
 def shared_errors(reading: Reading, seen: Array) -> Array:
     """For a steady solve, in which the two networks differ by `seen`."""
-    known = np.maximum(seen, _pollution(reading))
+    known = np.max([seen, _pollution(reading), _rounded(reading)], axis=0)
     if len(reading.space.orders) > 1:
         return known
     drift = reading.drift * reading.sizes
-    return np.max([known, drift, _squeezed(reading), _rounded(reading)], axis=0)
+    return np.max([known, drift, _squeezed(reading)], axis=0)
 
 
 def _pollution(reading: Reading) -> Array:

@@ -7,6 +7,7 @@ import torch
 
 from symde.compiler.program import Program
 from symde.training.adaptation.advection import is_strong
+from symde.training.adaptation.conditioning import WeakestMode
 from symde.training.adaptation.reading import Reading
 
 # A misfit above this is more than the rounding of numbers that were typed in.
@@ -96,6 +97,17 @@ def ill_posed(reading: Reading) -> str | None:
     return (
         f"The solution is not unique: the equations and conditions do not determine {name}, or "
         "do so only below rounding. A condition is missing, or the problem is at a resonance."
+    )
+
+
+def sensitive(reading: Reading, mode: WeakestMode) -> str:
+    """For a solution that the terms hold too weakly for its error to be known."""
+    name = reading.space.program.fields[mode.field].unknown
+    return (
+        f"The solution is too sensitive to be found: {name} can change by its own size while the "
+        f"equations and conditions miss by less than {max(mode.stiffness, 1e-15):.0e} of theirs. "
+        "That happens at a resonance, and where exponentially small terms place a front or set a "
+        "level. More diffusion, or a shorter range, makes those larger."
     )
 
 

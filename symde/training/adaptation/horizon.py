@@ -1,6 +1,6 @@
 """Infinite ranges: patches that grow geometrically, out to where nothing changes any more."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import isfinite
 
@@ -13,6 +13,8 @@ from symde.compiler.program import Axis, Kernel, Place, Probe, Program, Term
 # How many times the patches grow eightfold: in one variable, with time beside it, and in more.
 # The checking solve stops one patch short, so the cut-off shows in the error.
 GROWTHS = {1: 12, 2: 8, 3: 6}
+# Nearer cut-offs, as distances. The text's own marks must lie within a part `CLEAR` of one.
+NEARER, CLEAR = (4096.0, 512.0, 64.0), 1 / 8
 # Data that grow like a lower power than this count as bounded. A logarithm is well above it.
 SLOWEST_GROWTH = 0.01
 
@@ -25,23 +27,29 @@ def cut_off(program: Program) -> Program:
     growths = GROWTHS[
         1 if dimension == 1 else 2 if dimension == 2 and program.time is not None else 3
     ]
-    axes = tuple(_cut_axis(axis, growths) for axis in program.axes)
+    return program.within(tuple(_cut_axis(axis, growths) for axis in program.axes))
 
-    def near(spots: tuple[float | None, ...]) -> tuple[float | None, ...]:
-        pairs = zip(spots, axes, strict=True)
-        return tuple(x if x is None else min(max(x, axis.low), axis.high) for x, axis in pairs)
 
-    terms = tuple(
-        replace(
-            term,
-            place=replace(term.place, fixed=near(term.place.fixed)),
-            probes=tuple(
-                replace(p, at=near(p.at)) if isinstance(p, Probe) else p for p in term.probes
-            ),
-        )
-        for term in program.terms
-    )
-    return replace(program, axes=axes, terms=terms)
+def horizons(program: Program, farthest: Program) -> Iterator[Program]:
+    """The program as it is cut off, and then ever nearer.
+
+    Far out, the terms that hold a slow mode sink under the rounding of the others, as `u_xx` does
+    beside `u_yy` for the mean across a strip. A solution that has levelled off needs no far end.
+    """
+    yield farthest
+    spots = [term.place.fixed for term in program.terms]
+    for distance in NEARER if farthest is not program else ():
+        axes = list(farthest.axes)
+        for index, (own, axis) in enumerate(zip(program.axes, farthest.axes, strict=True)):
+            if axis.focus is None:
+                continue
+            marks = np.array([*own.edges, *(spot[index] for spot in spots)], dtype=float)
+            if (np.abs(marks[np.isfinite(marks)] - axis.focus) > CLEAR * distance).any():
+                return
+            low, high = max(axis.low, axis.focus - distance), min(axis.high, axis.focus + distance)
+            edges = tuple(edge for edge in axis.edges if low < edge < high)
+            axes[index] = replace(axis, low=low, high=high, edges=edges)
+        yield farthest.within(tuple(axes))
 
 
 def _cut_axis(axis: Axis, growths: int) -> Axis:

@@ -80,7 +80,7 @@ class GaussNewton:
     ) -> None:
         self.system, self.effort, self.ledger = system, effort, ledger
         self.arithmetic, self.damping = arithmetic, damping
-        self.finished = self.converged = False
+        self.finished = self.converged = self.strayed = False
         self.fresh, self.least = False, scales.least
         self.floors = np.maximum(scales.floors, scales.least)
         self.factorisations = self.reweighings = 0
@@ -119,6 +119,7 @@ class GaussNewton:
             self.refusal, new = error, replace(now, gain=inf)
         ratio = new.gain / now.gain if isfinite(new.gain) else inf
         rounding = CUT_ROUNDING if space.curved and self.fresh else self.effort.rounding
+        self.strayed |= self.fresh and ratio > 0.5 and now.gain > CUT_ROUNDING * self.unit
         if ratio > 0.5 and (
             now.gain < rounding * self.unit
             or (space.curved and self.fresh and self.system.linear and ratio < inf)

@@ -40,7 +40,8 @@ class Solved:
     """The end of a solve. `residuals` are weighted, and relative to the size of their terms.
 
     `freedom` is a change of the weights that the terms do not notice, if there is one.
-    `refusal` is what a given function said of a value that a step asked it for.
+    `refusal` is what a given function said of a value that a step asked it for. It has `strayed`
+    if a full Newton step failed to contract, so that the start did not choose the solution.
     """
 
     state: State
@@ -50,6 +51,7 @@ class Solved:
     residuals: Residuals
     freedom: Tensor | None
     refusal: ProblemError | None
+    strayed: bool
 
 
 class Solver:
@@ -99,7 +101,14 @@ class Solver:
         residuals = [part / newton.unit for part in newton.trial.residuals]
         state = self.latest = State(start.space, vector)
         return Solved(
-            state, newton.converged, system, newton.model, residuals, freedom, newton.refusal
+            state,
+            newton.converged,
+            system,
+            newton.model,
+            residuals,
+            freedom,
+            newton.refusal,
+            newton.strayed,
         )
 
     def worthwhile_stretch(self) -> float:

@@ -162,6 +162,15 @@ class Space:
             values = along(_shapes(width, self.orders[axis], self.device), values, axis)
         return values
 
+    def gradient(self, coefficients: Tensor) -> Tensor:
+        """The transpose of `coefficients`."""
+        for axis, width in enumerate(self.mesh.widths):
+            shapes_ = _shapes(width, self.orders[axis], self.device)
+            coefficients = along(shapes_.mT, coefficients, axis)
+        return self.blank().index_add_(
+            0, self.index.view(-1), (coefficients * self.stretch).ravel()
+        )
+
     def centred(self, coefficients: Tensor) -> Tensor:
         """Take their means out of the fields that are fixed only up to a constant."""
         coefficients = coefficients.clone()

@@ -7,31 +7,30 @@ import torch
 from torch import Tensor
 
 from symde.compiler.evaluation import read_probes
-from symde.compiler.program import Program, Term
+from symde.compiler.program import Integral, Probe, Program, Term
 from symde.training.collocation.stencil import near_probes
 from symde.training.spaces.pieces import Piece, assemble
 from symde.training.spaces.transfer import State
 from symde.training.warm import Start
 
+Probes = tuple[Probe | Integral, ...]
+
 
 class Anchor:
-    """The start of a path, as the values that it gives to a term's probes."""
+    """The start of a path, as the values that it gives to probes."""
 
     def __init__(self, start: State) -> None:
-        self.network = assemble([Piece(start.space.mesh, start.coefficients)], 0).requires_grad_(
-            False
-        )
-        self.known: dict[int, tuple[Tensor, list[Tensor]]] = {}
+        self.axes = start.space.program.axes
+        self.network = assemble([Piece(start.space.mesh, start.coefficients)], 0)
+        self.network.requires_grad_(False)
+        self.known: dict[Probes, tuple[Tensor, list[Tensor]]] = {}
 
-    def __call__(self, term: Term, coordinates: Sequence[Tensor]) -> list[Tensor]:
-        known = self.known.get(id(term))
-        points = torch.stack(list(coordinates[: len(term.place.fixed)]), dim=-1)
+    def __call__(self, probes: Probes, coordinates: Sequence[Tensor]) -> list[Tensor]:
+        known = self.known.get(probes)
+        points = torch.stack(torch.broadcast_tensors(*coordinates), dim=-1)
         if not known or not known[0].equal(points):
-            values = read_probes(near_probes(term), self.network, points.flatten(0, -2))
-            known = self.known[id(term)] = (
-                points,
-                [v.view(points.shape[:-1]) for v in values],
-            )
+            values = read_probes(probes, self.network, points.flatten(0, -2), self.axes)
+            known = self.known[probes] = points, [v.view(points.shape[:-1]) for v in values]
         # Autograd cannot record what was made in inference mode, but it can record a copy.
         return [value.clone() for value in known[1]] if torch.is_grad_enabled() else known[1]
 
@@ -73,7 +72,9 @@ def eased(term: Term, anchor: Anchor, part: float) -> Term:
     """The term, less a share of what the start leaves of it: the loads come on gradually."""
 
     def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        now, then = (term.kernel(coordinates, p) for p in (probes, anchor(term, coordinates)))
+        now, then = (
+            term.kernel(coordinates, p) for p in (probes, anchor(term.probes, coordinates))
+        )
         return tuple(a - (1 - part) * b for a, b in zip(now, then, strict=True))
 
     return replace(term, kernel=kernel)
@@ -90,7 +91,7 @@ def straightened(term: Term, anchor: Anchor, part: float) -> Term:
     leading = [sum(probe.orders) == top[probe.field] for probe in near_probes(term)]
 
     def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        start = anchor(term, coordinates)
+        start = anchor(term.probes, coordinates)
         mixed = [p if lead else s for p, s, lead in zip(probes, start, leading, strict=True)]
         now, plain, then = (term.kernel(coordinates, p) for p in (probes, mixed, start))
         return tuple(

@@ -19,7 +19,8 @@ from symde.training.newton.iteration import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State
-from symde.training.steady.continuation import halved, resolve
+from symde.training.steady.continuation import halved
+from symde.training.steady.paths import resolve
 from symde.training.steady.sensitivity import Sensitivity
 
 DATA_WEIGHTS = (0.3, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)

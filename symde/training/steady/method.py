@@ -8,14 +8,10 @@ import torch
 
 from symde.compiler.program import Program
 from symde.training.adaptation import diagnosis
-from symde.training.adaptation.advection import (
-    TRAPPED,
-    is_trapped,
-    refuse_cheated_inflow,
-    refuse_loose_front,
-)
+from symde.training.adaptation.advection import TRAPPED, is_trapped, refuse_cheated_inflow
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import check, estimate, unchecked
+from symde.training.adaptation.conditioning import weakest_mode
 from symde.training.adaptation.grading import GRADING, deepened
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import first_mesh, refined, widened
@@ -69,6 +65,9 @@ class Steady:
             self.program, self.start, self.notes = prepare(self.first, self.solver)
             self.first = Space(self.program, self.first.mesh, device)
         self.reading: Reading | None = None
+        # Set while a mode is too weak to be seen, which then explains any failure.
+        self.doubt: str | None = None
+        self.stiffness = inf
         self.checked, self.locked = Attempt([]), False
         self.errors, self.slack, self.tolerance = [inf], 1.0, inf
 
@@ -94,7 +93,7 @@ class Steady:
                 self.first, self.solver, effort, self.start, self.warm
             )
         if not reading.solved.converged:
-            return Attempt([], diagnosis.unconverged(reading))
+            return Attempt([], self.doubt or diagnosis.unconverged(reading))
         mesh = self._deeper(order)
         trapped = self.wary and self.program.eigenvalue is None and is_trapped(reading)
         # That mesh holds the layers that set the level, which the data may not excite.
@@ -117,7 +116,7 @@ class Steady:
             start = transfer(reading.solved.state, space)
             reading = Reading(self.solver.solve(self.program.terms, start, effort, check=True))
             if not reading.solved.converged:
-                return Attempt([], diagnosis.unconverged(reading))
+                return Attempt([], self.doubt or diagnosis.unconverged(reading))
         if reading is self.reading:
             return replace(self.checked, short=short)
         self.reading, self.checked = reading, self._check(reading, effort)
@@ -128,7 +127,6 @@ class Steady:
         slab, wide = check(reading, self.program.terms, self.solver, effort)
         if wide.solved.converged:
             refuse_cheated_inflow(wide, self.tolerance)
-            refuse_loose_front(wide, self.tolerance)
         spreads, notes = {}, self.notes
         if self.program.has_data and wide.solved.converged:
             fit = Sensitivity(wide)
@@ -142,7 +140,22 @@ class Steady:
         if self.wary and may_hide_a_mode(reading) and not self._shake(reading):
             failure = diagnosis.RESONANCE
         explain = diagnosis.ill_posed if wide.solved.converged else diagnosis.unconverged
-        return Attempt([slab], explain(wide) or failure, standard_errors=spreads)
+        if failure := explain(wide) or failure:
+            return Attempt([slab], self.doubt or failure, standard_errors=spreads)
+        # The weak modes of a fit are those of its data, and those of cut patches lie outside.
+        if not (self.program.has_data or self.program.eigenvalue is not None or wide.space.curved):
+            mode, before = weakest_mode(wide), self.stiffness
+            self.stiffness = mode.stiffness
+            # A mode that was hidden is seen only once a finer mesh confirms its stiffness.
+            if (
+                mode.is_lost
+                or mode.is_hidden
+                or (self.doubt and not 0.5 < before / mode.stiffness < 2)
+            ):
+                self.doubt = diagnosis.sensitive(wide, mode)
+                return Attempt([slab], self.doubt, final=mode.is_lost)
+        self.doubt = None
+        return Attempt([slab], standard_errors=spreads)
 
     def _shake(self, reading: Reading) -> Mesh | None:
         """The mesh of the problem under a load that excites every mode, if that has a solution."""

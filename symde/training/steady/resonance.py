@@ -10,7 +10,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from symde.compiler.program import Program, Term
+from symde.compiler.program import Integral, Program, Term
 from symde.training.adaptation.reading import Reading
 from symde.training.collocation.stencil import near_probes
 from symde.training.collocation.system import kernel_slopes
@@ -49,24 +49,40 @@ def shaken(program: Program, state: State) -> Program:
     anchor = Anchor(state)
 
     def shake(term: Term) -> Term:
+        linear = _linearised(term, anchor)
+
         def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
             pairs = enumerate(zip(coordinates, program.axes, strict=False))
             parts = [
                 (1 + 0.4 * i) * (x - axis.low) / (axis.high - axis.low) for i, (x, axis) in pairs
             ]
             load = torch.exp(sum(parts[1:], parts[0])) * term.place.is_interior
-            return tuple(row + load for row in linear(coordinates, probes))
+            return tuple(row + load for row in linear.kernel(coordinates, probes))
 
-        def linear(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> list[Tensor]:
-            if term.linear:
-                rest = term.kernel(coordinates, [torch.zeros_like(probe) for probe in probes])
-                return [a - b for a, b in zip(term.kernel(coordinates, probes), rest, strict=True)]
-            _, slopes = kernel_slopes(term, coordinates, torch.stack(anchor(term, coordinates)))
-            return [
-                torch.stack([s.clone() * p for s, p in zip(row, probes, strict=True)]).sum(0)
-                for row in slopes
-            ]
-
-        return replace(term, kernel=kernel, linear=True)
+        return replace(linear, kernel=kernel)
 
     return replace(program, terms=tuple(map(shake, program.terms)))
+
+
+def _linearised(term: Term, anchor: Anchor) -> Term:
+    """The term's slopes at the anchor times its probes, and the same under each integral."""
+
+    def kernel(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        if term.linear:
+            rest = term.kernel(coordinates, [torch.zeros_like(probe) for probe in probes])
+            return tuple(a - b for a, b in zip(term.kernel(coordinates, probes), rest, strict=True))
+        _, slopes = kernel_slopes(term, coordinates, torch.stack(anchor(term.probes, coordinates)))
+        return tuple(
+            torch.stack([s.clone() * p for s, p in zip(row, probes, strict=True)]).sum(0)
+            for row in slopes
+        )
+
+    def inner(integral: Integral) -> Integral:
+        if not integral.probes:
+            return replace(integral, kernel=lambda points, _: (0 * points[-1],))
+        own = replace(term, kernel=integral.kernel, probes=integral.probes, labels=("",))
+        own = _linearised(own, anchor)
+        return replace(integral, kernel=own.kernel, probes=own.probes)
+
+    probes = tuple(inner(p) if isinstance(p, Integral) else p for p in term.probes)
+    return replace(term, kernel=kernel, probes=probes, linear=True)
