@@ -86,6 +86,7 @@ def solve(
 def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any) -> "Solution":
     # Torch takes a second to import, which a mistake in the text should not wait for.
     from symde.compiler.lower import compile_problem
+    from symde.compiler.reality import check_demands
     from symde.results.solution import Solution
     from symde.results.window import opened
     from symde.training.settings import Settings
@@ -102,6 +103,7 @@ def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any)
         raise (Interrupted if fit.interrupted else ConvergenceError)(
             fit.shortfall, Solution(problem, fit)
         )
+    check_demands(problem, fit.network, fit.bounds, fit.error)
     return Solution(problem, fit)
 
 

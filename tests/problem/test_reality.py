@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import symde
-from symde.compiler.reality import check_demands
 
 LINE = "y(-1) = 0; x in [-1, 1]"
 SQUARE = "lap(u) = 0; x, y in [-1, 1]"
@@ -70,12 +69,6 @@ def test_a_guarded_logarithm_is_solved():
     assert symde.solve(f"y' = where(x > 0, exp(log(x)), 0); {LINE}")(1) == pytest.approx(0.5)
 
 
-def checked(text, **options):
-    sol = symde.solve(text, **options)
-    check_demands(sol.problem, sol.fit.network, sol.fit.bounds, sol.fit.error)
-    return sol
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -88,16 +81,16 @@ def checked(text, **options):
 )
 def test_a_solution_on_which_the_text_has_no_value_is_refused(text):
     with pytest.raises(symde.ProblemError, match="On the solution, this has no real value"):
-        checked(text)
+        symde.solve(text)
 
 
 def test_a_given_function_must_meet_the_demands_too():
     with pytest.raises(symde.ProblemError, match="no real value"):
-        checked("y' = sqrt(f(t))^2; y(0) = 0; t in [0, 3]", given={"f": np.cos})
+        symde.solve("y' = sqrt(f(t))^2; y(0) = 0; t in [0, 3]", given={"f": np.cos})
 
 
 def test_a_solution_that_decays_to_rounding_still_has_a_root():
-    assert checked("y' = -sqrt(y)^2; y(0) = 1; t in [0, 60]")(1) == pytest.approx(1 / np.e)
+    assert symde.solve("y' = -sqrt(y)^2; y(0) = 1; t in [0, 60]")(1) == pytest.approx(1 / np.e)
 
 
 def test_an_expression_has_no_value_where_its_written_form_has_none():

@@ -52,7 +52,7 @@ def weakest_mode(reading: Reading) -> WeakestMode:
         mode = mode / mode.abs().max()
     moves, image = reading.moves(mode) / model.scales, model.image(mode)
     weights = mass.sqrt() * space.coefficients(mode)
-    lower = weights[(..., *(slice(width // 2) for width in space.mesh.widths))]
+    lower = weights[:, :, *(slice(width // 2) for width in space.mesh.widths)]
     smooth = [_smooth_part(*pair) for pair in zip(model.system.stencils, image, strict=True)]
     # A mode that is ripple itself, as those of an algebraic constraint are, hides nothing.
     is_hidden = lower.norm() > (1 + SMOOTH) / 2 * weights.norm() and (
