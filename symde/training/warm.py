@@ -32,8 +32,7 @@ class Start:
         if sorted(names) != sorted(variables) or not {*unknowns} & {*outputs}:
             raise ProblemError(
                 f"{mention('start')} must have the problem's variables and one of its unknowns. "
-                "It is "
-                f"{_signature(outputs, variables)}, and the problem asks for "
+                f"It is {_signature(outputs, variables)}, and the problem asks for "
                 f"{_signature(unknowns, names)}."
             )
         self.network, self.bounds, self._field_count = network, bounds, len(unknowns)
