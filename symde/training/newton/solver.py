@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from symde.compiler.program import Program, Term
-from symde.errors import ConvergenceError, ProblemError
+from symde.errors import ConvergenceError, ProblemError, mention
 from symde.training.algebra.factor import QR, Arithmetic, Cholesky, IndefiniteError
 from symde.training.collocation.system import Residuals, System, emphasis
 from symde.training.loop import Ledger, minimise
@@ -31,7 +31,7 @@ class TooLargeError(ConvergenceError):
     def __init__(self) -> None:
         super().__init__(
             "The network that this problem needs is past the limit of memory for one solve, "
-            "about 3 GB. Shorten the ranges, or pass a larger tol."
+            f"about 3 GB. Shorten the ranges, or pass a larger {mention('tol')}."
         )
 
 
