@@ -159,27 +159,8 @@ def stalled(reading: Reading, axis: int, position: float) -> str:
     )
 
 
-def crawling(reading: Reading, axis: int, position: float) -> str:
-    """For a march that would take too long."""
-    program = reading.space.program
-    where = _near(program, axis, position)
-    return (
-        f"Training did not converge within its limit of work: near {where} "
-        f"the solution changes too fast for the length of the range, as at a shock or a "
-        f"singularity. The residual is largest at {at(program, worst_row(reading)[1])}."
-    )
-
-
 def blown_up(program: Program, field: int, axis: int, position: float) -> str:
     return (
         f"{program.fields[field].unknown} blows up near {_near(program, axis, position)}: it "
         "grows without bound. End the range before that."
-    )
-
-
-def amplified(program: Program, axis: int, position: float) -> str:
-    return (
-        f"Near {_near(program, axis, position)} the errors have been amplified to the size of the "
-        "solution: it is chaotic, or too sensitive to its data to be followed in float64. "
-        "End the range sooner."
     )
