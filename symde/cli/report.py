@@ -32,7 +32,6 @@ WORDS: dict[Topic, str] = {
     "inside": "",
     "keep": "keep the best try with --save",
     "point": "--at {}",
-    "python": "Only Python can pass",
 }
 
 

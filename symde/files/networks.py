@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symde.errors import ProblemError, mention
+from symde.errors import ProblemError
 from symde.files.container import Contents, floats
 from symde.networks.chain import ChainNetwork
 from symde.networks.mlp import ACTIVATIONS, MLP, Activation
@@ -75,7 +75,7 @@ def _require(is_needed: bool, passed: object, name: str, example: str) -> None:
     if is_needed and not callable(passed):
         raise ProblemError(
             f"This solution was trained with your own {name}, and a file holds no code. "
-            f"{mention('python', 'Pass')} it again:  symde.load(path, {name}={example})"
+            f"Pass it again, in Python:  symde.load(path, {name}={example})"
         )
     if passed is not None and not is_needed:
         raise ProblemError(f"This solution was not trained with your own {name}: leave that out.")

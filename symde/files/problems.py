@@ -29,7 +29,7 @@ class AbsentFunction:
 
     def __call__(self, *_: Any) -> Any:
         raise LookupError(
-            "a saved solution holds no code. Pass the function again:  "
+            "a saved solution holds no code. Pass the function again, in Python:  "
             f"symde.load(path, given={{{self.name!r}: ...}})"
         )
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import sympy
 
-from symde.errors import ProblemError
+from symde.errors import ProblemError, mention
 from symde.language.functions import BUILT_IN, number
 from symde.problem.model import Table
 
@@ -35,7 +35,7 @@ def bind(given: Mapping[str, Any] | None) -> Bindings:
     bindings = Bindings()
     for name, value in (given or {}).items():
         if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)):
-            raise ProblemError(f"{name!r} in given is not a name.")
+            raise ProblemError(f"{name!r} in {mention('given')} is not a name.")
         if callable(value):
             bindings.functions[name] = value
         elif isinstance(value, Table):
@@ -96,7 +96,8 @@ def _number(name: str, value: Any) -> sympy.Expr:
             f"not {type(value).__name__}. A formula belongs in the text:  {name} = ..."
         ) from None
     if not cmath.isfinite(parts):
-        raise ProblemError(f"given[{name!r}] is {value}, and must be finite.")
+        entry = mention("given", f"given[{name!r}]", name)
+        raise ProblemError(f"{entry} is {value}, and must be finite.")
     return number(repr(parts.real)) + sympy.I * number(repr(parts.imag))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from symde.errors import Message, mention
 from symde.training.adaptation.checking import Slab
 from symde.training.adaptation.diagnosis import at, worst_row
 from symde.training.adaptation.reading import Reading
@@ -39,7 +40,8 @@ def overworked(stride: Stride, reading: Reading, slabs: Sequence[Slab], is_spent
     size = _many(len(program.fields), "unknown function")
     if stride.across:
         size += f" on {' by '.join(str(mesh.counts[a]) for a in stride.across)} patches"
-    return f"{stop} Each step solves for {size}. Pass a larger tol, or shorten the range of {name}."
+    advice = f"Pass a larger {mention('tol')}, or shorten the range of {name}."
+    return Message(f"{stop} Each step solves for {size}. {advice}")
 
 
 def _many(count: int, noun: str) -> str:
