@@ -183,6 +183,7 @@ def _number(cell: object) -> float:
         return cell
     text = str(cell)
     try:
-        return float(text.replace("−", "-"))
+        # Python alone would read 1_5 as 15.
+        return math.inf if "_" in text else float(text.replace("−", "-"))
     except ValueError:
         return math.nan if text.strip().lower() in GAPS else math.inf

@@ -101,10 +101,17 @@ def _number(name: str, value: Any) -> sympy.Expr:
     return number(repr(parts.real)) + sympy.I * number(repr(parts.imag))
 
 
+def _real(entry: Any) -> float:
+    """NumPy would drop an imaginary part, with only a warning."""
+    if complex(entry).imag:
+        raise ValueError(entry)
+    return complex(entry).real if isinstance(entry, complex) else float(entry)
+
+
 def _table(name: str, columns: Any) -> Table:
     fault = f"The table given[{name!r}]"
     try:
-        xs, ys = ([float(entry) for entry in column] for column in columns)
+        xs, ys = (list(map(_real, column)) for column in columns)
     except (TypeError, ValueError):
         raise ProblemError(f"{fault} must be a pair (xs, ys) of rows of real numbers.") from None
     if len(xs) != len(ys):

@@ -15,6 +15,7 @@ from symde.problem.decoding import NOT_UTF8, decode
 
 DELIMITERS = ";\t,|"
 MARKED = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
+NUMBER = re.compile(r"\s*[-+−]?(\d*[.,])?\d+([eE][-+]?\d+)?\s*")
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 # How a workbook begins: an .xlsx as a zip archive, and an .xls as a compound file.
 WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
@@ -100,7 +101,23 @@ def _from_text(file: DataFile, is_header: IsHeader) -> Sheet | None:
     except csv.Error as error:
         raise ProblemError(f"The data cannot be read: {error}") from None
     sheets = (_headed(file.name, mark, lines, is_header) for mark, lines in tables.items())
-    return min(filter(None, sheets), key=lambda sheet: len(sheet.lines), default=None)
+    sheet = min(filter(None, sheets), key=lambda sheet: len(sheet.lines), default=None)
+    if sheet:
+        _check_quotes(text, sheet)
+    return sheet
+
+
+def _check_quotes(text: str, sheet: Sheet) -> None:
+    """A stray quotation mark, such as a ditto, would make one cell of the rows that follow it."""
+    reader, number = _reader(text, sheet.delimiter), 1
+    for cells in reader:
+        for line in (line for cell in cells if "\n" in cell for line in cell.split("\n")):
+            if sum(bool(NUMBER.fullmatch(part)) for part in line.split(sheet.delimiter)) > 1:
+                raise ProblemError(
+                    f'Row {number} of {sheet.name} has a quotation mark (") that takes in the '
+                    "readings below it. Remove the mark, or close it on its own line."
+                )
+        number = reader.line_num + 1
 
 
 def _from_workbook(file: DataFile, is_header: IsHeader) -> Sheet | None:
@@ -188,7 +205,11 @@ def _pointed(cell: str) -> str:
     return cell.replace(",", ".") if "," in cell and MARKED.fullmatch(cell) else cell
 
 
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+
+
 def _lines(text: str, delimiter: str) -> Lines:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    reader = _reader(text, delimiter)
     lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return {number: cells for number, cells in lines if any(cells)}

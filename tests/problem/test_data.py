@@ -213,3 +213,23 @@ def test_a_pipe_serves_a_text_that_is_read_twice():
             "u' = -k*u; k ~ 1; mean(u) = 0; t in [0, 1]", data=f"/dev/fd/{reader}"
         )
     assert compiled.problem.measurements[0].values == (2,)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ('0,3,"dry\n1,1.5,wet\n2,0.7,wet\n', "Row 2 .* quotation mark"),
+        ('0,3,dry\n0.5,2,"\n1,1.5,"\n2,0.7,wet\n', "Row 3 .* quotation mark"),
+        ("0,3,dry\n1,1_5,wet\n", 'Row 3 .* "1_5"'),
+    ],
+)
+def test_a_slip_of_the_hand_loses_or_changes_no_reading(tmp_path, rows, message):
+    (path := tmp_path / "decay.csv").write_text("t,y,note\n" + rows)
+    with pytest.raises(ProblemError, match=message):
+        symde.parse("y' = -k*y; k ~ 1; t in [0, 2]", data=path)
+
+
+def test_a_quoted_note_may_have_several_lines(tmp_path):
+    (path := tmp_path / "decay.csv").write_text('t,y,note\n0,3,"dry,\nthen 2, wet"\n1,1.5,\n')
+    problem = symde.parse("y' = -k*y; k ~ 1; t in [0, 2]", data=path)
+    assert problem.measurements[0].values == (3, 1.5)

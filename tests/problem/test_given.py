@@ -41,3 +41,9 @@ def test_a_table_never_overshoots_its_readings():
     rain = sol["rain(t)"](np.linspace(0, 6, 601))
     assert (rain.min(), rain.max()) == pytest.approx((0, 10), abs=1e-13)
     assert sol([2, 6]) == pytest.approx([0, 10], abs=1e-12)
+
+
+def test_a_complex_table_is_refused_not_cut_to_its_real_part():
+    table = (np.array([0.0, 1.0]), np.array([1j, 2 + 1j]))
+    with pytest.raises(symde.ProblemError, match="real numbers"):
+        symde.parse("y' = r(t); y(0) = 0; t in [0, 1]", given={"r": table})
