@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from symde.problem.model import Problem
     from symde.results.solution import Solution
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ConvergenceError",
     "FileError",

@@ -10,7 +10,6 @@ from symde.errors import ConvergenceError, Interrupted, ProblemError
 from symde.problem.build import parse
 from symde.problem.model import Problem
 from symde.problem.revision import revised
-from symde.problem.sheets import fetched
 
 if TYPE_CHECKING:
     import sympy
@@ -64,9 +63,9 @@ def solve(
             f"start must be a solution from solve or load, not {type(start).__name__}."
         )
     if start is None or statements:
-        problem = parse(*statements, given=given, data=fetched(data))
+        problem = parse(*statements, given=given, data=data)
     else:
-        problem = revised(start.problem, given, fetched(data))
+        problem = revised(start.problem, given, data)
     recipe = {
         "optimizer": optimizer,
         "widths": widths,
@@ -111,7 +110,7 @@ def compile(
     *statements: "str | sympy.Rel", given: Mapping[str, Any] | None = None, data: Any = None
 ) -> "Compiled":
     """Generate the problem's torch residuals, for use with any module in any training loop."""
-    problem = parse(*statements, given=given, data=fetched(data))
+    problem = parse(*statements, given=given, data=data)
 
     from symde.compiler.compiled import Compiled
 

@@ -35,6 +35,7 @@ from symde.problem.reading.guesses import read_guesses
 from symde.problem.reading.ordering import in_order
 from symde.problem.reading.ranges import read_shape
 from symde.problem.reading.relations import check_value, read_relations
+from symde.problem.sheets import fetched
 
 
 def parse(
@@ -61,7 +62,8 @@ def vet(problem: Problem, given: Collection[str]) -> Problem:
 
 def read(text: str, given: Mapping[str, Any] | None, data: Any, edition: int) -> Problem:
     """What a text means in an edition of the language."""
-    bindings = bind(given)
+    # The text may be read twice, and a pipe cannot.
+    bindings, data = bind(given), fetched(data)
     try:
         nodes = read_statements(text)
         written = sort_statements(nodes, Expansion(nodes, bindings.numbers))

@@ -7,8 +7,10 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from symde.errors import ProblemError
 from symde.problem.decoding import NOT_UTF8, decode
@@ -150,19 +152,25 @@ def _worksheets(raw: bytes) -> dict[str, Lines]:
     # Its warnings are of styles and extensions that would be lost if the workbook were saved.
     with warnings.catch_warnings(action="ignore"):
         books = [load_workbook(io.BytesIO(raw), True, data_only=each) for each in (True, False)]
+        # Writers that cannot compute store zero for each formula, and ask Excel to compute it.
+        is_stale = b'fullCalcOnLoad="1"' in ZipFile(io.BytesIO(raw)).read("xl/workbook.xml")
         for computed, typed in zip(*(book.worksheets for book in books), strict=True):
             if computed.sheet_state == "visible":
                 # Some programs record a wrong size, which would cut the table short.
                 computed.reset_dimensions()
                 typed.reset_dimensions()
-                rows = (list(map(_shown, *pair)) for pair in zip(computed, typed, strict=True))
+                rows = (
+                    list(map(partial(_shown, is_stale), *pair))
+                    for pair in zip(computed, typed, strict=True)
+                )
                 tables[computed.title] = {n: row for n, row in enumerate(rows, 1) if any(row)}
     return tables
 
 
-def _shown(computed: Any, typed: Any) -> str:
+def _shown(is_stale: bool, computed: Any, typed: Any) -> str:
     """A cell as text. A formula that was never computed shows itself, so that it is no gap."""
     is_pending = computed.value is None and computed.data_type == "n"
+    is_pending |= is_stale and typed.data_type == "f" and computed.value == 0
     value = typed.value if is_pending else computed.value
     return "" if value is None else str(value).strip()
 

@@ -233,3 +233,12 @@ def test_a_quoted_note_may_have_several_lines(tmp_path):
     (path := tmp_path / "decay.csv").write_text('t,y,note\n0,3,"dry,\nthen 2, wet"\n1,1.5,\n')
     problem = symde.parse("y' = -k*y; k ~ 1; t in [0, 2]", data=path)
     assert problem.measurements[0].values == (3, 1.5)
+
+
+def test_the_zero_that_stands_in_for_a_formula_is_no_reading(workbook, tmp_path):
+    path = workbook(run=[["t", "B"], [0.5, "=5/4"], [2, -3]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "stale", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"5/4</f><v />", b"5/4</f><v>0</v>"))
+    with pytest.raises(ProblemError, match="=5/4"):
+        read(tmp_path / "stale")

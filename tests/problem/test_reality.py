@@ -114,3 +114,14 @@ def test_a_hint_makes_up_no_range_that_could_cut_a_region(text):
     with pytest.raises(symde.ProblemError, match="whole region") as refusal:
         symde.parse(text)
     assert "[0, 1]" not in str(refusal.value).split("\n", 2)[2]
+
+
+def test_a_gap_that_is_narrower_than_the_samples_is_found():
+    with pytest.raises(symde.ProblemError, match="no real value"):
+        symde.parse(f"y' = sqrt((x - 0.5)^2 - 1e-9)^2; {LINE}")
+
+
+def test_an_integral_across_a_gap_has_no_value():
+    area = symde.solve(f"y' = 1; {LINE}")["integral(exp(log(s)), s, x, 1)"]
+    assert np.isnan(area(-0.5))
+    assert area(0.5) == pytest.approx(0.375)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import sympy
 
 from symde.errors import ProblemError
 from symde.language.functions import substitute
-from symde.language.nodes import Applied, Value
+from symde.language.nodes import Applied, Integral, Value
 from symde.problem.checks.reach import Limits, readings, sample_points
 from symde.problem.demands import MARGINS, POWER, Demand, rewritten
 from symde.problem.expressions.reader import Reader
@@ -21,6 +21,8 @@ from symde.problem.model import Exterior, Problem, Relation
 
 # A margin that is negative by this share of its terms, or of its usual size, is rounding.
 ROUNDING = 1e-10
+# A narrow gap is looked for by drawing the samples in toward the least margin, so far and so often.
+ZOOM, ZOOMS = 0.02, 2
 
 
 def demands_of(
@@ -64,11 +66,12 @@ def check_known_demands(problem: Problem) -> None:
 def with_gaps(expression: sympy.Expr, demands: Iterable[Demand], shape: Shape) -> sympy.Expr:
     """An expression that is NaN where its written form has no value, as `sqrt(x)` is by itself."""
     for demand in demands:
-        if demand.limits or demand.survives_in(expression):
+        if demand.survives_in(expression):
             continue
         if demand.argument.has(Applied) or _failure(demand, shape) is not None:
             root = sympy.Pow(demand.margin, sympy.S.Half, evaluate=False)
-            expression += sympy.Piecewise((root, demand.guard & (demand.margin < 0)), (0, True))
+            gap = sympy.Piecewise((root, demand.guard & (demand.margin < 0)), (0, True))
+            expression += reduce(Integral, reversed(demand.limits), gap)
     return expression
 
 
@@ -84,8 +87,17 @@ def _failure(demand: Demand, shape: Shape) -> dict[sympy.Expr, float] | None:
     """The sample at which a demand fails by most, if it fails at any."""
     margin = demand.margin
     points = points_of(demand, demand.limits, shape)
-    values = evaluate(margin, points)
-    failed = (values < 0) & evaluate(demand.guard, points)
+    values, used = evaluate(margin, points), evaluate(demand.guard, points)
+    for _ in range(ZOOMS if demand.level is None and not demand.limits else 0):
+        if not (used & (values >= 0)).any() or (used & (values < 0)).any():
+            break
+        least = np.nanargmin(np.where(used, values, np.nan))
+        points = {x: own[least] + ZOOM * (own - own[least]) for x, own in points.items()}
+        values, used = (
+            evaluate(margin, points),
+            evaluate(demand.guard & shape.domain.region, points),
+        )
+    failed = (values < 0) & used
     if not failed.any():
         return None
     everywhere = np.abs(evaluate(margin, shape.samples.box))

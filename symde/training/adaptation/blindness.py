@@ -15,7 +15,7 @@ from symde.training.newton.linearisation import Linearisation, jitter
 # Weighing thin patches heavily moves even a right solution, but by less than this part of it.
 GROSS = 1e-3
 # The rounding of a coefficient times a derivative, which a wider network does not lessen.
-TERM_ROUNDING = 1e-14
+TERM_ROUNDING = 2e-14
 
 
 def shared_errors(reading: Reading, seen: Array) -> Array:
