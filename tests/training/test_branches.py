@@ -1,10 +1,13 @@
 """Of several solutions, the one that people mean."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
 import symde
+from symde.training.steady import lengthening, paths, relaxation
 
 
 def ranged(length):
@@ -71,3 +74,23 @@ def test_a_periodic_load_dies_away_in_a_half_space(text, exact):
     sol = symde.solve(text, "x in [0, oo); y in [0, 2*pi]; periodic y; u(0, y) = 3 + cos(y)")
     x = np.array([0.3, 2.0, 9.0, 1e9])
     assert sol(x=x, y=1.0) == pytest.approx(3 + exact(x, 1.0), abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (lengthening, "u'' = 20*sinh(20*u); u(0) = 0; u(1) = 1"),
+        (relaxation, "u'' + 4*exp(u) = 0; u(0) = u(1) = 0"),
+    ],
+)
+def test_a_path_that_makes_no_headway_is_given_up(path, text, monkeypatch):
+    tries = []
+    monkeypatch.setattr(path, "resolve", lambda *args: tries.append(1) or paths.resolve(*args))
+    with suppress(symde.ConvergenceError):
+        symde.solve(text, "x in [0, 1]")
+    assert 0 < len(tries) < paths.MOST_STEPS
+
+
+def test_an_ignition_is_followed_through_its_short_steps():
+    sol = symde.solve("u'' + 5*exp(u/(1 + 0.1*u)) = 0; u(0) = u(1) = 0; x in [0, 1]")
+    assert sol(0.5) == pytest.approx(13628.089, rel=1e-6)

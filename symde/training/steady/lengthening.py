@@ -19,7 +19,7 @@ from symde.training.newton.solver import Solver
 from symde.training.spaces.pieces import Piece, assemble
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, interpolate
-from symde.training.steady.paths import LONGEST_STEP, MOST_STEPS, PATH_EFFORT, leap, resolve
+from symde.training.steady.paths import LONGEST_STEP, MOST_STEPS, PATH_EFFORT, Pace, leap, resolve
 
 # A solution lasts if a longer range moves it by less than this part of its size.
 LASTING = 0.1
@@ -29,6 +29,8 @@ SETTLED = 1e-6
 NEAR = 0.05
 # Lengths grow by at most the first factor, and by at least the second.
 FASTEST, SLOWEST = 2.0, 1.02
+# Tries that fail as often as not must still lengthen the range by this factor between them.
+HEADWAY = 1.5
 
 
 def lengthened(space: Space, solver: Solver) -> Reading | None:
@@ -37,6 +39,7 @@ def lengthened(space: Space, solver: Solver) -> Reading | None:
     if not _has_two_ends(program) or not (first := _shortest(space, solver)):
         return None
     (length, state), growth, moved = first, FASTEST, np.inf
+    pace = Pace(np.log(HEADWAY))
     for _ in range(MOST_STEPS):
         is_settled = moved < SETTLED and space.mesh.is_infinite
         trial = whole if is_settled else min(length * growth, whole)
@@ -46,10 +49,12 @@ def lengthened(space: Space, solver: Solver) -> Reading | None:
         if moved > LONGEST_STEP or reading.solved.strayed:
             if is_settled:  # The solution is known, and only the far cut-off can be at fault.
                 return Reading(replace(reading.solved, converged=False))
+            pace.gains.append(0.0 if sound and not reading.solved.strayed else None)
             moved = np.inf
-            if (growth := growth**0.5) < SLOWEST:
+            if (growth := growth**0.5) < SLOWEST or pace.is_stalled:
                 break
         elif trial < whole:
+            pace.gains.append(np.log(trial / length))
             length, state, growth = trial, reading.solved.state, min(growth**2, FASTEST)
         elif moved < LASTING * (1 - length / whole) * 2:
             return reading

@@ -1,5 +1,6 @@
 """Solving one problem from the solution of its neighbour, and following a path of them."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,6 +25,22 @@ PATH_EFFORT = Effort(1e-10, factorisations=8, shortest_step=0.2)
 LONGEST_STEP = 0.4
 # A path that needs shorter steps than this part of the way so far has met a fold.
 SHORTEST_STEP, MOST_STEPS = 2e-3, 120
+# The latest tries, by which the pace on a path is judged.
+RECENT = 12
+
+
+class Pace:
+    """What the latest tries on a path have gained. A try whose solve failed gains None."""
+
+    def __init__(self, least: float) -> None:
+        self.least = least
+        self.gains: deque[float | None] = deque(maxlen=RECENT)
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether half of them failed, and together the others gained less than the least."""
+        gained = sum(gain or 0.0 for gain in self.gains)
+        return 2 * self.gains.count(None) >= RECENT and gained < self.least
 
 
 def leap(start: State, end: State) -> float:

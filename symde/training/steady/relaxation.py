@@ -15,13 +15,15 @@ from symde.training.adaptation.reading import Reading
 from symde.training.newton.solver import Solver
 from symde.training.spaces.transfer import State
 from symde.training.steady.blends import Anchor
-from symde.training.steady.paths import LONGEST_STEP, MOST_STEPS, PATH_EFFORT, leap, resolve
+from symde.training.steady.paths import LONGEST_STEP, MOST_STEPS, PATH_EFFORT, Pace, leap, resolve
 from symde.training.targets import LONG_WORK
 
 # The first step and the shortest, as parts of the time that diffusion takes to cross the domain.
 FIRST_STEP, SHORTEST_STEP = 1e-3, 1e-12
 # How well the states on the way are resolved: in one variable, and in more.
 TOLERANCES = (1e-6, 1e-3)
+# Steps that fail as often as not must still move the state by this part of its size between them.
+HEADWAY = 0.05
 
 
 def relaxed(state: State, solver: Solver) -> Reading | None:
@@ -31,6 +33,7 @@ def relaxed(state: State, solver: Solver) -> Reading | None:
         return None
     crossing = max(map(mesh.span, range(len(mesh.edges)))) ** 2
     step, tolerance = FIRST_STEP * crossing, TOLERANCES[len(mesh.edges) > 1]
+    pace = Pace(HEADWAY)
     solver.forget()
     for _ in range(MOST_STEPS):
         if step < SHORTEST_STEP * crossing or solver.ledger.work > LONG_WORK / 2:
@@ -40,8 +43,12 @@ def relaxed(state: State, solver: Solver) -> Reading | None:
         reading, sound = resolve(terms, state, solver, PATH_EFFORT, tolerance)
         moved = leap(state, reading.solved.state) if sound else inf
         if not sound or (reading.solved.strayed and moved > LONGEST_STEP):
+            pace.gains.append(None)
+            if pace.is_stalled:
+                break
             step /= 4
             continue
+        pace.gains.append(moved)
         state, step = reading.solved.state, step * (2 if moved > LONGEST_STEP / 4 else 4)
         if step > crossing:
             reading, sound = resolve(program.terms, state, solver, PATH_EFFORT)
