@@ -67,3 +67,18 @@ def test_rest_that_could_be_left_is_refused(text):
 )
 def test_the_only_solution_is_returned(text, exact):
     assert symde.solve(text, "t in [0, 2]")["y"](T) == pytest.approx(exact + 0 * T, abs=1e-9)
+
+
+@pytest.mark.parametrize("text", ["y'^2 = y", "y'^2 = -y", "y'^3 = y", "y'^2 = y*(1 - y)"])
+def test_rest_that_could_be_left_is_refused_where_the_rate_is_a_multiple_root(text):
+    with pytest.raises(symde.ConvergenceError, match="not unique"):
+        symde.solve(text, "y(0) = 0; t in [0, 2]")
+
+
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [("y'^3 = -y", 0), ("y'^2 = y^2", 0), ("y'^2 = y; y ~ 0", 0), ("y'^2 = y; y ~ t^2", T**2 / 4)],
+)
+def test_a_rate_that_is_a_multiple_root_gives_the_only_or_the_guessed_solution(text, exact):
+    sol = symde.solve(text, "y(0) = 0; t in [0, 2]")
+    assert sol(T) == pytest.approx(exact + 0 * T, abs=1e-9)

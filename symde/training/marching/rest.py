@@ -29,6 +29,8 @@ SUBLINEAR = 0.96
 SAMPLES = 400
 # The start from which a march leaves zero, and the longest head start that it may give.
 LIFT, HEAD_START = 1e-100, 1e-12
+# Pairs of Newton's steps toward a multiple root, near which each gains only a constant factor.
+ROOT_STEPS = 90
 
 # A field and its orders of derivative; and an index into a list of those, with a sign.
 Slot = tuple[int, tuple[int, ...]]
@@ -192,34 +194,56 @@ class Flow:
             )
             moved[i, k] += sign * sizes[k]
         everywhere = np.tile(points, 2 * len(pushes) + 2)
+        # Of several rates, the one that matters carries the deviation further.
+        outward = np.repeat([*(sign for _, sign in pushes), 0], 2 * points.shape[1]) * np.sign(
+            everywhere[self.origin.axis] - self.origin.position
+        )
         solved = self._solved(
             self.equations, everywhere, moved.reshape(len(moved), -1), self.highest
         )
+        solved = self._rooted(everywhere, solved, outward)
         rates = solved.reshape(moved.shape)[np.add(self.lower, 1)]
         far, near = (rates[:, :-1] - rates[:, -1:]).transpose(2, 1, 0, 3)
         powers = np.log(far / near) / np.log(sizes[:, :1] / sizes[:, 1:])
         answered = np.isfinite(powers) & (powers > -0.01)
         return pushes, np.where(answered, powers, 1.0), np.where(answered, np.sign(near), 0.0)
 
+    def _rooted(self, points: Array, states: Array, sides: Array) -> Array:
+        """The states, with those highest derivatives that are multiple roots found from one side.
+
+        At rest, y'^2 = y has no slope in y', so Newton's method cannot leave y' = 0.
+        """
+        if not (stuck := np.flatnonzero(self._is_stuck(points, states))).size:
+            return states
+        states, found, free = states.copy(), states[:, stuck], self.highest
+        found[free] = sides[stuck]
+        for _ in range(ROOT_STEPS):
+            before = found[free]
+            found = self._solved(self.equations, points[:, stuck], found, free, before)
+            if not (moving := np.abs(found[free] - before) > 1e-6 * np.abs(before)).any():
+                break
+        found[free] = np.where(moving, np.nan, found[free])
+        states[:, stuck] = found
+        return states
+
+    def _is_stuck(self, points: Array, states: Array) -> np.ndarray:
+        """At each point, whether an equation fails that has no slope in the highest derivatives."""
+        matrix, right = self._linearised(self.equations, points, states, self.highest)
+        return np.any(~matrix.any(axis=2) & (np.abs(right[..., 0]) > 0), axis=1)
+
     def _solved(
-        self, terms: Sequence[Term], points: Array, states: Array, free: list[int]
+        self,
+        terms: Sequence[Term],
+        points: Array,
+        states: Array,
+        free: list[int],
+        first: Array | float = 0.0,
     ) -> Array:
         """The states with their `free` slots set by Newton's method; NaN where it finds none."""
-        states, coordinates = states.copy(), self._tensor(points).unbind()
-        states[free] = 0
+        states = states.copy()
+        states[free] = first
         for _ in range(2 if terms else 0):
-            residuals, slopes = [], []
-            for term in terms:
-                rows = [self._rows[p.field, p.orders] for p in term.probes if isinstance(p, Probe)]
-                residual, slope = kernel_slopes(term, coordinates, self._tensor(states[rows]))
-                if term.place.mask:
-                    taken = term.place.mask(coordinates, ())[0]
-                    residual, slope = residual.where(taken, 0.0), slope.where(taken, 0.0)
-                residuals.append(residual.numpy(force=True).T)
-                slopes.append(
-                    slope.numpy(force=True).transpose(2, 0, 1) @ np.equal.outer(rows, free)
-                )
-            matrix, right = np.concatenate(slopes, 1), np.concatenate(residuals, 1)[..., None]
+            matrix, right = self._linearised(terms, points, states, free)
             invalid = ~np.isfinite(right).all(axis=(1, 2))
             try:
                 step = np.linalg.solve(matrix, np.nan_to_num(right))
@@ -227,6 +251,21 @@ class Flow:
                 step = np.linalg.pinv(matrix) @ np.nan_to_num(right)
             states[free] -= np.where(invalid, np.nan, step[..., 0].T)
         return states
+
+    def _linearised(
+        self, terms: Sequence[Term], points: Array, states: Array, free: list[int]
+    ) -> tuple[Array, Array]:
+        """Slopes in the `free` slots, (point, row, slot), and residuals, (point, row, 1)."""
+        coordinates, residuals, slopes = self._tensor(points).unbind(), [], []
+        for term in terms:
+            rows = [self._rows[p.field, p.orders] for p in term.probes if isinstance(p, Probe)]
+            residual, slope = kernel_slopes(term, coordinates, self._tensor(states[rows]))
+            if term.place.mask:
+                taken = term.place.mask(coordinates, ())[0]
+                residual, slope = residual.where(taken, 0.0), slope.where(taken, 0.0)
+            residuals.append(residual.numpy(force=True).T)
+            slopes.append(slope.numpy(force=True).transpose(2, 0, 1) @ np.equal.outer(rows, free))
+        return np.concatenate(slopes, 1), np.concatenate(residuals, 1)[..., None]
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(np.ascontiguousarray(values), device=self.device)
