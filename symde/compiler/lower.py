@@ -12,7 +12,7 @@ from symde.compiler.ends import ends_kernel, on_unit_ranges
 from symde.compiler.interfaces.balance import Interface, find_interfaces
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.interfaces.impulses import after_opening_impulses
-from symde.compiler.interfaces.jumps import Jumps
+from symde.compiler.interfaces.jumps import SWITCHES, Jumps
 from symde.compiler.measurements import data_term
 from symde.compiler.monic import monic
 from symde.compiler.program import Axis, Cut, Field, Kernel, Place, Program, Region, Term
@@ -62,7 +62,16 @@ def _program(stated: Problem) -> Program:
     fields, region = tuple(_fields(source, interfaces)), _region(source)
     eigenvalue = layout.fields_of[problem.eigenvalue][0] if problem.eigenvalue else None
     time = layout.axis.get(problem.time)
-    return Program(axes, time, fields, tuple(terms), str(source), region, eigenvalue)
+    return Program(
+        axes, time, fields, tuple(terms), str(source), region, eigenvalue, _switching(problem)
+    )
+
+
+def _switching(problem: Problem) -> str | None:
+    for equation in problem.equations:
+        if any(node.has(Value) for node in find(equation.residual, *SWITCHES)):
+            return str(equation.span)
+    return None
 
 
 def _pins(problem: Problem, inner: Sequence[float]) -> Iterator[Relation]:

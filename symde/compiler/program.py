@@ -164,6 +164,8 @@ class Program:
     region: Region | None = None
     # The field of the constant that is an eigenvalue.
     eigenvalue: int | None = None
+    # A statement in which a term jumps with an unknown, as dry friction does with the speed.
+    switching: str | None = None
 
     @property
     def has_data(self) -> bool:

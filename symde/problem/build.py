@@ -11,17 +11,18 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.indices import Expansion
 from symde.language.limits import TOO_DEEP, placed
+from symde.language.nodes import Value
 from symde.language.pasted.objects import as_statement
 from symde.language.syntax import read_expression, read_statements
 from symde.language.tree import names_in
-from symde.problem.checks.counting import EquationSurplus, find_unknowns
+from symde.problem.checks.counting import EquationSurplus, check_thin_gaps, find_unknowns
 from symde.problem.checks.exteriors import as_exterior, with_end_values
 from symde.problem.checks.homogeneity import with_eigenvalue
 from symde.problem.checks.imaginary import with_imaginary_unit
 from symde.problem.checks.orders import check_conditions
 from symde.problem.checks.pressures import take_zero_means, with_zero_means
 from symde.problem.checks.reach import always_read, check_reach
-from symde.problem.checks.reality import check_known_demands, demands_of, with_gaps
+from symde.problem.checks.reality import check_known_demands, demands_of, shape_of, with_gaps
 from symde.problem.demands import Demands
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.samples import Piece
@@ -57,6 +58,8 @@ def vet(problem: Problem, given: Collection[str]) -> Problem:
     """
     check_mentioned(given, problem.mentioned)
     check_known_demands(problem)
+    if not any((v.high - v.low).has(Value) for v in problem.variables):
+        check_thin_gaps(problem.equations, shape_of(problem, {}))
     return problem
 
 

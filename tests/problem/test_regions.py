@@ -52,3 +52,10 @@ def test_a_diamond_has_four_straight_sides():
 def test_infinity_is_no_part_of_the_boundary():
     problem = parse("u'' = u; u = 1 on boundary; x in [0, oo)")
     assert [problem.show(each.left) for each in problem.conditions] == ["u(0)"]
+
+
+def test_a_thin_gap_between_parts_is_found_and_a_thin_part_is_solved():
+    text = "y' = 1 on t < 0.5; y' = 1 on t > 0.50001; y(0) = 0; t in [0, 1]"
+    with pytest.raises(symde.ProblemError, match="cover the domain"):
+        symde.parse(text)
+    assert symde.solve(text, "y' = 1001 on 0.5 < t < 0.50001")(1) == pytest.approx(1.01)

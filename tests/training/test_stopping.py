@@ -120,3 +120,16 @@ def test_dry_friction_is_not_called_chaotic_and_the_advice_works():
         symde.solve(text.format("sign(x')"))
     assert "chaotic" not in str(caught.value)
     assert symde.solve(text.format("tanh(x'/0.001)"))(15) == pytest.approx(-0.2, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x'' = -x - 0.1*sign(x'); x(0) = 1; x'(0) = 0; t in [0, 20]",
+        "v' = -sign(v); v(0) = 1; t in [0, 2]",
+    ],
+)
+def test_sticking_is_put_down_to_the_term_that_jumps(text):
+    with pytest.raises(symde.ConvergenceError, match="jumps with an unknown") as caught:
+        symde.solve(text)
+    assert "shock" not in str(caught.value)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import sympy
 
 from symde.errors import ProblemError
 from symde.language.nodes import Value, find
 from symde.problem.expressions.reader import Reader
+from symde.problem.geometry.numeric import Points, evaluate, select
 from symde.problem.geometry.samples import Piece
 from symde.problem.geometry.shape import Shape
 from symde.problem.model import Relation
@@ -61,17 +63,33 @@ def _number_of(equations: Sequence[Relation], shape: Shape) -> int:
     """How many equations hold at a point, which must be the same at every point."""
     found = equation_counts(equations, shape)
     if min(found) < max(found):
-        points = shape.samples.points(Piece({}))
-        few, many = (
-            ", ".join(f"{x} = {points[x][found.index(n)]:.3g}" for x in shape.domain.variables)
-            for n in (min(found), max(found))
-        )
-        raise ProblemError(
-            "The parts must cover the domain evenly, "
-            f"but {few} has {count(min(found), 'equation')} and {many} has {in_words(max(found))}.",
-            next(each.span for each in equations if each.where != sympy.true),
-        )
+        raise _uneven(equations, found, shape.samples.points(Piece({})), shape)
     return found[0]
+
+
+def check_thin_gaps(equations: Sequence[Relation], shape: Shape) -> None:
+    """Look on both sides of where each part ends, for gaps and overlaps that samples miss."""
+    if all(each.where == sympy.true for each in equations) or shape.samples.star:
+        return
+    points = shape.samples.beside(sympy.Tuple(*(each.where for each in equations)))
+    points = select(points, evaluate(shape.domain.region, points))
+    found = np.sum([evaluate(each.where, points) for each in equations], axis=0).tolist()
+    if min(found) < max(found):
+        raise _uneven(equations, found, points, shape)
+
+
+def _uneven(
+    equations: Sequence[Relation], found: list[int], points: Points, shape: Shape
+) -> ProblemError:
+    few, many = (
+        ", ".join(f"{x} = {points[x][found.index(n)]:.6g}" for x in shape.domain.variables)
+        for n in (min(found), max(found))
+    )
+    return ProblemError(
+        "The parts must cover the domain evenly, "
+        f"but {few} has {count(min(found), 'equation')} and {many} has {in_words(max(found))}.",
+        next(each.span for each in equations if each.where != sympy.true),
+    )
 
 
 def _mismatch(names: Names, relations: Relations, number: int, found: list[str]) -> ProblemError:

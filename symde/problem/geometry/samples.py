@@ -23,6 +23,9 @@ NEWTON_STEPS = 60
 DIFFERENCE, ARRIVED = 1e-7, 1e-12
 # The directions in which an elusive region is sampled.
 RAYS = 512
+# So many samples stand this share of the box to each side of where a part ends.
+FEW, NUDGE = 64, 1e-10
+INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 
 
 class Piece(NamedTuple):
@@ -54,9 +57,27 @@ class Samples:
             points = self._along_rays(piece)
         else:
             points = self.box if piece.level is None else self._project(piece.level)
+            if piece.level is None and piece.where != sympy.true:
+                points = self.beside(piece.where)
         points = {**points, **{x: evaluate(at, points) for x, at in piece.fixed.items()}}
         inside = evaluate(self.domain.region, points, SLACK) if piece.level is None else True
         return select(points, inside & evaluate(piece.where, points))
+
+    def beside(self, conditions: sympy.Basic) -> Points:
+        """Samples of the box, with more on both sides of where each of the conditions changes."""
+        groups, few = [self.box], {x: own[:FEW] for x, own in self.box.items()}
+        for level in map(level_of, find(conditions, *INEQUALITIES)):
+            points, _ = self._onto(level, few)
+            for nudge in (-NUDGE, NUDGE):
+                moved, kept = dict(points), np.full(FEW, True)
+                for index, x in enumerate(filter(level.has, self.domain.variables)):
+                    low, high = self.domain.ends(x)
+                    moved[x] = (
+                        points[x] + nudge * np.nan_to_num(high - low, posinf=1.0) / np.e**index
+                    )
+                    kept &= (low < moved[x]) & (moved[x] < high)
+                groups.append(select(moved, kept))
+        return {x: np.concatenate([group[x] for group in groups]) for x in self.box}
 
     def touches(self, piece: Piece) -> bool:
         return size(self.points(piece)) > 0
@@ -136,19 +157,25 @@ class Samples:
     def _project(self, level: sympy.Expr) -> Points:
         """The samples of the box, moved onto the part of a level that bounds the region."""
         if level not in self._on_level:
-            ends = {x: self.domain.ends(x) for x in self.domain.variables if level.has(x)}
-            widths = {x: np.nan_to_num(high - low, posinf=1.0) for x, (low, high) in ends.items()}
-            points = dict(self.box)
-            with np.errstate(all="ignore"):
-                for _ in range(NEWTON_STEPS):
-                    distance = _approach(level, points, widths)
-                    if not (distance > ARRIVED).any():
-                        break
-            kept = (distance <= ARRIVED) & evaluate(extent(self.domain.region, level), points)
-            for x, (low, high) in ends.items():
-                kept &= (low < points[x]) & (points[x] < high)
+            points, kept = self._onto(level, self.box)
+            kept &= evaluate(extent(self.domain.region, level), points)
             self._on_level[level] = select(points, kept)
         return self._on_level[level]
+
+    def _onto(self, level: sympy.Expr, starts: Points) -> tuple[Points, numeric.Array]:
+        """Points moved toward a level, and which of them have reached it within the box."""
+        ends = {x: self.domain.ends(x) for x in self.domain.variables if level.has(x)}
+        widths = {x: np.nan_to_num(high - low, posinf=1.0) for x, (low, high) in ends.items()}
+        points = dict(starts)
+        with np.errstate(all="ignore"):
+            for _ in range(NEWTON_STEPS):
+                distance = _approach(level, points, widths)
+                if not (distance > ARRIVED).any():
+                    break
+        kept = distance <= ARRIVED
+        for x, (low, high) in ends.items():
+            kept &= (low < points[x]) & (points[x] < high)
+        return points, kept
 
 
 def _approach(

@@ -6,7 +6,7 @@ import numpy as np
 
 from symde.errors import Message, mention
 from symde.training.adaptation.checking import Slab
-from symde.training.adaptation.diagnosis import at, worst_row
+from symde.training.adaptation.diagnosis import at, stalled, worst_row
 from symde.training.adaptation.reading import Reading
 from symde.training.marching.stride import Stride
 
@@ -31,17 +31,33 @@ def overworked(stride: Stride, reading: Reading, slabs: Sequence[Slab], is_spent
         mesh.radii[axis].min() < SHRUNK * slabs[0].mesh.radii[axis].min() for axis in stride.across
     )
     if narrowed or mesh.radii[stride.axis][0] < SHRUNK * longest:
+        cause = _switch(stride) or (
+            "The solution steepens there, as at a shock or a singularity. End the range before "
+            "that, or smooth the front, as some diffusion does."
+        )
         return (
             f"{stop} Its {'patches' if narrowed else 'steps'} had shrunk more than "
-            f"{1 / SHRUNK:.0f}-fold near {at(program, worst_row(reading)[1])}, so the solution "
-            "steepens there, as at a shock or a singularity. End the range before that, or smooth "
-            "the front, as some diffusion does."
+            f"{1 / SHRUNK:.0f}-fold near {at(program, worst_row(reading)[1])}. {cause}"
         )
     size = _many(len(program.fields), "unknown function")
     if stride.across:
         size += f" on {' by '.join(str(mesh.counts[a]) for a in stride.across)} patches"
     advice = f"Pass a larger {mention('tol')}, or shorten the range of {name}."
     return Message(f"{stop} Each step solves for {size}. {advice}")
+
+
+def stuck(stride: Stride, reading: Reading) -> str:
+    """For a march in which no slab is short enough."""
+    return f"{stalled(reading, stride.axis, stride.position)} {_switch(stride)}".strip()
+
+
+def _switch(stride: Stride) -> str:
+    if not (label := stride.program.switching):
+        return ""
+    return (
+        f"A term of `{label}` jumps with an unknown, and a solution can stick on such a jump. "
+        "Smooth it, as tanh(v/0.001) does for sign(v)."
+    )
 
 
 def _many(count: int, noun: str) -> str:
@@ -59,7 +75,6 @@ def parted(stride: Stride, reading: Reading, slabs: Sequence[Slab]) -> str:
         )
     return (
         f"The solution cannot be continued past {where}: two solves that agreed up to there do "
-        f"not agree on the next step of `{worst_row(reading)[0]}`. If a term jumps with an unknown "
-        "there, as sign(v) does at v = 0, smooth it, as in tanh(v/0.001). Otherwise end the range "
-        "before that."
+        f"not agree on the next step of `{worst_row(reading)[0]}`. "
+        f"{_switch(stride) or 'End the range before that.'}"
     )

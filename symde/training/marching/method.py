@@ -204,7 +204,7 @@ class Leg:
         stride = self.stride
         self.blind = 0 if resolved else self.blind + 1
         if not reading.solved.converged or self.blind > BLIND_SLABS:
-            return self._ended(diagnosis.stalled(reading, stride.axis, stride.position))
+            return self._ended(endings.stuck(stride, reading))
         needed, order = self._needed(), stride.order
         if stride.across and needed > LONG_WORK / 3 and not order.tol and order.tolerance < LOOSEST:
             return Attempt(self.slabs, self._overworked(reading), costly=True)
