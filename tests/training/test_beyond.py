@@ -138,3 +138,12 @@ def test_an_unknown_end_set_by_an_integral():
 def test_a_front_between_two_infinite_ends():
     sol = symde.solve("u'' = u^3 - u; u(-oo) = -1; u(oo) = 1; u(0) = 0; x in (-oo, oo)")
     assert_close(sol, sol(9 * T - 4), np.tanh((9 * T - 4) / np.sqrt(2)))
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-5])
+def test_growth_far_out_does_not_excuse_errors_nearby(tol):
+    text = "u_t = u_xx; u(x, 0) = x^2 + exp(-100*x^2); u_x(0, t) = 0; x in [0, oo); t in [0, 1]"
+    sol = symde.solve(text, tol=tol)
+    x, t = np.meshgrid(np.linspace(0, 2, 101), np.linspace(0, 1, 101))
+    exact = x**2 + 2 * t + np.exp(-100 * x**2 / (1 + 400 * t)) / np.sqrt(1 + 400 * t)
+    assert np.linalg.norm(sol(x=x, t=t) - exact) < 10 * sol.error * np.linalg.norm(exact)
