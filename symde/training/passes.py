@@ -52,7 +52,9 @@ def _best_pass(method: March | Steady, tol: float | None, ledger: Ledger) -> tup
     program = method.program
     target = tol or AIM
     enough = target
-    tolerance = max(method.caution * min(target, PASSABLE), LEAST_TOLERANCE)
+    # The long patches of an infinite range leave residuals that would pass for a contradiction.
+    loosest = PASSABLE / (10 if any(axis.focus is not None for axis in program.axes) else 1)
+    tolerance = max(method.caution * min(target, loosest), LEAST_TOLERANCE)
     if program.region and program.region.levels and len(program.axes) > 2 and not tol:
         # Cut patches in three variables are dear, and the wider solve gains two more digits.
         tolerance = enough = GOOD

@@ -1,5 +1,6 @@
 import pytest
 
+import symde
 from symde.problem.build import parse
 
 SQUARE = "; x, y in [-1, 1]"

@@ -119,3 +119,13 @@ def ramp_diffused(x):
 def test_on_an_infinite_range_a_solution_may_grow_like_its_data(text, exact):
     x = np.linspace(0.1, 3, 30)
     assert symde.solve(text, "t in [0, 1]")(x=x, t=1) == pytest.approx(exact(x), rel=1e-6)
+
+
+@pytest.mark.parametrize(("strike", "tol"), [(100, 1e-2), (4000, 1e-5)])
+def test_a_call_is_priced_whatever_its_strike(strike, tol):
+    sol = symde.solve(
+        "V_t + 0.045*S^2*V_SS = 0; V = max(S - K, 0) at t = 1; S in [0, oo); t in [0, 1]",
+        given={"K": strike},
+        tol=tol,
+    )
+    assert sol(S=strike, t=0) == pytest.approx(0.119235385 * strike, rel=10 * tol)

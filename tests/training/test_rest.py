@@ -82,3 +82,30 @@ def test_rest_that_could_be_left_is_refused_where_the_rate_is_a_multiple_root(te
 def test_a_rate_that_is_a_multiple_root_gives_the_only_or_the_guessed_solution(text, exact):
     sol = symde.solve(text, "y(0) = 0; t in [0, 2]")
     assert sol(T) == pytest.approx(exact + 0 * T, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y' = sqrt(y(t/2)); y(0) = 0",
+        "y' = sqrt(y) + y(t - 1); y = 0 at t <= 0",
+        "y' = integral(sqrt(y(s)), s, 0, t); y(0) = 0",
+        "y = integral(sqrt(y(s)), s, 0, t)",
+    ],
+)
+def test_rest_with_a_memory_is_one_of_a_family_too(text):
+    with pytest.raises(symde.ConvergenceError, match="not unique"):
+        symde.solve(text, "t in [0, 2]")
+    assert symde.solve(text, "t in [0, 2]; y ~ 0")(1.5) == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y' = sqrt(y(t - 1)); y = 0 at t <= 0",
+        "y' = -cbrt(y(t/2)); y(0) = 0",
+        "y' = 50*y*(1 - y(t - 1)); y = 0 at t <= 0",
+    ],
+)
+def test_rest_with_a_memory_is_returned_if_nothing_feeds_on_it(text):
+    assert symde.solve(text, "t in [0, 2]")(1.5) == 0

@@ -1,7 +1,7 @@
 """What a solve says about its own resolution: the tails of its weights, and its residuals."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -12,7 +12,6 @@ from symde.training.adaptation.corners import Pole, find_poles
 from symde.training.collocation.system import Residuals
 from symde.training.newton.iteration import SMALLEST_SCALE
 from symde.training.newton.solver import Solved
-from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.space import Space
 
 # Tails under this part of a field's size are rounding; so are flat ones under the second.
@@ -44,20 +43,6 @@ def next_pair(spectrum: Array) -> Array:
     return c * np.minimum(1.0, 3 * np.maximum(b / np.maximum(a, b), c / np.maximum(b, c)))
 
 
-def without_growth(mesh: Mesh, heights: Array) -> Array:
-    """Sizes by patch and field, capped at the factor of the power like which each field grows.
-
-    Else what a field has grown to far out would set the error that is allowed near the focus.
-    """
-    lines = [radii / extents for radii, extents in zip(mesh.radii, mesh.extents, strict=True)]
-    distances = reduce(np.maximum.outer, lines).ravel()
-    nearer = distances <= np.sqrt(distances.max() * distances.min())
-    rise = np.log(heights.max(axis=0)) - np.log(heights[nearer].max(axis=0))
-    run = np.log(distances.max() / distances[nearer].max())
-    powers = rise / max(run, 1.0)
-    return np.minimum(heights, (heights * distances[:, None] ** -powers).max(axis=0))
-
-
 @dataclass(frozen=True)
 class Reading:
     solved: Solved
@@ -76,12 +61,7 @@ class Reading:
         counted = np.ones(self.space.index.shape[:2])
         if self.space.mesh.is_infinite:
             heights = self.space.by_patch(self.solved.state.coefficients) + 1e-300
-            tamed = self.space.tamed(heights)
-            if self.space.program.time is not None and len(self.space.orders) > 1:
-                grows = (tamed < heights).any(axis=0)
-                capped = np.minimum(tamed, without_growth(self.space.mesh, heights))
-                tamed = np.where(grows, capped, tamed)
-            counted = tamed / heights
+            counted = self.space.tamed(heights) / heights
         for pole in self.poles:
             counted[pole.patches, pole.field] = 0
         return counted

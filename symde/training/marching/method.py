@@ -18,6 +18,7 @@ from symde.training.adaptation.starts import starts
 from symde.training.loop import Ledger
 from symde.training.marching import endings, rest, steep
 from symde.training.marching.bridge import bridge
+from symde.training.marching.memory import self_feeding
 from symde.training.marching.origin import Origin
 from symde.training.marching.stride import Stride
 from symde.training.marching.wellposed import fault
@@ -91,6 +92,8 @@ class March:
                 slabs += attempt.slabs
                 if attempt.failure:
                     return replace(attempt, slabs=slabs)
+                if reason := self_feeding(self.program, self.origin, attempt.slabs[0], self.device):
+                    return Attempt([], reason)
                 mesh = replace(mesh, widths=attempt.slabs[-1].narrow.mesh.widths)
         return Attempt(slabs)
 

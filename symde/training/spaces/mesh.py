@@ -49,6 +49,15 @@ class Mesh:
     def volume(self) -> float:
         return float(np.prod([self.span(axis) for axis in range(len(self.edges))]))
 
+    def without_growth(self, heights: Array) -> Array:
+        """For sizes (patch, field), the factor of the power of the distance that each follows."""
+        lines = [radii / extents for radii, extents in zip(self.radii, self.extents, strict=True)]
+        distances = reduce(np.maximum.outer, lines).ravel()
+        nearer = distances <= np.sqrt(distances.max() * distances.min())
+        rise = np.log(heights.max(axis=0) / heights[nearer].max(axis=0))
+        run = np.log(distances.max() / distances[nearer].max())
+        return (heights * distances[:, None] ** (-rise / max(run, 1.0))).max(axis=0)
+
     def with_edges(self, axis: int, edges: Array) -> "Mesh":
         return replace(self, edges=(*self.edges[:axis], edges, *self.edges[axis + 1 :]))
 

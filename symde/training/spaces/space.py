@@ -98,7 +98,10 @@ class Space:
             np.ones(len(c), bool) if focus is None else np.abs(c - focus) < 60 for c, focus in pairs
         ]
         core = heights[reduce(np.logical_and.outer, near).ravel()].max(axis=0, initial=0)
-        return np.where(heights[-1] + heights[0] > 30 * core, np.minimum(heights, core), heights)
+        grows = heights[-1] + heights[0] > 30 * core
+        if grows.any() and self.program.time is not None and len(self.orders) > 1:
+            core = self.mesh.without_growth(heights + 1e-300)
+        return np.where(grows, np.minimum(heights, core), heights)
 
     def on(self, mesh: Mesh) -> "Space":
         return Space(self.program, mesh, self.device, self.heading)
