@@ -1,0 +1,1 @@
+"""From a shape to curved triangles or tetrahedra."""
