@@ -1,6 +1,6 @@
 """The expression nodes that symde adds to SymPy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -95,6 +95,97 @@ class Given(Applied):
     """A callable or a table from `given=`, or a derivative of one, at a point."""
 
     is_real = True
+
+
+class Distance(Applied):
+    """The signed distance to `Problem.solids[name]`, negative inside.
+
+    Its first derivatives are the outward unit normal, and no higher ones are taken.
+    """
+
+    is_real = True
+
+
+class OffSide(Applied):
+    """0 on a side that a solid's file names, and 1 elsewhere. Its name is like `part.inlet`."""
+
+    is_real = True
+
+
+class Marks(sympy.Function):
+    """The size of its argument, in a mask such as `Marks(x) <= 1e-7` that says "lies on x = 0".
+
+    Such a mask picks whole faces of a side. Any other inequality in a mask cuts across faces.
+    """
+
+    is_real = True
+
+
+class Over(sympy.Expr):
+    """An integral over the domain, a side, or a part of either. SymPy never evaluates it.
+
+    It binds the spatial `variables`. Its `level` is zero for an integral over the domain, and else
+    vanishes on the side, as `x - 1` does on a plane. `where` picks the part. In the `integrand`,
+    derivatives are carried out and the normal is written out.
+    """
+
+    is_commutative = True
+    is_number = False
+
+    def __new__(
+        cls,
+        variables: Sequence[sympy.Symbol],
+        integrand: sympy.Expr,
+        level: sympy.Expr = sympy.S.Zero,
+        where: sympy.logic.boolalg.Boolean = sympy.true,
+    ) -> sympy.Expr:
+        if integrand == 0 or where == sympy.false:
+            return sympy.S.Zero
+        parts = map(sympy.sympify, (integrand, level, where))
+        return sympy.Expr.__new__(cls, sympy.Tuple(*variables), *parts)
+
+    @property
+    def variables(self) -> tuple[sympy.Symbol, ...]:
+        return tuple(self.args[0])
+
+    @property
+    def integrand(self) -> sympy.Expr:
+        return self.args[1]
+
+    @property
+    def level(self) -> sympy.Expr:
+        return self.args[2]
+
+    @property
+    def where(self) -> sympy.logic.boolalg.Boolean:
+        return self.args[3]
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return set().union(*(part.free_symbols for part in self.args)) - {*self.variables}
+
+    def doit(self, **hints: Any) -> Self:
+        return self
+
+    def _xreplace(self, rule: Mapping[Any, Any]) -> tuple[sympy.Basic, bool]:
+        if self in rule:
+            return rule[self], True
+        free = {old: new for old, new in rule.items() if old not in self.variables}
+        return super()._xreplace(free)
+
+    def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> Self | None:
+        return self if old in self.variables else None
+
+    def _eval_evalf(self, precision: int) -> Self:
+        return self
+
+    def _eval_is_real(self) -> bool | None:
+        return (not self.has(sympy.I) and all(v.is_real for v in self.atoms(Applied))) or None
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        if symbol in self.variables:
+            return sympy.S.Zero
+        return self.func(self.variables, self.integrand.diff(symbol), self.level, self.where)
 
 
 class Integral(sympy.Integral):

@@ -181,6 +181,7 @@ def _read(
         call_order=call_order(names, [signatures[name] for name in solved]),
         region=shape.domain.region,
         levels=shape.levels,
+        spatial=shape.domain.spatial,
         exteriors=exteriors,
         edition=edition,
         mentioned=frozenset(names.usage.first),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import sympy
 
@@ -13,6 +13,9 @@ from symde.language.printing import MathPrinter, TextPrinter
 from symde.language.slopes import slope
 from symde.problem import display
 from symde.problem.demands import Demand
+
+if TYPE_CHECKING:
+    from symde.meshing.solids import Solid
 
 # The edition of the language. It rises whenever a text that was accepted comes to mean something
 # else, and the reading keeps the old meaning for the old edition, which saved files still hold.
@@ -42,7 +45,8 @@ class Variable:
 class Unknown:
     """A function to find. Its variables stand in the order of the problem's; a constant has none.
 
-    If `mean_over` lists any variables, its mean over them is zero.
+    If `mean_over` lists any variables, its mean over them is zero. It lives on the `part` of the
+    domain where that is true.
     """
 
     name: str
@@ -51,6 +55,7 @@ class Unknown:
     is_complex: bool = False
     mean_over: tuple[sympy.Symbol, ...] = ()
     mean_is_stated: bool = False
+    part: sympy.logic.boolalg.Boolean = sympy.true
 
 
 @dataclass(frozen=True)
@@ -148,6 +153,10 @@ class Problem:
     # Every name that the text mentions, and what it demands in order to have a real value.
     mentioned: frozenset[str] = frozenset()
     demands: tuple[Demand, ...] = ()
+    # What lap, grad, div and `on boundary` run over.
+    spatial: tuple[sympy.Symbol, ...] = ()
+    # The polygons and the shapes from files, by the name that their `Distance` has.
+    solids: Mapping[str, "Solid"] = field(default_factory=dict)
 
     def __str__(self) -> str:
         """What was understood, as text that parses back to the same problem."""
