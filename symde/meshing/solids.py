@@ -1,19 +1,30 @@
 """Shapes that come from a polygon or a file."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from symde.errors import ProblemError
+from symde.meshing import closure, worker
+from symde.meshing.coarse import MeshingError
 from symde.meshing.hull import Hull, Nearest
-from symde.meshing.simplex import Array
+from symde.meshing.sampling import scattered
+from symde.meshing.simplex import Array, Indices
 
 ROUNDING = 1e-12
-SAMPLES = 3000
+MAX_CORNERS = 10_000
+MAX_MEGABYTES = 50
+READING_SECONDS = 60.0
+CAD_SUFFIXES = (".step", ".stp", ".brep", ".brp")
+
+_HULL = ("vertices", "facets", "faces", "leanings")
+_ARRAYS = ("bounds", "spread", "corners", "brep", "nodes", "cells")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +33,9 @@ class Solid:
 
     Its `hull` lies within `tolerance` of its sides, and `spread` holds points that lie on them.
     `named` lists the hull's faces that have each name. `unit` is the file's unit of length.
+
+    A CAD part is the bytes of `brep`, whose faces (or edges, in the plane) the hull numbers. A
+    mesh is its `cells`, each listing its `nodes` of degree one or two. Any other is its hull.
     """
 
     hull: Hull
@@ -31,6 +45,9 @@ class Solid:
     named: Mapping[str, list[int]] = field(default_factory=dict)
     unit: str | None = None
     corners: Array | None = None
+    brep: NDArray[np.uint8] | None = None
+    nodes: Array | None = None
+    cells: Indices | None = None
 
     @property
     def dimension(self) -> int:
@@ -46,7 +63,7 @@ class Solid:
 
     def gradient(self, points: ArrayLike) -> Array:
         """The outward unit normal of the nearest side."""
-        return self.hull.normals[self._nearest(points).facet]
+        return self.hull.normal(self._nearest(points))
 
     def on_side(self, name: str, points: ArrayLike) -> NDArray[np.bool_]:
         """Whether the nearest side has that name."""
@@ -60,33 +77,87 @@ class Solid:
         return self.hull.nearest(np.asarray(points, float).reshape(-1, self.dimension))
 
     def packed(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """All of it, as what JSON can hold and as arrays."""
         facts = {"tolerance": self.tolerance, "named": dict(self.named), "unit": self.unit}
-        arrays = {name: getattr(self.hull, name) for name in ("vertices", "facets", "faces")}
-        arrays |= {name: getattr(self, name) for name in ("bounds", "spread", "corners")}
+        arrays = {name: getattr(self.hull, name) for name in _HULL}
+        arrays |= {name: getattr(self, name) for name in _ARRAYS}
         return facts, {name: own.copy() for name, own in arrays.items() if own is not None}
 
     @classmethod
     def unpacked(cls, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
-        rest = dict(arrays)
-        hull = Hull(rest.pop("vertices"), rest.pop("facets"), rest.pop("faces"))
+        """The inverse of `packed`. Damaged data raise `KeyError`, `TypeError` or `ValueError`."""
+        hull = Hull(**{name: arrays[name] for name in _HULL if name in arrays})
+        (count, axes), facets = hull.vertices.shape, hull.facets
+        if not (
+            axes in (2, 3)
+            and facets.dtype.kind == "i"
+            and facets.shape == (*hull.faces.shape, axes)
+            and 0 <= facets.min() <= facets.max() < count
+            and np.isfinite(hull.vertices).all()
+            and arrays["bounds"].shape == (axes, 2)
+        ):
+            raise ValueError("The arrays of a solid do not fit together.")
+        rest: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
         return cls(hull, **facts, **rest)
+
+
+def extent(points: Array) -> Array:
+    return np.stack([points.min(axis=0), points.max(axis=0)], axis=1)
+
+
+def side_name(text: str) -> str:
+    """A file's name for a side, as it can be typed after a dot."""
+    return re.sub(r"\W+", "_", text.strip())
 
 
 def polygon(corners: ArrayLike) -> Solid:
     """The inside of a closed line through the corners. Its `corners` run anticlockwise."""
-    own = np.asarray(corners, float)
-    own = own[(own != np.roll(own, -1, axis=0)).any(axis=1)]
-    x, y = (own - own[:1]).T
-    if x @ np.roll(y, -1) < y @ np.roll(x, -1):
+    try:
+        own = np.asarray(corners)
+        if np.iscomplexobj(own) or own.ndim != 2 or own.shape[1] != 2:
+            raise ValueError
+        own = own.astype(float)
+    except (TypeError, ValueError):
+        raise ProblemError("Each corner of a polygon is two real numbers, as in [0, 1].") from None
+    if not np.isfinite(own).all():
+        raise ProblemError("A corner of the polygon is not finite.")
+    if len(own) > MAX_CORNERS + 1:
+        raise ProblemError(f"The polygon has {len(own):,} corners; the limit is {MAX_CORNERS:,}.")
+    gap = ROUNDING * float(abs(own).max(initial=0))
+    own = own[np.linalg.norm(own - np.roll(own, -1, axis=0), axis=1) > gap]
+    if len(own) < 3:
+        raise ProblemError("A polygon needs at least three different corners.")
+    if np.linalg.svd(own - own[0], compute_uv=False)[1] <= gap:
+        raise ProblemError("The polygon is empty: its corners lie on one line.")
+    if np.linalg.det(np.stack([own, np.roll(own, -1, axis=0)], axis=1) - own[0]).sum() < 0:
         own = own[::-1].copy()
     count = np.arange(len(own))
     hull = Hull(own, np.stack([count, np.roll(count, -1)], axis=1), count)
-    bounds = np.stack([own.min(axis=0), own.max(axis=0)], axis=1)
-    along = np.linspace(0, 1, SAMPLES // len(own) + 3)[1:-1, None]
-    spread = (np.hstack([1 - along, along]) @ hull.corners).reshape(-1, 2)
-    return Solid(hull, bounds, spread, ROUNDING * float(abs(bounds).max()), corners=own)
+    try:
+        closure.refuse_crossing(hull.vertices, hull.facets, count, gap)
+    except ProblemError as error:
+        raise ProblemError(f"The polygon {error} List its corners in order.") from None
+    return Solid(hull, extent(own), scattered(hull.corners, count), gap, corners=own)
 
 
 def read_solid(path: str | PathLike[str]) -> Solid:
     """The shape in a STEP, BREP, STL or mesh file."""
-    raise ProblemError(f"{path} is of an unknown kind.")
+    file = Path(path).expanduser()
+    reader = "cad:read_cad" if file.suffix.lower() in CAD_SUFFIXES else "meshfiles:read_mesh"
+    try:
+        if not file.is_file():
+            raise ProblemError("is not a file." if file.exists() else "does not exist.")
+        with file.open("rb") as opened:
+            if not opened.read(1):
+                raise ProblemError("is empty.")
+        if (size := file.stat().st_size / 1e6) > MAX_MEGABYTES:
+            raise ProblemError(f"has {size:,.0f} MB; the limit for a shape is {MAX_MEGABYTES} MB.")
+        # The readers' messages are predicates, and the file is their subject.
+        return worker.call(f"symde.meshing.{reader}", file.resolve(), seconds=READING_SECONDS)
+    except ProblemError as error:
+        raise ProblemError(f"The file {path} {error}") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise ProblemError(f"The file {path} cannot be opened: {cause}.") from None
+    except MeshingError as error:
+        raise ProblemError(f"The file {path} is damaged or too intricate. {error}") from None
