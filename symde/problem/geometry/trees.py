@@ -1,0 +1,157 @@
+"""Inequalities as the mesher's trees of levels, in a box of unit size around the origin."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from symde.language.nodes import Distance, find
+from symde.meshing import figures
+from symde.meshing.coarse import MeshingError
+from symde.meshing.levels import Implicit, Level
+from symde.meshing.regions import EVERYWHERE, NOWHERE, Region, Side, join
+from symde.meshing.simplex import Array
+from symde.meshing.solids import Solid
+from symde.problem.geometry import quadratics
+from symde.problem.geometry.inequalities import level_of
+from symde.problem.geometry.numeric import evaluate
+from symde.problem.geometry.quadratics import Terms
+
+
+def zeros_of(level: sympy.Expr) -> list[sympy.Expr]:
+    """Factors that change sign where the level is zero."""
+    if level.is_Mul:
+        return [factor for part in level.args for factor in zeros_of(part)]
+    if isinstance(level, sympy.Abs) or (level.is_Pow and level.exp.is_positive):
+        return zeros_of(level.args[0])
+    return [level] if level.free_symbols and not (level.is_Pow and level.exp.is_negative) else []
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The coordinates in which `symbols = centre + scale*point`."""
+
+    symbols: tuple[sympy.Symbol, ...]
+    centre: Array
+    scale: float
+    solids: Mapping[str, Solid]
+    # One leaf for each zero set, however often it is written.
+    _leaves: dict[object, Region] = field(default_factory=dict)
+
+    def region(self, truth: Boolean) -> Region:
+        if isinstance(truth, sympy.logic.boolalg.BooleanAtom):
+            return EVERYWHERE if truth else NOWHERE
+        if isinstance(truth, sympy.And | sympy.Or):
+            return join(isinstance(truth, sympy.And), map(self.region, truth.args))
+        if isinstance(truth, sympy.Eq | sympy.Ne):
+            return EVERYWHERE if isinstance(truth, sympy.Ne) else NOWHERE
+        if truth.is_Relational:
+            return self.negative(level_of(truth))
+        return self.region(truth.to_nnf(False))
+
+    def negative(self, level: sympy.Expr) -> Region:
+        """Where a level is negative, in quadrics as far as that can be done."""
+        if (terms := self._terms(level)) is not None:
+            return self._quadric(terms)
+        if level.is_Mul and len(factors := [a for a in level.args if a.free_symbols]) > 1:
+            a, b = self.negative(factors[0]), self.negative(level / factors[0])
+            return join(False, [join(True, [a, ~b]), join(True, [~a, b])])
+        for term in sympy.Add.make_args(level):
+            factor, core = term.as_independent(*self.symbols, as_Add=False)
+            if factor.is_number and (found := self._unfold(core, (term - level) / factor)):
+                return found if factor > 0 else ~found
+        if (opposite := self._leaves.get(-level)) is not None:
+            return ~opposite
+        return self._leaves.setdefault(level, Side(self._implicit(level)))
+
+    def surface(self, level: sympy.Expr) -> Level:
+        """A function with the same zero set."""
+        level = sympy.Mul(*zeros_of(level)) if not level.is_Add else level
+        if (terms := self._terms(level)) is not None:
+            return quadratics.quadric(terms, len(self.symbols))
+        return self._implicit(level)
+
+    def _unfold(self, core: sympy.Expr, bound: sympy.Expr) -> Region | None:
+        """Where `core < bound`, if that is simpler to say of the core's arguments."""
+        if isinstance(core, sympy.Abs | sympy.Max | sympy.Min):
+            options = (core.args[0], -core.args[0]) if isinstance(core, sympy.Abs) else core.args
+            every = not isinstance(core, sympy.Min)
+            return join(every, (self.negative(option - bound) for option in options))
+        if isinstance(core, Distance) and bound == 0:
+            return self._solid(core)
+        if core.is_Pow and core.exp == sympy.S.Half:
+            square, limit = self._terms(core.base), self._terms(bound)
+            if square is not None and limit is not None and quadratics.degree(limit) < 2:
+                minus = quadratics.times(limit, {(): Fraction(-1)})
+                within = self._quadric(quadratics.plus(square, quadratics.times(limit, minus)))
+                return join(True, [within, self._quadric(minus)])
+        return None
+
+    def _solid(self, node: Distance) -> Region | None:
+        """The inside of a solid, whose point may be any affine function of the symbols."""
+        solid, point = self.solids[node.name], [self._terms(own) for own in node.point]
+        linear = [own for own in point if own is not None and quadratics.degree(own) < 2]
+        if not len(linear) == len(point) == len(self.symbols):
+            return None
+        keys = [(), *((axis,) for axis in range(len(point)))]
+        table = np.array([[own.get(key, 0) for own in linear] for key in keys], float)
+        # The solid's own coordinates are `shift + point @ matrix`.
+        shift, matrix = table[0], table[1:]
+        if solid.corners is None:
+            raise MeshingError(f"The shape {node.name} cannot be meshed.")
+        if node not in self._leaves:
+            self._leaves[node] = figures.polygon((solid.corners - shift) @ np.linalg.inv(matrix))
+        return self._leaves[node]
+
+    @cached_property
+    def _coordinates(self) -> dict[sympy.Symbol, Terms]:
+        return {
+            symbol: {(): Fraction(self.centre[axis]), (axis,): Fraction(self.scale)}
+            for axis, symbol in enumerate(self.symbols)
+        }
+
+    def _terms(self, level: sympy.Expr) -> Terms | None:
+        return quadratics.terms_of(level, self._coordinates)
+
+    def _quadric(self, terms: Terms) -> Region:
+        if not quadratics.degree(terms):
+            return EVERYWHERE if terms.get((), 0) < 0 else NOWHERE
+        own = quadratics.scaled(terms)
+        key, some = frozenset(own.items()), next(iter(own))
+        if key not in self._leaves:
+            self._leaves[key] = figures.factored(quadratics.quadric(own, len(self.symbols)))
+        return self._leaves[key] if terms[some] / own[some] > 0 else ~self._leaves[key]
+
+    def _implicit(self, level: sympy.Expr) -> Implicit:
+        distances = sorted(find(level, Distance), key=str)
+
+        def function(points: Array) -> Array:
+            known = dict(zip(self.symbols, (self.centre + self.scale * points).T, strict=True))
+            for node in distances:
+                at = np.stack([evaluate(own, known) for own in node.point], axis=1)
+                known[node] = self.solids[node.name].distance(at)
+            return np.asarray(evaluate(level, known), float)
+
+        switches = dict.fromkeys(own for own in _switches(level) if own.free_symbols)
+        return Implicit(function, tuple(map(self.surface, switches)))
+
+
+def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
+    """Functions that change sign where an expression may have a kink."""
+    if isinstance(node, sympy.Abs | sympy.sign | sympy.Heaviside):
+        yield node.args[0]
+    elif isinstance(node, sympy.Max | sympy.Min):
+        yield from (a - b for a, b in combinations(node.args, 2))
+    elif isinstance(node, sympy.Mod):
+        yield sympy.sin(sympy.pi * node.args[0] / node.args[1], evaluate=False)
+    elif isinstance(node, sympy.floor | sympy.ceiling | sympy.frac):
+        yield sympy.sin(sympy.pi * node.args[0], evaluate=False)
+    elif node.is_Relational:
+        yield node.lhs - node.rhs
+    for part in node.args:
+        yield from _switches(part)

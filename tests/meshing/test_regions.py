@@ -1,0 +1,149 @@
+"""Meshes of regions fill them exactly, meet facet to facet, and know their surfaces."""
+
+from math import factorial, pi, sqrt
+
+import numpy as np
+import pytest
+import sympy
+from sympy import Abs, And, Max, Or, Rational
+
+from symde.language.nodes import Distance
+from symde.meshing import simplex
+from symde.meshing.coarse import GEOMETRY_DEGREE, MeshingError
+from symde.meshing.solids import polygon
+from symde.meshing.straight import distinct, keys
+from symde.problem.geometry.meshes import mesh_region
+
+x, y, z = sympy.symbols("x y z", real=True)
+R = Rational
+SQUARE, CUBE = [(-1, 1)] * 2, [(-1, 1)] * 3
+DISC, BALL = x**2 + y**2, x**2 + y**2 + z**2
+
+
+def mesh(box, region, surfaces=(), splits=(), solids=None, size=0.5):
+    return mesh_region((x, y, z)[: len(box)], box, region, surfaces, splits, solids or {}, size)
+
+
+def all_nodes(found):
+    dimension = found.vertices.shape[1]
+    nodes = simplex.nodes(dimension, GEOMETRY_DEGREE[dimension]) @ found.vertices[found.cells]
+    nodes[found.curved] = found.nodes
+    return nodes
+
+
+def volumes(found):
+    dimension = found.vertices.shape[1]
+    points, weights = simplex.quadrature(dimension, 10)
+    nodes = all_nodes(found)
+    slopes = simplex.jets(GEOMETRY_DEGREE[dimension], points)[1:]
+    jacobians = np.linalg.det(
+        np.einsum("sqn,cna->cqas", slopes, nodes - nodes[:, :1], optimize=True)
+    )
+    assert jacobians.min() > 0
+    return jacobians @ weights / factorial(dimension)
+
+
+def assert_conforming(found):
+    """Nodes that have the same place among the vertices have the same place in space."""
+    dimension = found.vertices.shape[1]
+    marks = np.random.default_rng(0).integers(1 << 56, size=len(found.vertices))
+    names = marks[found.cells] @ simplex.lattice(dimension, GEOMETRY_DEGREE[dimension]).T
+    _, first, same = np.unique(names.ravel(), return_index=True, return_inverse=True)
+    nodes = all_nodes(found).reshape(-1, dimension)
+    assert abs(nodes - nodes[first][same]).max() < 1e-13 * abs(nodes).max()
+
+
+def boundary(found):
+    facets, numbers = distinct(found.cells, found.vertices.shape[1])
+    return set(keys(facets[np.bincount(numbers.ravel()) == 1]))
+
+
+SHAPES = {
+    "square": (SQUARE, sympy.true, 4),
+    "inscribed disc": (SQUARE, DISC < 1, pi),
+    "cusps": (SQUARE, DISC > 1, 4 - pi),
+    "ring": (SQUARE, And(sympy.sqrt(DISC) > R(1, 5), DISC < 1), 0.96 * pi),
+    "small hole": (SQUARE, (x - R(1, 3)) ** 2 + y**2 > R(1, 10**6), 4 - pi * 1e-6),
+    "tilted ellipse": (SQUARE, 2 * x**2 + 2 * x * y + 3 * y**2 < 1, pi / sqrt(5)),
+    "l-shape": (SQUARE, Or(x < 0, y < 0), 3),
+    "diamond": (SQUARE, Abs(x) + Abs(y) < 1, 2),
+    "bow tie": (SQUARE, x**2 > y**2, 2),
+    "stadium": (
+        [(-2, 2), (-1, 1)],
+        Or(x**2 < 1, (x - 1) ** 2 + y**2 < 1, (x + 1) ** 2 + y**2 < 1),
+        4 + pi,
+    ),
+    "cube": (CUBE, sympy.true, 8),
+    "ball": (CUBE, BALL < 1, 4 * pi / 3),
+    "cavity near a face": (CUBE, BALL.subs(x, x - R(49, 100)) > R(1, 4), 8 - pi / 6),
+    "eighth of a shell": ([(0, 2)] * 3, And(BALL > 1, BALL < 4), 7 * pi / 6),
+    "ellipsoid": (CUBE, x**2 + 2 * y**2 + 4 * z**2 < 1, 4 * pi / 3 / sqrt(8)),
+    "pipe": (CUBE, And(DISC > R(1, 4), DISC < 1), 1.5 * pi),
+    "oval rod": (CUBE, x**2 + 4 * z**2 < 1, pi),
+    "frustum": (CUBE, sympy.sqrt(DISC) < (z + 3) / 4, 7 * pi / 6),
+    "fichera": (CUBE, Or(x < 0, y < 0, z < 0), 7),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_patches_fill_the_shape(name):
+    box, region, volume = SHAPES[name]
+    found = mesh(box, region)
+    aim = 2e-11 if len(box) == 2 else 3e-8
+    assert found.error <= aim
+    assert volumes(found).sum() == pytest.approx(volume, rel=aim)
+    assert_conforming(found)
+
+
+def test_surfaces_list_the_whole_boundary_in_any_sign_and_scale():
+    surfaces = [x + 1, 3 - 3 * x, y**2 - 1, 1e-9 * (R(1, 2) - sympy.sqrt(DISC)), x - 5]
+    found = mesh(SQUARE, DISC > R(1, 4), surfaces)
+    listed = np.concatenate([keys(np.sort(own)) for own in found.on])
+    assert sorted(listed) == sorted(boundary(found))
+    assert [bool(len(own)) for own in found.on] == [True, True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("box", "split", "volume"),
+    [
+        (SQUARE, DISC - R(1, 4), pi / 4),
+        (SQUARE, Max(Abs(x), Abs(y)) - R(1, 2), 1),
+        (SQUARE, x - R(1, 3), 8 / 3),
+        (CUBE, BALL - R(1, 4), pi / 6),
+        (CUBE, x + y + z, 4),
+    ],
+)
+def test_no_patch_crosses_a_split(box, split, volume):
+    found = mesh(box, sympy.true, [split], [split, x - 1, y + 7])
+    middles = all_nodes(found).mean(axis=1)
+    inside = sympy.lambdify((x, y, z)[: len(box)], split)(*middles.T) < 0
+    assert volumes(found)[inside].sum() == pytest.approx(volume, rel=1e-8)
+    assert len(found.on[0]) and boundary(found).isdisjoint(keys(np.sort(found.on[0])))
+
+
+def test_a_polygon_with_a_round_hole():
+    side, solids = Distance.of("p", (x, y)), {"p": polygon([[0, 0], [0, 3], [4, 0]])}
+    hole = (x - 1) ** 2 + (y - 1) ** 2 - R(1, 4)
+    found = mesh([(0, 4), (0, 3)], And(side < 0, hole > 0), [side, hole], solids=solids)
+    assert volumes(found).sum() == pytest.approx(6 - pi / 4, rel=1e-11)
+    assert sum(map(len, found.on)) == len(boundary(found))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(R(1, 10**6), 0), (10**5, 0), (1, 10**5)])
+def test_scale_and_offset_do_not_matter(scale, offset):
+    box = [(offset - scale, offset + scale), (-scale, scale)]
+    found = mesh(box, (x - offset) ** 2 + y**2 > R(1, 4) * scale**2)
+    assert len(found.cells) <= len(mesh(SQUARE, DISC > R(1, 4)).cells)
+    assert volumes(found).sum() == pytest.approx((4 - pi / 4) * float(scale) ** 2, rel=1e-9)
+
+
+def test_no_edge_is_longer_than_the_size():
+    found = mesh(SQUARE, DISC > R(1, 4), size=0.2)
+    edges = found.vertices[distinct(found.cells, 2)[0]]
+    assert np.linalg.norm(edges[:, 0] - edges[:, 1], axis=1).max() <= 0.4 + 1e-9
+
+
+@pytest.mark.parametrize("region", [x > 2, DISC > 9, And(DISC < R(1, 4), x > R(3, 4))])
+def test_an_empty_region_is_refused(region):
+    with pytest.raises(MeshingError, match="empty"):
+        mesh(SQUARE, region)
