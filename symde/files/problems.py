@@ -9,6 +9,7 @@ import torch
 
 from symde.errors import ProblemError
 from symde.files.container import Contents, floats
+from symde.meshing.solids import Solid
 from symde.problem.build import read
 from symde.problem.model import Measurements, Problem, Table
 
@@ -36,7 +37,7 @@ class AbsentFunction:
 
 def pack_problem(problem: Problem) -> Contents:
     tables = {name: f for name, f in problem.functions.items() if isinstance(f, Table)}
-    header = {
+    header: dict[str, Any] = {
         "text": problem.text,
         "edition": problem.edition,
         "names": names_of(problem),
@@ -49,6 +50,10 @@ def pack_problem(problem: Problem) -> Contents:
         "measured": [each.name for each in problem.measurements],
     }
     tensors = {f"table/{name}": floats([table.xs, table.ys]) for name, table in tables.items()}
+    packed = {name: solid.packed() for name, solid in problem.given_solids.items()}
+    header["solids"] = {name: facts for name, (facts, _) in packed.items()}
+    for name, (_, arrays) in packed.items():
+        tensors |= {f"solid/{name}/{key}": torch.from_numpy(own) for key, own in arrays.items()}
     for each in problem.measurements:
         tensors[f"data/{each.name}"] = torch.column_stack(
             [floats(each.points), floats(each.values)]
@@ -71,6 +76,11 @@ def unpack_problem(contents: Contents, functions: Mapping[str, Callable[..., Any
         xs, ys = tensors[f"table/{name}"].tolist()
         given[name] = Table(tuple(xs), tuple(ys), interpolant)
     given |= {name: AbsentFunction(name, own) for name, own in header["functions"].items()}
+    for name, facts in header.get("solids", {}).items():
+        prefix = f"solid/{name}/"
+        own = (key for key in tensors if key.startswith(prefix))
+        arrays = {key.removeprefix(prefix): tensors[key].numpy() for key in own}
+        given[name] = Solid.unpacked(facts, arrays)
     data = tuple(
         Measurements(name, tuple(map(tuple, rows[:, :-1].tolist())), tuple(rows[:, -1].tolist()))
         for name in header["measured"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy
 
 from symde.language.limits import MAX_DIGITS, Refusal
-from symde.language.nodes import Applied, RealPower, find
+from symde.language.nodes import Applied, Over, RealPower, find
 
 TOO_LARGE = f"This number is too large to hold: the limit is {MAX_DIGITS} digits."
 # Beyond this, exp and its kin pass the limit on digits.
@@ -66,6 +66,8 @@ def substitute(expression: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic
     """Replace symbols all at once, within the limits on size. Derivatives must be carried out."""
     if not expression.args:
         return values.get(expression, expression)
+    if isinstance(expression, Over):
+        values = {x: at for x, at in values.items() if x not in expression.variables}
     old = expression.point if isinstance(expression, Applied) else expression.args
     new = [substitute(part, values) for part in old]
     if all(before is after for before, after in zip(old, new, strict=True)):

@@ -10,6 +10,7 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.functions import BUILT_IN, SERIES, number
 from symde.language.limits import MAX_VARIABLES, MAX_WRITTEN_OUT, TOO_MANY_VARIABLES, Refusal
+from symde.language.shapes import Shapes
 from symde.language.tree import Node, component, names_in
 
 # The values of the indices of the sums around a node.
@@ -22,10 +23,15 @@ NOT_WHOLE = (
 
 
 class Expansion:
-    """Rewrites trees so that each component is a name, such as "x[3]", and each sum has terms."""
+    """Rewrites trees so that each component is a name, such as "x[3]", and each sum has terms.
 
-    def __init__(self, statements: Sequence[Node], given: Mapping[str, sympy.Expr]) -> None:
-        self._given, self._budget = given, MAX_WRITTEN_OUT
+    What stands for one of the `shapes` becomes that shape.
+    """
+
+    def __init__(
+        self, statements: Sequence[Node], given: Mapping[str, sympy.Expr], shapes: Shapes
+    ) -> None:
+        self._given, self._budget, self.shapes = given, MAX_WRITTEN_OUT, shapes
         sides = list(_equalities(statements))
         self._values = {left.text: right for left, right in sides if left.kind == "name"}
         # As a definition, k_x = 2 needs a k that is nothing else.
@@ -63,6 +69,8 @@ class Expansion:
         if self._budget < 0:
             message = f"Written out, this is too large: the limit is {MAX_WRITTEN_OUT} symbols."
             raise ProblemError(message, node.span)
+        if node.text not in indices:
+            node = self.shapes(node) or node
         if node.kind == "name":
             return self._name(node, indices)
         if not node.children:

@@ -97,19 +97,43 @@ class Given(Applied):
     is_real = True
 
 
-class Distance(Applied):
+class SolidName(str):
+    """A name that carries its solid. The `key` tells apart two solids of one name."""
+
+    solid: Any
+    key: str
+
+    @classmethod
+    def of(cls, name: str, solid: Any, key: str) -> Self:
+        own = cls(name)
+        own.solid, own.key = solid, key
+        return own
+
+
+class OfSolid(Applied):
+    """A function of a point that a solid defines. Its name is a `SolidName`."""
+
+    is_real = True
+
+    @property
+    def solid(self) -> Any:
+        """Also one that only an expression on the solution mentions, and no problem lists."""
+        return self.args[0].name.solid
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        # SymPy's caches are shared by all problems.
+        return (*self.args, self.args[0].name.key)
+
+
+class Distance(OfSolid):
     """The signed distance to `Problem.solids[name]`, negative inside.
 
     Its first derivatives are the outward unit normal, and no higher ones are taken.
     """
 
-    is_real = True
 
-
-class OffSide(Applied):
+class OffSide(OfSolid):
     """0 on a side that a solid's file names, and 1 elsewhere. Its name is like `part.inlet`."""
-
-    is_real = True
 
 
 class Marks(sympy.Function):

@@ -11,7 +11,7 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from symde.language.limits import MAX_DIGITS
-from symde.language.nodes import Applied, RealPower
+from symde.language.nodes import Applied, Distance, Marks, OffSide, Over, RealPower
 from symde.language.tree import vector_of
 
 # The variables of each unknown, and of the problem.
@@ -47,6 +47,33 @@ def _named(node: sympy.Integral) -> tuple[sympy.Expr, ...]:
     options = (dummy.name + str(number or "") for number in range(len(taken) + 1))
     symbol = sympy.Symbol(next(name for name in options if name not in taken), real=True)
     return node.function.xreplace({dummy: symbol}), symbol, low, high
+
+
+def place_of(level: sympy.Expr | None, where: sympy.Basic) -> sympy.Basic:
+    """The part of a side as one condition. A level that is None or zero is the whole domain."""
+    if level is None or level == 0:
+        return where
+    offset, curve = level.as_coeff_Add()
+    sign = -1 if curve.could_extract_minus_sign() else 1
+    side = sympy.Eq(sign * curve, -sign * offset, evaluate=False)
+    return side if where == sympy.true else side & where
+
+
+def _on_shape(node: sympy.Rel) -> tuple[sympy.Expr, str] | None:
+    """The solid, side or curve that a comparison is about, and "in", "not in", "=" or "!="."""
+    if isinstance(node, sympy.Eq):
+        return (node.lhs, "=") if isinstance(node.lhs, Distance) and node.rhs == 0 else None
+    if isinstance(node, sympy.Ne):
+        return None
+    for own, other, is_less in ((node.lts, node.gts, True), (node.gts, node.lts, False)):
+        inner = own.args[0] if isinstance(own, Marks) else None
+        if isinstance(own, Distance) and other == 0 and not any(own.orders):
+            return own, "in" if is_less else "not in"
+        if isinstance(inner, OffSide | Distance):
+            return inner, "in" if is_less else "not in"
+        if inner is not None:
+            return -inner if inner.could_extract_minus_sign() else inner, "=" if is_less else "!="
+    return None
 
 
 def _decimal(value: sympy.Expr) -> str | None:
@@ -135,7 +162,24 @@ class TextPrinter(StrPrinter):
             text = self._call("where", [condition, value, text])
         return text
 
+    def _print_Over(self, node: Over) -> str:
+        place = place_of(node.level, node.where)
+        on = "" if place == sympy.true else f" on {self._print(place)}"
+        return f"integral({self._print(node.integrand)}{on})"
+
+    def _print_Distance(self, node: Distance) -> str:
+        return node.name + (f".normal[{node.orders.index(1) + 1}]" if any(node.orders) else "")
+
     def _print_Relational(self, node: sympy.Rel) -> str:
+        match _on_shape(node):
+            case (shape, "in" | "not in" as word):
+                whole = ".boundary" * (isinstance(shape, Distance) and node.has(Marks))
+                return f"({self.stringify(shape.point, ', ')}) {word} {shape.name}{whole}"
+            case (Distance() as shape, "="):
+                return shape.name
+            case (curve, mark):
+                offset, rest = curve.as_coeff_Add()
+                return f"{self._print(rest)} {mark} {self._print(-offset)}"
         return f"{self._print(node.lhs)} {node.rel_op.replace('==', '=')} {self._print(node.rhs)}"
 
     def _print_And(self, node: sympy.And) -> str:
@@ -195,6 +239,30 @@ class MathPrinter(LatexPrinter):
         symbol, low, high = map(self._print, rest)
         body = self.parenthesize(function, PRECEDENCE["Mul"], strict=True)
         return rf"\int_{{{low}}}^{{{high}}} {body} \, d{symbol}"
+
+    def _print_Over(self, node: Over) -> str:
+        place = place_of(node.level, node.where)
+        below = r"\Omega" if place == sympy.true else self._print(place)
+        body = self.parenthesize(node.integrand, PRECEDENCE["Mul"], strict=True)
+        return rf"\int_{{{below}}} {body} \, d{'V' if node.level == 0 else 'S'}"
+
+    def _print_OfSolid(self, node: Applied) -> str:
+        word, bracket, corners = node.name.partition("(")
+        name = r"\mathrm{" + word.replace("_", r"\_") + "}" + bracket + corners
+        return f"n_{{{node.orders.index(1) + 1}}}({name})" if any(node.orders) else name
+
+    def _print_Relational(self, node: sympy.Rel) -> str:
+        match _on_shape(node):
+            case (Distance() | OffSide() as shape, word):
+                point = ", ".join(map(self._print, shape.point))
+                sign = r"\in" if word in ("in", "=") else r"\notin"
+                side = r"\partial " * (
+                    isinstance(shape, Distance) and (word == "=" or node.has(Marks))
+                )
+                return rf"\left({point}\right) {sign} {side}{self._print(shape)}"
+            case (curve, mark):
+                return self._print(curve) + (" = 0" if mark == "=" else r" \neq 0")
+        return super()._print_Relational(node)
 
     def _print_Derivative(self, node: sympy.Derivative) -> str:
         by = " ".join(map(self._print, node.variables))

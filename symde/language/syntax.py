@@ -13,7 +13,7 @@ from symde.language.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_NESTED
 from symde.language.pasted.normalise import normalise
 from symde.language.source import SourceSpan
 from symde.language.tokens import Surroundings, Unclosed
-from symde.language.tree import PRIME, Node, joint
+from symde.language.tree import PRIME, Node, joint, stretch
 
 EXPECTED = {
     "NAME": "a name",
@@ -106,6 +106,14 @@ def _convert(tree: Any, text: str, depth: int) -> Node:
         case "compare":
             marks = tuple("=" if mark == "==" else str(mark) for mark in parts[1::2])
             return Node(kind, span, children, marks=marks)
+        case "member":
+            return Node(kind, span, children, marks=(" ".join(parts[1].split()),))
+        case "members":
+            point = Node("vector", stretch(children[0], children[-2]), children[:-1])
+            marks = (" ".join(parts[-2].split()),)
+            return Node("claim", span, (Node("member", span, (point, children[-1]), marks=marks),))
+        case "side":
+            return Node(kind, span, children, text=parts[1][1:])
         case "prime":
             return Node("derivative", span, children, marks=(PRIME,) * len(parts[1]))
         case "subscript":

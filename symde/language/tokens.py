@@ -6,8 +6,9 @@ from lark import Token
 from lark.lark import PostLex
 
 OPENERS = {"LPAR", "LSQB", "CALL", "INDEX", "BAR"}
-OPERAND_ENDS = {"NAME", "NUMBER", "PRIMES", "SUBSCRIPT", "RPAR", "RSQB", "CLOSING_BAR"}
+OPERAND_ENDS = {"NAME", "NUMBER", "PRIMES", "SUBSCRIPT", "RPAR", "RSQB", "CLOSING_BAR", "SIDE"}
 CALLABLE_ENDS = {"NAME", "PRIMES", "SUBSCRIPT"}
+INDEXED = {"NAME", "SIDE"}
 CONTINUED_AFTER = {"SIGN", "TIMES", "POWER", "RELATION", "COMMA", "TILDE", "AND", "OR"}
 
 
@@ -37,7 +38,7 @@ class Surroundings(PostLex):
                 token.type = "NAME"
             elif kind == "LPAR" and last.type in CALLABLE_ENDS:
                 token.type = "CALL"
-            elif kind == "LSQB" and last.type == "NAME" and last.end_pos == token.start_pos:
+            elif kind == "LSQB" and last.type in INDEXED and last.end_pos == token.start_pos:
                 token.type = "INDEX"
             elif kind == "BAR" and opened and opened[-1] == "|" and last.type in OPERAND_ENDS:
                 token.type = "CLOSING_BAR"

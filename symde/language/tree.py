@@ -11,7 +11,7 @@ SPACED, GLUED = " ", ""
 
 
 class Node(NamedTuple):
-    """A piece of text. `kind` is a rule of the grammar, or "negative" or "derivative".
+    """A piece of text. `kind` is a rule of the grammar, "negative", "derivative" or a shape.
 
     `text` is a name or a number. `marks` holds the operators of a product (one for each factor)
     or of a comparison, or the variables of a derivative (one for each order).

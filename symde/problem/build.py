@@ -11,8 +11,9 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.indices import Expansion
 from symde.language.limits import TOO_DEEP, placed
-from symde.language.nodes import Value
+from symde.language.nodes import Distance, Value, find
 from symde.language.pasted.objects import as_statement
+from symde.language.shapes import Shapes, used_as_shapes
 from symde.language.syntax import read_expression, read_statements
 from symde.language.tree import names_in
 from symde.problem.checks.counting import EquationSurplus, check_thin_gaps, find_unknowns
@@ -26,13 +27,13 @@ from symde.problem.checks.reality import check_known_demands, demands_of, shape_
 from symde.problem.demands import Demands
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.samples import Piece
-from symde.problem.geometry.shape import Shape
 from symde.problem.given import Bindings, bind, check_mentioned
 from symde.problem.model import EDITION, Exterior, Measurements, Problem, Unknown, carry_out
 from symde.problem.naming.names import resolve
 from symde.problem.naming.signatures import call_order, find_signatures
 from symde.problem.naming.statements import Statements, sort_statements
 from symde.problem.reading.guesses import read_guesses
+from symde.problem.reading.homes import find_parts
 from symde.problem.reading.ordering import in_order
 from symde.problem.reading.ranges import read_shape
 from symde.problem.reading.relations import check_value, read_relations
@@ -59,17 +60,19 @@ def vet(problem: Problem, given: Collection[str]) -> Problem:
     check_mentioned(given, problem.mentioned)
     check_known_demands(problem)
     if not any((v.high - v.low).has(Value) for v in problem.variables):
-        check_thin_gaps(problem.equations, shape_of(problem, {}))
+        check_thin_gaps(problem, shape_of(problem, {}))
     return problem
 
 
 def read(text: str, given: Mapping[str, Any] | None, data: Any, edition: int) -> Problem:
     """What a text means in an edition of the language."""
     # The text may be read twice, and a pipe cannot.
-    bindings, data = bind(given), fetched(data)
+    data = fetched(data)
     try:
         nodes = read_statements(text)
-        written = sort_statements(nodes, Expansion(nodes, bindings.numbers))
+        bindings = bind(given, used_as_shapes(nodes) if given else ())
+        shapes = Shapes(nodes, bindings.solids, bindings.names)
+        written = sort_statements(nodes, Expansion(nodes, bindings.numbers, shapes))
         try:
             problem = _build(text, written, bindings, data, edition)
         except ProblemError as error:
@@ -143,15 +146,17 @@ def _read(
     names, statements = resolve(written, given, claimed)
     signatures = find_signatures(names, written)
     shape, of_region = read_shape(names, statements)
-    reader = Reader(names, signatures, shape.domain)
+    reader = Reader(names, signatures, shape)
+    if parts := find_parts(statements.equalities, reader):
+        reader = Reader(names, signatures, shape, parts)
 
-    relations = read_relations(statements.equalities, reader, shape)
-    solved = find_unknowns(reader, relations, shape, has_data=data is not None)
+    relations = read_relations(statements.equalities, reader)
+    solved = find_unknowns(reader, relations, has_data=data is not None)
     exteriors = tuple(as_exterior(each, reader) for each in relations.outside)
     for each in relations.equations + relations.conditions:
         with placed(each.span):
             place = Piece({}, each.where, each.level)
-            check_reach(sympy.Tuple(each.left, each.right), place, exteriors, reader, shape)
+            check_reach(sympy.Tuple(each.left, each.right), place, exteriors, reader)
     guesses = read_guesses(statements.guesses, solved, reader)
 
     stated = relations.equations + relations.conditions
@@ -159,7 +164,8 @@ def _read(
     demands = (*of_region, *demands_of(stated, histories, reader)) if edition > 1 else ()
 
     # From here on, a name that is not solved for is undefined.
-    reader = Reader(names, {name: signatures[name] for name in solved}, shape.domain)
+    reader = Reader(names, {name: signatures[name] for name in solved}, shape, parts)
+    seams = (seam.level for part in parts.values() for seam in part.seams if not seam.fixed)
     problem = Problem(
         text=text,
         variables=tuple(shape.domain.variables.values()),
@@ -170,6 +176,7 @@ def _read(
                 tuple(names.variables[variable] for variable in signatures[name].variables),
                 guesses.get(name),
                 names.takes_complex_values(name),
+                part=parts[name].where if name in parts else sympy.true,
             )
             for name in solved
         ),
@@ -177,23 +184,39 @@ def _read(
         conditions=tuple(relations.conditions),
         functions=given.functions,
         numbers=given.numbers,
-        expression=partial(_expression, reader, shape, exteriors, edition),
+        expression=partial(_expression, reader, exteriors, edition),
         call_order=call_order(names, [signatures[name] for name in solved]),
         region=shape.domain.region,
-        levels=shape.levels,
+        levels=tuple(dict.fromkeys([*shape.levels, *seams])),
         spatial=shape.domain.spatial,
         exteriors=exteriors,
         edition=edition,
         mentioned=frozenset(names.usage.first),
         demands=tuple(dict.fromkeys(demands)),
     )
+    problem = _with_solids(problem, given)
     problem = in_order(problem, [node.text for node in written.unknown])
     problem = with_end_values(_with_data(problem, data), relations.outside, reader, shape)
     problem = with_eigenvalue(with_zero_means(problem, shape.domain.spatial, means))
     if {*means} <= {unknown.name for unknown in problem.unknowns if unknown.mean_over}:
-        check_conditions(problem, reader, shape)
+        check_conditions(problem, reader)
     imaginary = "I" in names.usage.first and "I" not in names.own
     return with_imaginary_unit(problem) if imaginary else problem
+
+
+def _with_solids(problem: Problem, given: Bindings) -> Problem:
+    relations = problem.equations + problem.conditions
+    stated = [problem.region, *(u.guess for u in problem.unknowns if u.guess is not None)]
+    stated += [part for each in relations for part in (each.left, each.right, each.where)]
+    stated += [part for each in problem.exteriors for part in (each.value, each.where)]
+    found = {str(d.name): d.solid for part in stated for d in find(part, Distance)}
+    notes = tuple(
+        f"The file of {name} has lengths in {solid.unit}, and so have the coordinates."
+        for name, solid in given.solids.items()
+        if solid.unit
+    )
+    solids = dict(sorted(found.items())) | given.solids
+    return replace(problem, solids=solids, notes=problem.notes + notes)
 
 
 def _with_data(problem: Problem, data: Any) -> Problem:
@@ -208,7 +231,7 @@ def _with_data(problem: Problem, data: Any) -> Problem:
 
 
 def _expression(
-    reader: Reader, shape: Shape, exteriors: Sequence[Exterior], edition: int, text: str
+    reader: Reader, exteriors: Sequence[Exterior], edition: int, text: str
 ) -> sympy.Expr:
     if not isinstance(text, str):
         raise ProblemError(f"An expression is written as text, not as {type(text).__name__}.")
@@ -220,5 +243,5 @@ def _expression(
         check_value(expression, reader)
         # y(t + 1) has a value for most t, so it is checked at the points that are asked for.
         later = () if exteriors and reader.names.ends else always_read(expression)
-        check_reach(expression, Piece({}), exteriors, reader, shape, later)
-    return with_gaps(expression, demands, shape) if edition > 1 else expression
+        check_reach(expression, Piece({}), exteriors, reader, later)
+    return with_gaps(expression, demands, reader.shape) if edition > 1 else expression

@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from symde.errors import Span
 from symde.language.limits import Refusal
-from symde.language.nodes import find, is_finite
+from symde.language.nodes import Over, find, is_finite
 
 POWER = "power"
 NEGATIVE = "is negative"
@@ -34,7 +34,8 @@ class Demand:
 
     `order` is the exponent of a power, or the order of a Bessel function. `limits` are those of the
     integrals around it, outermost first. Its statement holds where the coordinates are `fixed`,
-    and `level` is zero.
+    and `level` is zero. Under an integral over a side or a part, those are the integral's, and
+    `measure` is the integral of 1 there.
     """
 
     function: str
@@ -45,6 +46,7 @@ class Demand:
     limits: tuple[sympy.Tuple, ...] = ()
     fixed: tuple[tuple[sympy.Symbol, sympy.Expr], ...] = ()
     level: sympy.Expr | None = None
+    measure: Over | None = None
 
     @property
     def margin(self) -> sympy.Expr:

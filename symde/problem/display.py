@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby
 from typing import TYPE_CHECKING, TypeVar
 
 import sympy
 
 from symde.language.nodes import Value
-from symde.language.printing import MathPrinter, Signatures, TextPrinter, Variables
+from symde.language.printing import MathPrinter, Signatures, TextPrinter, Variables, place_of
 from symde.language.tree import vector_of
 
 if TYPE_CHECKING:
@@ -54,7 +54,19 @@ def as_text(problem: Problem) -> str:
     lines += [f"periodic {name}" for name, v, _ in _ranges(problem) if v.periodic]
     if problem.time is not None and problem.time.name != "t":
         lines.append(f"time {problem.time}")
-    return "\n".join([*lines, *(f"# {note}" for note in (*_remarks(problem), *problem.notes))])
+    notes = (f"# {note}" for note in (*_remarks(problem), *problem.notes))
+    return "\n".join([_with_named_polygons("\n".join(lines), problem), *notes])
+
+
+def _with_named_polygons(text: str, problem: Problem) -> str:
+    """Each polygon that stands in it more than once, written once under a new name."""
+    words = {*re.findall(r"[A-Za-z]\w*", text), *problem.mentioned}
+    names = (name for number in count(1) if (name := f"shape{number}") not in words)
+    for polygon in problem.solids:
+        if not polygon.isidentifier() and text.count(polygon) > 1:
+            name = next(names)
+            text = f"{text.replace(polygon, name)}\n{name} = {polygon}"
+    return text
 
 
 def as_line(problem: Problem) -> str:
@@ -140,8 +152,8 @@ def _latex_lines(problem: Problem, show: Callable[[sympy.Basic], str]) -> list[l
         lines.append(rf"{show(sympy.Symbol(name))} &\in {ends}{note}")
     if problem.region != sympy.true:
         lines.append(f"&{show(problem.region)}")
-    count = len(problem.equations)
-    return [stated[:count], stated[count:], guesses, lines]
+    equations = len(problem.equations)
+    return [stated[:equations], stated[equations:], guesses, lines]
 
 
 def _names(problem: Problem) -> tuple[Signatures, Variables]:
@@ -166,11 +178,7 @@ def _statements(problem: Problem) -> list[tuple[sympy.Basic, ...]]:
 def _place(relation: Relation) -> sympy.Basic:
     if relation.sides:
         return sympy.Symbol("boundary")
-    if relation.level is None:
-        return relation.where
-    offset, curve = relation.level.as_coeff_Add()
-    sign = -1 if curve.could_extract_minus_sign() else 1
-    return sympy.Eq(sign * curve, -sign * offset, evaluate=False) & relation.where
+    return place_of(relation.level, relation.where)
 
 
 def _remarks(problem: Problem) -> list[str]:

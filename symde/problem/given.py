@@ -1,4 +1,4 @@
-"""The numbers, callables and tables passed beside the text."""
+"""The numbers, callables, tables and shapes passed beside the text."""
 
 import cmath
 import inspect
@@ -7,14 +7,18 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import pairwise
-from numbers import Rational
-from typing import Any
+from numbers import Number, Rational
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import sympy
 
 from symde.errors import ProblemError, mention
 from symde.language.functions import BUILT_IN, number
 from symde.problem.model import Table
+
+if TYPE_CHECKING:
+    from symde.meshing.solids import Solid
 
 GivenFunction = Callable[..., Any] | Table
 
@@ -23,20 +27,24 @@ GivenFunction = Callable[..., Any] | Table
 class Bindings:
     numbers: dict[str, sympy.Expr] = field(default_factory=dict)
     functions: dict[str, GivenFunction] = field(default_factory=dict)
+    solids: dict[str, "Solid"] = field(default_factory=dict)
 
     @property
     def names(self) -> set[str]:
-        return {*self.numbers, *self.functions}
+        return {*self.numbers, *self.functions, *self.solids}
 
 
-def bind(given: Mapping[str, Any] | None) -> Bindings:
+def bind(given: Mapping[str, Any] | None, shapes: Collection[str] = ()) -> Bindings:
+    """`shapes` holds the names that the text uses as shapes."""
     if not isinstance(given, Mapping | None):
         raise ProblemError("given must map names to values, as in given={'k': 2.5}.")
     bindings = Bindings()
     for name, value in (given or {}).items():
         if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)):
             raise ProblemError(f"{name!r} in {mention('given')} is not a name.")
-        if callable(value):
+        if name in shapes and not callable(value) and not isinstance(value, Number):
+            bindings.solids[name] = _solid(name, value)
+        elif callable(value):
             bindings.functions[name] = value
         elif isinstance(value, Table):
             bindings.functions[name] = replace(
@@ -93,12 +101,30 @@ def _number(name: str, value: Any) -> sympy.Expr:
     except (TypeError, ValueError):
         raise ProblemError(
             f"given[{name!r}] must be a number, a function or a table (xs, ys), "
-            f"not {type(value).__name__}. A formula belongs in the text:  {name} = ..."
+            f"not {type(value).__name__}. A formula belongs in the text:  {name} = ...\n"
+            f"A file is for a shape, which the text uses as in:  (x, y, z) in {name}"
         ) from None
     if not cmath.isfinite(parts):
         entry = mention("given", f"given[{name!r}]", name)
         raise ProblemError(f"{entry} is {value}, and must be finite.")
     return number(repr(parts.real)) + sympy.I * number(repr(parts.imag))
+
+
+def _solid(name: str, value: Any) -> "Solid":
+    from symde.meshing.solids import Solid, polygon, read_solid
+
+    if isinstance(value, Solid):
+        return value
+    if isinstance(value, str | PathLike):
+        return read_solid(value)
+    try:
+        corners = [(_real(x), _real(y)) for x, y in value]
+    except (TypeError, ValueError):
+        raise ProblemError(
+            f"The shape given[{name!r}] must be the path of a file, or the corners of a polygon "
+            "as pairs of real numbers."
+        ) from None
+    return polygon(corners)
 
 
 def _real(entry: Any) -> float:

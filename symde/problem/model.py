@@ -68,8 +68,9 @@ class Relation:
     such as `k*u_x` is what stays continuous across a jump.
 
     With a `level`, which is one of `Problem.levels`, it holds only on the part of the region's
-    boundary where that is zero, and the normal is written out in the variables. Values may stand
-    at any known expression. Integrals, also those of a mean or a Caputo derivative, are
+    boundary, or of the side between two parts, where that is zero, and the normal is written out
+    in the variables. Values may stand at any known expression. An integral over a region, or over
+    a side or a part of one, is an `Over`. Others, also those of a Caputo derivative, are
     `sympy.Integral`s over one real `Dummy` each.
 
     With `sides`, it holds on both faces of each of those variables, and nothing is substituted.
@@ -138,7 +139,8 @@ class Problem:
     # What was assumed without the text saying so.
     notes: tuple[str, ...] = ()
     # The part of the box that is the domain, and the curved or oblique sides of that part, each
-    # as an expression that is zero there and negative just inside.
+    # as an expression that is zero there and negative just inside. After them come the curves
+    # between the parts that unknowns live on.
     region: sympy.logic.boolalg.Boolean = sympy.true
     levels: tuple[sympy.Expr, ...] = ()
     exteriors: tuple[Exterior, ...] = ()
@@ -173,6 +175,11 @@ class Problem:
         """The name of each input of a network, and the unknown of each output."""
         outputs = [u.name for u in self.unknowns for _ in range(1 + u.is_complex)]
         return [variable.name for variable in self.variables], outputs
+
+    @property
+    def given_solids(self) -> dict[str, "Solid"]:
+        """Those that were passed beside the text. A polygon of the text is named by its corners."""
+        return {name: solid for name, solid in self.solids.items() if name.isidentifier()}
 
     def show(self, expression: sympy.Basic) -> str:
         """Any expression in the problem's names, written in the language."""

@@ -14,13 +14,13 @@ from symde.problem.model import Problem
 
 def revised(problem: Problem, given: Mapping[str, Any] | None, data: Any) -> Problem:
     """The same text, in which `given` takes the place of earlier values and of definitions."""
-    names = bind(given).names
+    names = {*given} if isinstance(given, Mapping) else bind(given).names
     if not names and data is None:
         return problem
-    text = without_definitions(problem.text, {*names} - {*problem.functions})
+    text = without_definitions(problem.text, names - {*problem.functions, *problem.given_solids})
     if data is None:
         data = problem.measurements or None
-    values = {**problem.numbers, **problem.functions, **(given or {})}
+    values = {**problem.numbers, **problem.functions, **problem.given_solids, **(given or {})}
     return vet(read(text, values, data, problem.edition), names)
 
 

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from symde.compiler.expression import compile_expression
+from symde.language.nodes import Distance, find
+from symde.problem.geometry.inequalities import level_of
+from symde.problem.geometry.numeric import margin
 from symde.problem.model import Problem
 from symde.results.sampling import Bounds, finite, random_points
 from symde.results.window import opened
@@ -94,6 +97,9 @@ class Domain:
             parts = [self._compiled(part) for part in condition.args]
             join = torch.all if isinstance(condition, sympy.And) else torch.any
             return lambda points, steps: join(torch.stack([p(points, steps) for p in parts]), dim=0)
+        for distance in find(condition, Distance):
+            # The true side of a solid lies within this of the one that distances are taken to.
+            condition = level_of(condition) <= sympy.Float(margin(distance))
         holds = compile_expression(self._problem, sympy.Piecewise((1, condition), (0, True)))
 
         def test(points: Tensor, steps: Tensor) -> Tensor:

@@ -94,7 +94,6 @@ def test_a_well_posed_problem_with_an_unusual_count_is_let_through(text):
     "text",
     [
         "y' = y(t - y); y = 1 on t <= 0" + LINE,
-        "lap(w) = mean(w); w = 0 on boundary; x + y < 1; x, y in [0, 1]",
         "y' = 1; y(0) = 0; y(T) = 0.5; T ~ 1" + LINE,
     ],
 )

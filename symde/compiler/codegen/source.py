@@ -8,6 +8,7 @@ import torch
 
 from symde.compiler import runtime
 from symde.compiler.callables.given import Rule, derivative_of, rule_of
+from symde.compiler.callables.solids import function_of
 from symde.compiler.codegen.breaks import find_breaks
 from symde.compiler.codegen.exteriors import with_exteriors
 from symde.compiler.codegen.integrals import Peeled, hide_integrals
@@ -16,7 +17,7 @@ from symde.compiler.codegen.translation import Translator
 from symde.compiler.layout import Layout
 from symde.compiler.program import Integral, Kernel, Probe
 from symde.errors import ProblemError
-from symde.language.nodes import Coordinate, Given, Value
+from symde.language.nodes import Coordinate, Given, OfSolid, Value
 from symde.problem.model import Problem
 
 HEADER = """\
@@ -33,6 +34,7 @@ class Source:
         self.problem, self.layout = problem, Layout(problem)
         self._namespace: dict[str, Any] = {"torch": torch, "runtime": runtime}
         self._rules: dict[str, Rule] = {}
+        self._solids: dict[object, str] = {}
         self._notes: list[str] = []
         self._functions: list[str] = []
         self._positions: dict[object, Kernel] = {}
@@ -90,6 +92,15 @@ class Source:
             self._namespace[name] = derivative_of(self._rules[node.name], node.orders)
             self._notes.append(f"# {name}: given function {index}, derivative {node.orders}")
         return name
+
+    def solid(self, node: OfSolid) -> str:
+        """The name under which generated code finds a function of a solid."""
+        key = (node.name, node.orders)
+        if key not in self._solids:
+            self._solids[key] = name = f"solid{len(self._solids)}"
+            self._namespace[name] = function_of(node)
+            self._notes.append(f"# {name}: {type(node).__name__}, derivative {node.orders}")
+        return self._solids[key]
 
 
 class Function:
@@ -149,6 +160,8 @@ class Function:
     def _leaf(self, node: sympy.Expr) -> Step:
         if isinstance(node, Given):
             return self._steps.name(self._source.given(node))
+        if isinstance(node, OfSolid):
+            return self._steps.name(self._source.solid(node))
         if isinstance(node, Coordinate):
             return self._translate.tensor(self._steps.number(float(node.name)))
         if node in self._coordinates:

@@ -63,8 +63,8 @@ def step_of(node: sympy.Basic, translate: "Translator") -> Step:
     match name:
         case "erf" | "erfc":
             return apply(f"{'runtime' if first.is_complex else 'torch'}.{name}", first)
-        case "Abs" | "arg":
-            function = "torch.abs" if name == "Abs" else "torch.angle"
+        case "Abs" | "Marks" | "arg":
+            function = "torch.angle" if name == "arg" else "torch.abs"
             return apply(function, first, is_complex=False)
         case "conjugate":
             return apply("torch.conj_physical", first, linear=True)

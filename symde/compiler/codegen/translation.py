@@ -11,7 +11,7 @@ from symde.compiler.codegen import torch_functions
 from symde.compiler.codegen.folding import NO_VALUE, fold
 from symde.compiler.codegen.steps import Degree, Number, Step, Steps
 from symde.errors import ProblemError
-from symde.language.nodes import Given, RealPower, Value, find
+from symde.language.nodes import Given, OfSolid, RealPower, Value, find
 
 # From this many terms on, stacking them is quicker than adding them one by one.
 LONG_SUM = 16
@@ -56,7 +56,7 @@ class Translator:
             if self.taken is None:
                 return step
             return self._affine_in("runtime.guard", self.taken, step)
-        if isinstance(node, Given):
+        if isinstance(node, Given | OfSolid):
             return self._given(node)
         if isinstance(node, BooleanAtom):
             return self.steps.number(bool(node))
@@ -207,7 +207,7 @@ class Translator:
     def _affine_in(self, operation: str, test: Step, *values: Step) -> Step:
         return self.steps.apply(operation, test, *values, linear=test.degree == Degree.KNOWN)
 
-    def _given(self, node: Given) -> Step:
+    def _given(self, node: Given | OfSolid) -> Step:
         function = self.leaf(node)
         arguments = [self.tensor(step) for step in self.real(node, node.point)]
         if self.taken is None:

@@ -1,9 +1,10 @@
 """Unknowns against equations, so that a typo is never one more unknown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from symde.errors import ProblemError
 from symde.language.nodes import Value, find
@@ -11,9 +12,9 @@ from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.numeric import Points, evaluate, select
 from symde.problem.geometry.samples import Piece
 from symde.problem.geometry.shape import Shape
-from symde.problem.model import Relation
+from symde.problem.model import Problem, Relation
 from symde.problem.naming.names import Names
-from symde.problem.reading.relations import Relations, equation_counts, functions, values
+from symde.problem.reading.relations import Relations, counts_of, functions, values
 
 
 class EquationSurplus(ProblemError):
@@ -29,7 +30,7 @@ def count(number: int, noun: str) -> str:
     return f"{in_words(number)} {noun}{'s' * (number != 1)}"
 
 
-def find_unknowns(reader: Reader, relations: Relations, shape: Shape, has_data: bool) -> list[str]:
+def find_unknowns(reader: Reader, relations: Relations, has_data: bool) -> list[str]:
     """The unknowns in the order of the text, if something determines each function."""
     names, (equations, conditions, outside) = reader.names, relations
     everything = equations + conditions + outside
@@ -43,7 +44,7 @@ def find_unknowns(reader: Reader, relations: Relations, shape: Shape, has_data: 
     found = [name for name in names.unknowns if name in used]
     wanted = [name for name in found if name not in names.constants]
 
-    number = _number_of(equations, shape)
+    number = _number_of(equations, reader)
     # A function with a guess needs no equation of its own, if data or a condition can settle it.
     spans = [{*map(str, condition.over)} for condition in conditions]
     spare = [
@@ -59,35 +60,45 @@ def find_unknowns(reader: Reader, relations: Relations, shape: Shape, has_data: 
     return found
 
 
-def _number_of(equations: Sequence[Relation], shape: Shape) -> int:
-    """How many equations hold at a point, which must be the same at every point."""
-    found = equation_counts(equations, shape)
-    if min(found) < max(found):
-        raise _uneven(equations, found, shape.samples.points(Piece({})), shape)
-    return found[0]
+def _number_of(equations: Sequence[Relation], reader: Reader) -> int:
+    """How many equations hold at a point, with one more for each unknown that is absent there."""
+    parts = {name: part.where for name, part in reader.parts.items()}
+    if parts or any(each.where != sympy.true for each in equations):
+        _check_even(equations, parts, reader.shape.samples.points(Piece({})), reader.shape)
+    absent = [~where for where in parts.values()]
+    return int(counts_of([*(each.where for each in equations), *absent], reader.shape)[0])
 
 
-def check_thin_gaps(equations: Sequence[Relation], shape: Shape) -> None:
+def check_thin_gaps(problem: Problem, shape: Shape) -> None:
     """Look on both sides of where each part ends, for gaps and overlaps that samples miss."""
+    equations = problem.equations
     if all(each.where == sympy.true for each in equations) or shape.samples.star:
         return
     points = shape.samples.beside(sympy.Tuple(*(each.where for each in equations)))
-    points = select(points, evaluate(shape.domain.region, points))
-    found = np.sum([evaluate(each.where, points) for each in equations], axis=0).tolist()
-    if min(found) < max(found):
-        raise _uneven(equations, found, points, shape)
+    parts = {each.name: each.part for each in problem.unknowns if each.part != sympy.true}
+    _check_even(equations, parts, select(points, evaluate(shape.domain.region, points)), shape)
 
 
-def _uneven(
-    equations: Sequence[Relation], found: list[int], points: Points, shape: Shape
-) -> ProblemError:
-    few, many = (
-        ", ".join(f"{x} = {points[x][found.index(n)]:.6g}" for x in shape.domain.variables)
-        for n in (min(found), max(found))
-    )
-    return ProblemError(
-        "The parts must cover the domain evenly, "
-        f"but {few} has {count(min(found), 'equation')} and {many} has {in_words(max(found))}.",
+def _check_even(
+    equations: Sequence[Relation], parts: Mapping[str, Boolean], points: Points, shape: Shape
+) -> None:
+    """Each point takes as many equations as the others, less the unknowns that are absent."""
+    found = np.sum([evaluate(each.where, points) for each in equations], axis=0)
+    lives = {name: evaluate(where, points) for name, where in parts.items()}
+    surplus = found - sum(lives.values())
+    if found.all() and surplus.min() == surplus.max():
+        return
+
+    def at(index: np.intp) -> str:
+        place = ", ".join(f"{x} = {points[x][index]:.6g}" for x in shape.domain.variables)
+        there = ", ".join(name for name, own in lives.items() if own[index])
+        return f"{place}, with {there}," if there else place
+
+    few, many = (surplus if found.all() else found).argmin(), surplus.argmax()
+    many = many if found.all() else found.argmax()
+    raise ProblemError(
+        f"The parts must cover the domain evenly, but {at(few)} has "
+        f"{count(int(found[few]), 'equation')} and {at(many)} has {in_words(int(found[many]))}.",
         next(each.span for each in equations if each.where != sympy.true),
     )
 

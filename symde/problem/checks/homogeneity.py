@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy
 
-from symde.language.nodes import Value, find
+from symde.language.nodes import Over, Value, find
 from symde.problem.model import Problem
 
 
@@ -19,6 +19,8 @@ def is_homogeneous(expression: sympy.Expr) -> bool:
         return len(factors) == 1 and is_homogeneous(factors[0])
     if isinstance(expression, sympy.Piecewise):
         return all(is_homogeneous(a) and not _holds_function(b) for a, b in expression.args)
+    if isinstance(expression, Over):
+        return is_homogeneous(expression.integrand)
     return isinstance(expression, sympy.Integral) and is_homogeneous(expression.function)
 
 

@@ -11,12 +11,12 @@ import sympy
 
 from symde.errors import ProblemError
 from symde.language.nodes import Given, RealPower, Value, find
+from symde.language.printing import place_of
 from symde.problem.checks.counting import count, in_words
 from symde.problem.expressions.integrals import localised
 from symde.problem.expressions.reader import Reader
-from symde.problem.geometry.shape import Shape
 from symde.problem.model import Problem, Relation, Variable
-from symde.problem.reading.places import uncovered
+from symde.problem.reading.coverage import uncovered
 
 ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth"}
 # Counting the roots of a polynomial is too slow from this degree on.
@@ -27,7 +27,8 @@ WITH_POLES = (
 )
 
 
-def check_conditions(problem: Problem, reader: Reader, shape: Shape) -> None:
+def check_conditions(problem: Problem, reader: Reader) -> None:
+    shape = reader.shape
     functions = [unknown for unknown in problem.unknowns if unknown.variables]
     if any(len(unknown.variables) < len(problem.variables) for unknown in functions):
         return
@@ -37,8 +38,8 @@ def check_conditions(problem: Problem, reader: Reader, shape: Shape) -> None:
     if problem.measurements:
         return
     exempt = {symbol for unknown in functions for symbol in unknown.mean_over}
-    if not shape.is_box:
-        _check_sides(problem, reader, shape)
+    if reader.parts or not shape.is_box:
+        _check_sides(problem, reader)
         exempt |= {*shape.domain.spatial, *problem.region.free_symbols}
     for axis, variable in enumerate(problem.variables):
         is_infinite = (variable.high - variable.low).is_infinite
@@ -104,23 +105,28 @@ def _check_axis(problem: Problem, axis: int, variable: Variable) -> None:
         _check_surplus(orders, present)
 
 
-def _check_sides(problem: Problem, reader: Reader, shape: Shape) -> None:
-    """Second derivatives in every direction take a condition on every side of a region."""
-    axes = [i for i, v in enumerate(problem.variables) if v.symbol in shape.domain.spatial]
+def _check_sides(problem: Problem, reader: Reader) -> None:
+    """Second derivatives in every direction take a condition on every side of a region or part."""
+    axes = [i for i, v in enumerate(problem.variables) if v.symbol in problem.spatial]
     orders = {axis: _orders(problem, axis) for axis in axes}
     if not axes or any(min(each.values()) < 2 for each in orders.values()):
         return
-    names = orders[axes[0]]
-    bare = uncovered({*names}, problem.conditions, reader, shape)
-    if bare and all(_leading(problem, axis, orders[axis]) for axis in axes):
-        fixed, where, level, _ = bare[0]
-        sides = fixed.items() if level is None else [(level, 0)]
-        place = problem.show(sympy.And(*(sympy.Eq(*pair) for pair in sides), where))
-        raise ProblemError(
-            f"Every side of the region needs a condition, and {place} has none.\n"
-            f"For example, add:  {next(iter(names))} = 0 on rest",
-            problem.equations[0].span,
-        )
+    homes = {name: reader.parts.get(name, reader.shape) for name in orders[axes[0]]}
+    for shape in {id(home): home for home in homes.values()}.values():
+        names = [name for name, home in homes.items() if home is shape]
+        bare = uncovered({*names}, problem.conditions, reader, shape)
+        # In one dimension, all conditions may stand at one end.
+        is_sure = len(axes) > 1 or not reader.parts
+        if bare and is_sure and all(_leading(problem, axis, orders[axis]) for axis in axes):
+            fixed, where, level, _ = bare[0]
+            sides = fixed.items() if level is None else [(level, 0)]
+            place = problem.show(sympy.And(*(place_of(a - b, sympy.true) for a, b in sides), where))
+            whose = "the region" if shape is reader.shape else f"the part of {names[0]}"
+            raise ProblemError(
+                f"Every side of {whose} needs a condition, and {place} has none.\n"
+                f"For example, add:  {names[0]} = 0 on rest",
+                problem.equations[0].span,
+            )
 
 
 def _is_regular(

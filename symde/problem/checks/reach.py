@@ -6,10 +6,12 @@ import numpy as np
 import sympy
 
 from symde.language.limits import Refusal
-from symde.language.nodes import Value, find
+from symde.language.nodes import Over, Value, find
 from symde.language.printing import TextPrinter
+from symde.problem.expressions import places
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry import numeric
+from symde.problem.geometry.domain import Fixed
 from symde.problem.geometry.numeric import Points, evaluate
 from symde.problem.geometry.samples import SLACK, Piece
 from symde.problem.geometry.shape import Shape
@@ -27,11 +29,11 @@ def check_reach(
     place: Piece,
     exteriors: Sequence[Exterior],
     reader: Reader,
-    shape: Shape,
     checked_later: Collection[Value] = (),
 ) -> None:
     """Refuse values that an expression, taken all over a place, reads where there are none."""
-    domain = reader.domain
+    domain, shape = reader.domain, reader.shape
+    everywhere = places.local_values(expression) if reader.parts else ()
     for value, limits in dict.fromkeys(readings(expression, ())):
         coordinates = dict(reader.coordinates(value))
         moved = {x: at for x, at in coordinates.items() if at is not x and at != x}
@@ -39,6 +41,8 @@ def check_reach(
         for x, at in moved.items():
             if at.is_number:
                 domain.locate(x, at)
+        if value.name in reader.parts and value in everywhere:
+            _check_part(value, moved, place, reader)
         shifted = any(at.free_symbols for at in moved.values())
         pinned = not shape.is_box and domain.region.free_symbols <= moved.keys()
         if (shifted or pinned) and not (shifted and value in checked_later):
@@ -51,9 +55,21 @@ def check_reach(
             _check_inside(value, numeric.select(read, missing), reader)
 
 
+def _check_part(value: Value, moved: Fixed, place: Piece, reader: Reader) -> None:
+    """Refuse a value that is read, whatever the variables are, where its unknown does not live."""
+    part = reader.parts[value.name]
+    if not moved or not part.where.free_symbols <= moved.keys():
+        return
+    points = sample_points(place, (), reader.shape)
+    read = {**points, **{x: evaluate(at, points) for x, at in moved.items()}}
+    if numeric.size(read) and not evaluate(part.where, read, TOLERANCE).any():
+        shown = TextPrinter({}, ()).doprint(value.of(value.name, value.point))
+        raise Refusal(f"{shown} is read outside its part: {places.lives_on(value.name, part)}.")
+
+
 def always_read(expression: sympy.Basic) -> set[Value]:
     """The values that count at every point: those under no integral, and in no `where`."""
-    holders = find(expression, sympy.Integral, sympy.Piecewise)
+    holders = find(expression, sympy.Integral, Over, sympy.Piecewise)
     return find(expression, Value).difference(*(find(holder, Value) for holder in holders))
 
 

@@ -9,7 +9,7 @@ import sympy
 
 from symde.errors import ProblemError
 from symde.language.functions import substitute
-from symde.language.nodes import Applied, Integral, Value
+from symde.language.nodes import Applied, Given, Integral, Over, Value
 from symde.problem.checks.reach import Limits, readings, sample_points
 from symde.problem.demands import MARGINS, POWER, Demand, rewritten
 from symde.problem.expressions.reader import Reader
@@ -47,7 +47,7 @@ def needs_solution(demand: Demand, problem: Problem) -> bool:
     """Whether it rests on an unknown, a given function or an integral."""
     ends = (end for variable in problem.variables for end in (variable.low, variable.high))
     parts = sympy.Tuple(demand.argument, demand.order, demand.when, *demand.limits, *ends)
-    return parts.has(Applied, sympy.Integral)
+    return parts.has(Value, Given, sympy.Integral, Over)
 
 
 def shape_of(problem: Problem, constants: Mapping[Value, sympy.Expr]) -> Shape:
@@ -71,7 +71,9 @@ def with_gaps(expression: sympy.Expr, demands: Iterable[Demand], shape: Shape) -
         if demand.argument.has(Applied) or _failure(demand, shape) is not None:
             root = sympy.Pow(demand.margin, sympy.S.Half, evaluate=False)
             gap = sympy.Piecewise((root, demand.guard & (demand.margin < 0)), (0, True))
-            expression += reduce(Integral, reversed(demand.limits), gap)
+            gap = reduce(Integral, reversed(demand.limits), gap)
+            over = demand.measure
+            expression += Over(over.variables, gap, over.level, over.where) if over else gap
     return expression
 
 

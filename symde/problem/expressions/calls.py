@@ -13,7 +13,7 @@ from symde.language.functions import FUNCTIONS, OPERATORS
 from symde.language.limits import Refusal
 from symde.language.tree import Node
 from symde.problem.demands import rewritten
-from symde.problem.expressions import integrals, operators, user_functions
+from symde.problem.expressions import integrals, measures, operators, user_functions
 from symde.problem.expressions.calculus import Quantity
 from symde.problem.naming.usage import head
 
@@ -39,11 +39,16 @@ def call(node: Node, reader: Reader) -> Quantity:
     if name not in FUNCTIONS and name not in OPERATORS:
         raise names.undefined(name, callee.span)
     arity = FUNCTIONS[name].arity if name in FUNCTIONS else OPERATORS[name]
+    if name == "integral" and len(arguments) == 1:
+        arity = 1
     if len(arguments) != arity and (arity or len(arguments) < 2):
         wanted = "one argument" if arity == 1 else f"{arity or 'two or more'} arguments"
+        wanted = "one argument, or 4 arguments" if name == "integral" else wanted
         raise Refusal(f"{name} takes {wanted}, and has {len(arguments)} here.")
     if callee.kind != "name":
         raise Refusal(f"Put the derivative after the bracket, as in ({name}(x))_x.")
+    if name == "mean" or (name == "integral" and len(arguments) == 1):
+        return measures.over_place(arguments[0], name == "mean", reader)
     if name in integrals.READERS:
         return integrals.READERS[name](arguments, reader)
     if name in OPERATORS:

@@ -1,4 +1,4 @@
-"""`integral`, `mean` and `caputo`, each as integrals over one variable."""
+"""`integral` between limits and `caputo`, each as an integral over one variable."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def integral(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
     symbol = reader.names.variables.get(by.text) or sympy.Dummy(by.text, real=True)
     with reader.demands.apart() as demands:
         integrand = reader.within({**reader.bound, by.text: symbol}).scalar(body)
-    reader.demands.add(_demands_over(demands, symbol, low, high))
+    reader.demands.add(demands_between(demands, symbol, low, high))
     if symbol.is_Dummy and not integrand.has(symbol):
         for value in sympy.ordered(find(integrand, Value)):
             if value.free_symbols & {*reader.names.variables.values()}:
@@ -41,27 +41,7 @@ def integral(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
                     f"Nothing under this integral depends on {by.text}. "
                     f"Write the arguments of {value.name}, to show where it is read."
                 )
-    return _over(integrand, symbol, low, high)
-
-
-def mean(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
-    with reader.demands.apart() as inner:
-        domain, value = reader.domain, reader.scalar(arguments[0])
-    demands = list(inner)
-    if domain.region != sympy.true:
-        raise Refusal(
-            "A mean over a region is not supported yet, except in mean(p) = 0 for a pressure. "
-            "Write nested integrals between the region's sides, or give a value at a point."
-        )
-    for symbol in domain.spatial:
-        low, high = domain.variables[symbol].low, domain.variables[symbol].high
-        if (high - low).is_infinite:
-            raise Refusal(f"There is no mean over {symbol}, whose range is infinite.")
-        demands = _demands_over(demands, symbol, low, high)
-        if value.has(symbol):
-            value = _over(value, symbol, low, high) / (high - low)
-    reader.demands.add(demands)
-    return value
+    return between(integrand, symbol, low, high)
 
 
 def caputo(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
@@ -78,7 +58,7 @@ def caputo(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
         return derivative
     now = sympy.Dummy(real=True)
     start = reader.domain.variables[by].low
-    memory = _over(derivative * power(now - by, gap - 1), by, start, now, "s")
+    memory = between(derivative * power(now - by, gap - 1), by, start, now, "s")
     return memory.xreplace({now: by}) / sympy.gamma(gap)
 
 
@@ -99,7 +79,7 @@ def localised(expression: sympy.Expr) -> sympy.Expr:
     return expression.replace(lambda node: isinstance(node, Integral), local)
 
 
-def _demands_over(
+def demands_between(
     demands: Collection[Demand], symbol: sympy.Symbol, low: sympy.Expr, high: sympy.Expr
 ) -> list[Demand]:
     if not demands:
@@ -111,7 +91,7 @@ def _demands_over(
     ]
 
 
-def _over(
+def between(
     integrand: sympy.Expr, symbol: sympy.Symbol, low: sympy.Expr, high: sympy.Expr, name: str = ""
 ) -> sympy.Expr:
     if calculus.may_lose_jump(integrand, {symbol}):
@@ -120,4 +100,4 @@ def _over(
     return Integral(substitute(carry_out(integrand), {symbol: dummy}), (dummy, low, high))
 
 
-READERS = {"integral": integral, "mean": mean, "caputo": caputo}
+READERS = {"integral": integral, "caputo": caputo}

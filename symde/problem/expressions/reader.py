@@ -14,9 +14,11 @@ from symde.language.limits import Refusal, check_size, placed
 from symde.language.nodes import RealValue, Value
 from symde.language.tree import NORMAL, PRIME, Node
 from symde.problem.demands import MARGINS, POWER, Demand, Demands
-from symde.problem.expressions import calculus, calls, products, user_functions
+from symde.problem.expressions import calculus, calls, places, products, solids, user_functions
 from symde.problem.expressions.calculus import Quantity
 from symde.problem.geometry.domain import Domain
+from symde.problem.geometry.parts import Part
+from symde.problem.geometry.shape import Shape
 from symde.problem.model import carry_out
 from symde.problem.naming import advice
 from symde.problem.naming.names import Names
@@ -40,12 +42,18 @@ COMPARISONS = {
 class Reader:
     names: Names
     signatures: Mapping[str, Signature]
-    domain: Domain
+    shape: Shape
+    # The unknowns that live on a part of the shape only.
+    parts: Mapping[str, Part] = field(default_factory=dict)
     # The parameters of the function whose body is being read.
     bound: Mapping[str, Quantity] = field(default_factory=dict)
     # What names and calls of defined functions have come to.
     memo: dict[object, Quantity] = field(default_factory=dict)
     demands: Demands = field(default_factory=Demands)
+
+    @property
+    def domain(self) -> Domain:
+        return self.shape.domain
 
     def within(self, bound: Mapping[str, Quantity]) -> "Reader":
         return replace(self, bound=bound)
@@ -67,6 +75,8 @@ class Reader:
         node = node.unbracketed()
         if node.kind in ("and", "or"):
             return self._joined(node)
+        if node.kind == "member":
+            return solids.membership(node, self)
         if node.kind != "compare":
             raise ProblemError("Expected a comparison, such as x < 0.", node.span)
         links = zip(node.marks, pairwise([*map(self.scalar, node.children)]), strict=True)
@@ -136,6 +146,14 @@ class Reader:
                 inner = self.read(children[0])
                 is_vector = isinstance(inner, tuple)
                 return sympy.sqrt(calculus.dot(inner, inner)) if is_vector else sympy.Abs(inner)
+            case "side":
+                return solids.normal(node, self)
+            case "polygon" | "solid":
+                raise Refusal(f"This is a shape, and has no value. Write:  (x, y) in {node.span}")
+            case "placed":
+                raise Refusal(
+                    "A place follows a statement, or stands in integral(...) or mean(...)."
+                )
             case "index":
                 return self._component(node)
             case "product" | "power" | "call" | "derivative":
@@ -184,7 +202,9 @@ class Reader:
         expression = calculus.differentiate(expression, by)
         for _ in range(marks.count(NORMAL)):
             slopes = tuple(calculus.differentiate(expression, [x]) for x in self.domain.spatial)
-            expression = calculus.dot(tuple(self.domain.normals.values()), slopes)
+            parts = places.parts_in(expression, self)
+            normals = parts[0].normals if len(parts) == 1 else self.domain.normals
+            expression = calculus.dot(tuple(normals.values()), slopes)
         return expression
 
     def _prime(self, expression: sympy.Expr) -> sympy.Symbol:

@@ -11,7 +11,8 @@ from sympy.logic.boolalg import Boolean
 
 from symde.language.functions import substitute
 from symde.language.limits import Refusal
-from symde.language.nodes import BREAKING, Applied, Value, find, is_finite
+from symde.language.nodes import BREAKING, Applied, Distance, Over, Value, find, is_finite
+from symde.language.slopes import slope
 from symde.problem.effort import Exhausted, bounded
 from symde.problem.model import Variable, carry_out
 
@@ -21,9 +22,13 @@ Fixed = Mapping[sympy.Symbol, sympy.Expr]
 END_TOLERANCE = 1e-13
 
 
-def normal_component(variable: sympy.Symbol) -> sympy.Symbol:
-    """Stands for a component of the outward normal until the face is known."""
-    return sympy.Symbol(f"normal[{variable}]", real=True)
+class Normal(sympy.Symbol):
+    """Stands for a component of the outward normal until the side is known."""
+
+
+def normal_component(variable: sympy.Symbol, owner: str = "") -> Normal:
+    """With an `owner`, the normal points out of the part that this unknown lives on."""
+    return Normal(f"{owner}{'.' * bool(owner)}normal[{variable}]", real=True)
 
 
 def _carry_out_across(expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
@@ -35,6 +40,11 @@ def _carry_out_across(expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
     if isinstance(expression, sympy.Derivative) or not derivatives:
         return carry_out(expression)
     return expression.func(*(_carry_out_across(part, fixed) for part in expression.args))
+
+
+def _slope(term: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
+    has_stairs = find(term, sympy.floor, sympy.Mod)
+    return carry_out(sympy.Derivative(term, x)) if has_stairs else slope(term, x)
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,22 @@ class Domain:
 
     def axis_normal(self, axis: sympy.Symbol, sign: int) -> Fixed:
         return {normal: sympy.Integer(sign * (x == axis)) for x, normal in self.normals.items()}
+
+    def normal_on(self, plane: Fixed) -> Fixed:
+        """The outward normal of a face. That of a plane inside the box points along its axis."""
+        axis = next(x for x in self.spatial if x in plane)
+        return self.axis_normal(axis, -1 if plane[axis] == self.variables[axis].low else 1)
+
+    def normal_of(self, level: sympy.Expr) -> Fixed:
+        """The unit vector along which a level rises."""
+        terms = [(term, term.free_symbols) for term in sympy.Add.make_args(level)]
+        slopes = [
+            sympy.Add(*(_slope(term, x) for term, own in terms if x in own)) for x in self.spatial
+        ]
+        is_unit = isinstance(level, Distance) or isinstance(-level, Distance)
+        is_unit &= all(at.is_Symbol for node in find(level, Distance) for at in node.point)
+        length = 1 if is_unit else sympy.sqrt(sympy.Add(*(part**2 for part in slopes)))
+        return {n: part / length for n, part in zip(self.normals.values(), slopes, strict=True)}
 
     def locate(self, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
         """A coordinate, checked to lie in its range as far as that is known."""
@@ -91,7 +117,7 @@ class Domain:
         if expression.has(sympy.Derivative):
             expression = _carry_out_across(expression, fixed)
         if expression.has(*self.normals.values()):
-            expression = substitute(expression, self._normal(fixed))
+            expression = substitute(expression, self.face_normal(fixed))
         result = substitute(expression, fixed)
         if isinstance(result, sympy.Expr) and not is_finite(result):
             result = expression
@@ -99,12 +125,11 @@ class Domain:
                 result = self._limit(result, symbol, value)
         return result
 
-    def _normal(self, fixed: Fixed) -> Fixed:
+    def face_normal(self, fixed: Fixed) -> Fixed:
         faces = [face for face in self.faces() if face.items() <= fixed.items()]
         if len(faces) != 1:
             raise Refusal("The normal exists only on the boundary, away from its corners.")
-        ((axis, end),) = faces[0].items()
-        return self.axis_normal(axis, 1 if end == self.variables[axis].high else -1)
+        return self.normal_on(faces[0])
 
     def _limit(self, expression: sympy.Expr, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
         result = substitute(expression, {symbol: value})
@@ -112,7 +137,7 @@ class Domain:
             return result
         # SymPy can take the limit only if unknowns look constant and signs are known.
         hidden: dict[sympy.Expr, sympy.Expr] = {
-            node: sympy.Dummy(real=True) for node in find(expression, Applied, sympy.Integral)
+            node: sympy.Dummy(real=True) for node in find(expression, Applied, sympy.Integral, Over)
         }
         for other, variable in self.variables.items():
             if other != symbol and variable.low.is_nonnegative:

@@ -4,7 +4,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from symde.language.limits import Refusal
-from symde.language.nodes import find
+from symde.language.nodes import Distance, find
 
 # Each abs, min or max can double the number of sides.
 MAX_KINKS = 8
@@ -13,6 +13,13 @@ MAX_KINKS = 8
 def level_of(inequality: sympy.Rel) -> sympy.Expr:
     """What is negative where the inequality holds."""
     return inequality.lts - inequality.gts
+
+
+def solid_of(level: sympy.Expr) -> Distance | None:
+    """The distance that a level is, up to its sign, if that is taken at distinct variables."""
+    distance = level.as_coeff_Mul()[1]
+    is_plain = isinstance(distance, Distance) and all(at.is_Symbol for at in distance.point)
+    return distance if is_plain and len({*distance.point}) == len(distance.point) else None
 
 
 def extent(region: Boolean, level: sympy.Expr) -> Boolean:
@@ -53,3 +60,12 @@ def _unfold(inequality: sympy.Rel) -> Boolean:
             low, high = middle - half, middle + half
             return (x > low) & (x < high) if a > 0 else (x < low) | (x > high)
     return inequality
+
+
+def plane_of(level: sympy.Expr) -> tuple[sympy.Symbol, sympy.Expr] | None:
+    """The variable and its value, if the level is a plane across an axis."""
+    if len(level.free_symbols) == 1:
+        (x,) = level.free_symbols
+        if level.is_polynomial(x) and (slope := level.diff(x)).is_number and slope != 0:
+            return x, -level.subs(x, 0) / slope
+    return None

@@ -1,6 +1,6 @@
 """Known expressions at scattered points, for the questions of shape that algebra cannot settle."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from symde.language.nodes import Applied, RealPower
+from symde.language.nodes import Applied, Distance, Marks, OfSolid, Over, RealPower, find
 
 Array = NDArray[Any]
 # The values of the symbols and of the unknown constants, all of one length.
@@ -20,6 +20,8 @@ SAMPLES = 4096
 FARTHEST = 1e-6
 # The share of samples that lie on each end of a closed range, where a shift leaves it first.
 ON_END = 0.1
+# A distance is known no better than this share of its solid's coordinates.
+ROUNDING = 1e-11
 
 FOLDED: dict[type, Callable[..., Any]] = {
     sympy.Add: np.add,
@@ -73,12 +75,36 @@ def evaluate(expression: sympy.Basic, points: Points, slack: float = 0.0) -> Arr
         return np.broadcast_to(_evaluate(expression, points, slack), size(points))
 
 
+def margin(distance: Distance) -> float:
+    """How far from zero a distance may be on the true side of its solid."""
+    return max(distance.solid.tolerance, ROUNDING * float(np.abs(distance.solid.bounds).max()))
+
+
+def on_solid(node: OfSolid, *coordinates: Array, orders: Sequence[int] | None = None) -> Array:
+    """A function of a solid, or the derivative with other `orders`, at its coordinates."""
+    orders = list(node.orders if orders is None else orders)
+    points = np.stack(np.broadcast_arrays(*coordinates), axis=-1)
+    known = np.isfinite(points).all(-1)
+    values, solid = np.where(known, 0.0, np.nan), node.solid
+    if not known.any() or sum(orders) > isinstance(node, Distance):
+        return values
+    if any(orders):
+        values[known] = solid.gradient(points[known])[:, orders.index(1)]
+    elif isinstance(node, Distance):
+        values[known] = solid.distance(points[known])
+    else:
+        values[known] = ~solid.on_side(node.name.partition(".")[2], points[known])
+    return values
+
+
 def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:
     if node in points:
         return points[node]
     if isinstance(node, sympy.logic.boolalg.BooleanAtom):
         return bool(node)
-    if isinstance(node, Applied | sympy.Integral | sympy.Derivative | sympy.Symbol):
+    if isinstance(node, OfSolid):
+        return on_solid(node, *(evaluate(at, points) for at in node.point))
+    if isinstance(node, Applied | Over | sympy.Integral | sympy.Derivative | sympy.Symbol):
         return np.nan
     if node.is_number:
         return float(node) if node.is_extended_real else np.nan
@@ -92,7 +118,11 @@ def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:
         return reduce(FOLDED[node.func], parts)
     if node.is_Relational:
         less, more = parts if "<" in node.rel_op else parts[::-1]
+        if slack and not isinstance(node.lhs, Marks):
+            slack += max(map(margin, find(node, Distance)), default=0.0)
         return less <= more + slack if "=" in node.rel_op else less < more + slack
+    if isinstance(node, Marks):
+        return np.abs(parts[0])
     if isinstance(node, RealPower):
         return np.sign(parts[0]) ** node.args[1].p * np.abs(parts[0]) ** parts[1]
     if isinstance(node, sympy.Heaviside):

@@ -1,5 +1,6 @@
 """Sample points of the domain, and of its pieces."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -8,10 +9,10 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from symde.language.nodes import find
+from symde.language.nodes import Distance, Marks, find
 from symde.problem.geometry import numeric
 from symde.problem.geometry.domain import Domain, Fixed
-from symde.problem.geometry.inequalities import extent, level_of
+from symde.problem.geometry.inequalities import extent, level_of, solid_of
 from symde.problem.geometry.numeric import Points, evaluate, select, size
 from symde.problem.geometry.rays import MANY_VARIABLES, THIN, Function, Star, find_star
 
@@ -25,6 +26,8 @@ DIFFERENCE, ARRIVED = 1e-7, 1e-12
 RAYS = 512
 # So many samples stand this share of the box to each side of where a part ends.
 FEW, NUDGE = 64, 1e-10
+# A step off a solid's side is this many times what its distance may be off by.
+MARGINS = 3
 INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 
 
@@ -42,7 +45,11 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Samples:
+    """A level among the `inner` ones is also sampled where it runs through the region."""
+
     domain: Domain
+    inner: frozenset[sympy.Expr] = frozenset()
+    _sizes: dict[sympy.Expr, float] = field(default_factory=dict)
     _on_level: dict[sympy.Expr, Points] = field(default_factory=dict)
 
     @cached_property
@@ -67,6 +74,8 @@ class Samples:
         """Samples of the box, with more on both sides of where each of the conditions changes."""
         groups, few = [self.box], {x: own[:FEW] for x, own in self.box.items()}
         for level in map(level_of, find(conditions, *INEQUALITIES)):
+            if find(level, Distance, Marks):
+                continue
             points, _ = self._onto(level, few)
             for nudge in (-NUDGE, NUDGE):
                 moved, kept = dict(points), np.full(FEW, True)
@@ -78,6 +87,24 @@ class Samples:
                     kept &= (low < moved[x]) & (moved[x] < high)
                 groups.append(select(moved, kept))
         return {x: np.concatenate([group[x] for group in groups]) for x in self.box}
+
+    def size_of(self, curve: sympy.Expr) -> float:
+        """How large an expression usually is in the box; NaN if it has no value there."""
+        if curve not in self._sizes:
+            sizes = np.abs(evaluate(curve, self.box))
+            is_known = np.isfinite(sizes).any()
+            self._sizes[curve] = float(np.nanmedian(sizes)) if is_known else np.nan
+        return self._sizes[curve]
+
+    def step(self, *conditions: sympy.Basic) -> float:
+        """A distance that leaves any side of the region or of the conditions, and no more."""
+        widths = [high - low for low, high in map(self.domain.ends, self.domain.spatial)]
+        solids = find(sympy.Tuple(self.domain.region, *conditions), Distance)
+        least = DIFFERENCE * min(np.nan_to_num(widths, posinf=1.0), default=1.0)
+        return max([least, *(MARGINS * numeric.margin(each) for each in solids)])
+
+    def may_meet(self, curve: sympy.Expr, side: Piece) -> bool:
+        return True
 
     def touches(self, piece: Piece) -> bool:
         return size(self.points(piece)) > 0
@@ -157,10 +184,37 @@ class Samples:
     def _project(self, level: sympy.Expr) -> Points:
         """The samples of the box, moved onto the part of a level that bounds the region."""
         if level not in self._on_level:
-            points, kept = self._onto(level, self.box)
-            kept &= evaluate(extent(self.domain.region, level), points)
+            region, solid = self.domain.region, solid_of(level)
+            points, kept = self._on_solid(solid) if solid else self._onto(level, self.box)
+            if level in self.inner or level not in self.levels:
+                kept &= evaluate(region, points, SLACK)
+            elif solid:
+                kept &= self._bounds_at(level, points)
+            else:
+                kept &= evaluate(extent(region, level), points)
             self._on_level[level] = select(points, kept)
         return self._on_level[level]
+
+    def _on_solid(self, distance: Distance) -> tuple[Points, numeric.Array]:
+        """The samples of a solid's sides, and which of them lie in the closed box."""
+        own, margin = distance.solid.samples(), numeric.margin(distance)
+        points = {x: np.resize(values, len(own)) for x, values in self.box.items()}
+        points |= dict(zip(distance.point, own.T, strict=True))
+        return points, self._in_box(points, distance.point, margin)
+
+    def _in_box(self, points: Points, axes: Iterable[sympy.Symbol], slack: float) -> numeric.Array:
+        ends = ((points[x], *self.domain.ends(x)) for x in axes)
+        return np.all([(low - slack < at) & (at < high + slack) for at, low, high in ends], axis=0)
+
+    def _bounds_at(self, level: sympy.Expr, points: Points) -> numeric.Array:
+        """Where the region ends on a solid. Its faces may be flush with other sides."""
+        axes, step = solid_of(level).point, self.step()
+        normal = {x: step * evaluate(level.diff(x), points) for x in axes}
+        near, far = (
+            {**points, **{x: points[x] + sign * normal[x] for x in axes}} for sign in (-1, 1)
+        )
+        within = self._in_box(near, axes, 0.0) & evaluate(self.domain.region, near)
+        return within & ~evaluate(self.domain.region, far)
 
     def _onto(self, level: sympy.Expr, starts: Points) -> tuple[Points, numeric.Array]:
         """Points moved toward a level, and which of them have reached it within the box."""

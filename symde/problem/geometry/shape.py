@@ -10,12 +10,11 @@ from sympy.logic.boolalg import Boolean
 from symde.errors import ProblemError
 from symde.language.functions import substitute
 from symde.language.limits import Refusal
-from symde.language.nodes import find
+from symde.language.nodes import Distance, find
 from symde.problem.geometry.domain import Domain, Fixed
-from symde.problem.geometry.inequalities import extent, level_of
-from symde.problem.geometry.numeric import evaluate
+from symde.problem.geometry.inequalities import extent, level_of, plane_of
+from symde.problem.geometry.numeric import evaluate, margin
 from symde.problem.geometry.samples import SLACK, Piece, Samples
-from symde.problem.model import carry_out
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Shape:
     @cached_property
     def walls(self) -> list[Piece]:
         """The sides that run along an axis inside the box."""
-        planes = dict.fromkeys(filter(None, map(_plane, self.samples.levels)))
+        planes = dict.fromkeys(filter(None, map(plane_of, self.samples.levels)))
         return [
             wall for plane in planes for wall in self._walls(*plane) if self.samples.touches(wall)
         ]
@@ -52,24 +51,13 @@ class Shape:
     def _curves(self) -> list[Piece]:
         curves = []
         for level in self.samples.levels:
-            if _plane(level) or not level.has(*self.domain.spatial):
+            if plane_of(level) or not level.has(*self.domain.spatial):
                 continue
-            terms = [(term, term.free_symbols) for term in sympy.Add.make_args(level)]
-            slopes = [
-                sympy.Add(
-                    *(carry_out(sympy.Derivative(term, x)) for term, own in terms if x in own)
-                )
-                for x in self.domain.spatial
-            ]
-            length = sympy.sqrt(sympy.Add(*(slope**2 for slope in slopes)))
-            normal = {
-                n: s / length for n, s in zip(self.domain.normals.values(), slopes, strict=True)
-            }
             # Where the region lies on both sides of one curve, in turn, each has its own normal.
             where = (
                 extent(self.domain.region, level) if -level in self.samples.levels else sympy.true
             )
-            curves.append(Piece({}, where, level, normal))
+            curves.append(Piece({}, where, level, self.domain.normal_of(level)))
         return list(filter(self.samples.touches, curves))
 
     def _reaches(self, face: Fixed) -> bool:
@@ -95,6 +83,9 @@ class Shape:
 
         def limit(inequality: sympy.Rel) -> Boolean:
             level = level_of(inequality)
+            if solids := find(level, Distance):
+                # A face of a solid that lies in the plane is a side of the solid alone.
+                return substitute(level, {x: at}) < -max(margin(each) for each in solids)
             value = substitute(level, {x: at})
             if value.is_zero:
                 value = direction * substitute(level.diff(x), {x: at})
@@ -109,12 +100,3 @@ class Shape:
         except (Refusal, TypeError):
             # SymPy cannot order complex numbers.
             raise ProblemError(f"The region's inequalities are not real at {x} = {at}.") from None
-
-
-def _plane(level: sympy.Expr) -> tuple[sympy.Symbol, sympy.Expr] | None:
-    """The variable and its value, if the level is a plane across an axis."""
-    if len(level.free_symbols) == 1:
-        (x,) = level.free_symbols
-        if level.is_polynomial(x) and (slope := level.diff(x)).is_number and slope != 0:
-            return x, -level.subs(x, 0) / slope
-    return None

@@ -42,7 +42,8 @@ class Statements:
 
 
 def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
-    nodes = [expansion(node) for node in nodes]
+    named = {node.span for node in expansion.shapes.definitions}
+    nodes = [expansion(node) for node in nodes if node.span not in named]
     statements, settled = Statements(expansion), _settled(nodes)
     for node in nodes:
         if node.kind == "range":
@@ -82,7 +83,7 @@ def _add_range(statements: Statements, name: Node, bounds: Range) -> None:
 def _add_claim(statements: Statements, claim: Node, settled: Collection[str]) -> None:
     body, *place = claim.children
     body = body.unbracketed()
-    if body.kind not in ("compare", "and", "or"):
+    if body.kind not in ("compare", "member", "and", "or"):
         raise ProblemError(f"Expected '=' in this statement, as in:  {body.span} = 0", body.span)
     marks = set(body.marks)
     if marks == {"="}:

@@ -49,7 +49,8 @@ class Usage:
                 self.first.setdefault(node.text, node.span)
                 (self.inside if inside else self.plain).add(node.text)
             return
-        children = node.children
+        # As after a statement, the words of a place are no unknowns.
+        children = node.children[:1] if node.kind == "placed" else node.children
         if node.kind == "derivative":
             inside = True
             self._differentiate(children[0], node.marks, bound)
@@ -61,7 +62,7 @@ class Usage:
             if name == "integral" and len(children) == 5:
                 self._integrate(node, bound, inside)
                 return
-            if name == "mean":
+            if name in ("mean", "integral"):
                 self.marks.add(SPACE)
             if name == "caputo" and len(children) == 4:
                 self._differentiate(children[1], [children[2].text], bound)

@@ -8,12 +8,12 @@ from sympy.logic.boolalg import Boolean
 
 from symde.errors import ProblemError
 from symde.language.limits import placed
-from symde.language.nodes import Applied, Given, Value
+from symde.language.nodes import Applied, Distance, Given, Marks, Value, find
 from symde.language.tree import Node, names_in
 from symde.problem.demands import Demand
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.domain import Domain
-from symde.problem.geometry.inequalities import smooth_sides
+from symde.problem.geometry.inequalities import smooth_sides, solid_of
 from symde.problem.geometry.samples import Piece
 from symde.problem.geometry.shape import Shape
 from symde.problem.model import Variable, carry_out
@@ -27,7 +27,8 @@ from symde.problem.reading.guesses import read_starts
 def read_shape(names: Names, statements: Statements) -> tuple[Shape, tuple[Demand, ...]]:
     """The shape of the domain, and what the inequalities of its region demand."""
     # The domain is read before there is a box, and with no unknowns but the constants.
-    reader = Reader(names, dict.fromkeys(names.constants, Signature((), ())), Domain({}, ()))
+    constants = dict.fromkeys(names.constants, Signature((), ()))
+    reader = Reader(names, constants, Shape(Domain({}, ())))
     periodic = {node.text for node in statements.periodic}
     variables = {
         names.variables[name]: _variable(name, bounds, name in periodic, reader)
@@ -93,6 +94,9 @@ def _region(node: Node, reader: Reader) -> Boolean:
     region = reader.truth(node)
     if region.has(Value, Given, sympy.Integral):
         message = "A region cannot depend on an unknown, an integral or a given function."
+        raise ProblemError(message, node.span)
+    if region.has(Marks) or not all(map(solid_of, find(region, Distance))):
+        message = "In a region, the point of a whole shape is made of variables:  (x, y) in ..."
         raise ProblemError(message, node.span)
     with placed(node.span):
         return smooth_sides(region)

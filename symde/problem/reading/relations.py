@@ -6,20 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from symde.errors import ProblemError, Span
 from symde.language.limits import Refusal, placed
-from symde.language.nodes import Given, Value, find, is_finite
+from symde.language.nodes import Given, Marks, Over, Value, find, is_finite
 from symde.problem.demands import Demand, rewritten
+from symde.problem.expressions import places
 from symde.problem.expressions.reader import NOT_REAL, Reader
-from symde.problem.geometry.domain import Fixed
-from symde.problem.geometry.numeric import evaluate
+from symde.problem.geometry.domain import Fixed, Normal
+from symde.problem.geometry.numeric import Array, evaluate
 from symde.problem.geometry.rays import MANY_VARIABLES
 from symde.problem.geometry.samples import Piece
 from symde.problem.geometry.shape import Shape
-from symde.problem.model import Relation, carry_out
+from symde.problem.model import Relation
 from symde.problem.naming.statements import Equality
-from symde.problem.reading import places
+from symde.problem.reading.coverage import subjects, uncovered
 
 
 class Relations(NamedTuple):
@@ -29,7 +31,8 @@ class Relations(NamedTuple):
     outside: list[Relation]
 
 
-def read_relations(equalities: Sequence[Equality], reader: Reader, shape: Shape) -> Relations:
+def read_relations(equalities: Sequence[Equality], reader: Reader) -> Relations:
+    shape = reader.shape
     equations: list[Relation] = []
     conditions: list[Relation] = []
     outside: list[Relation] = []
@@ -37,7 +40,7 @@ def read_relations(equalities: Sequence[Equality], reader: Reader, shape: Shape)
     either: list[Relation] = []
     explicit = 0  # how many conditions name their place; those on the rest come after them
     for equality in sorted(equalities, key=lambda each: places.mentions_rest(each.place)):
-        for relation in _expand(equality, reader, shape, conditions[:explicit]):
+        for relation in _expand(equality, reader, conditions[:explicit]):
             free = _free(relation, reader)
             if not free:
                 conditions.append(relation)
@@ -52,7 +55,9 @@ def read_relations(equalities: Sequence[Equality], reader: Reader, shape: Shape)
 
     either.sort(key=lambda each: -max(sum(value.orders) for value in _free(each, reader)))
     unknowns = {value.name for relation in equations + either for value in functions(relation)}
-    lacking = max(0, len(unknowns) - max(equation_counts(equations, shape)))
+    held = holders(equations, reader)
+    living = counts_of([held.get(name, sympy.true) for name in unknowns], shape)
+    lacking = max(0, np.max(living - counts_of([each.where for each in equations], shape)))
     return Relations(
         equations + either[:lacking], _distinct(conditions + either[lacking:]), outside
     )
@@ -72,19 +77,35 @@ def functions(relation: Relation) -> set[Value]:
     return {value for value in values(relation) if value.point}
 
 
-def equation_counts(equations: Sequence[Relation], shape: Shape) -> list[int]:
-    """How many of the equations hold at each sample of the domain; one number if all do."""
-    if all(each.where == sympy.true for each in equations):
-        return [len(equations)]
+def holders(equations: Sequence[Relation], reader: Reader) -> dict[str, Boolean]:
+    """Where the equations hold each function. One that is only guessed needs none of its own."""
+    found: dict[str, Boolean] = {}
+    spare = reader.names.guessed - reader.names.certain
+    for equation in equations:
+        hidden = dict.fromkeys(as_written(equation, Over), sympy.Dummy())
+        sides = sympy.Tuple(equation.left, equation.right).xreplace(hidden)
+        for name in {value.name for value in find(sides, Value) if _is_local(value)} - spare:
+            found[name] = found.get(name, sympy.false) | equation.where
+    return {name: found[name] for name in reader.signatures if name in found}
+
+
+def _is_local(value: Value) -> bool:
+    return any(at.free_symbols for at in value.point)
+
+
+def counts_of(conditions: Sequence[Boolean], shape: Shape) -> Array:
+    """How many of the conditions hold at each sample of the domain; one number if all do."""
+    if all(each == sympy.true for each in conditions):
+        return np.array([len(conditions)])
     points = shape.samples.points(Piece({}))
-    return np.sum([evaluate(each.where, points) for each in equations], axis=0).tolist()
+    return np.sum([evaluate(each, points) for each in conditions], axis=0)
 
 
 def check_value(expression: sympy.Expr, reader: Reader) -> None:
     """Refuse what cannot be evaluated at a point of the domain."""
     if not is_finite(expression):
         raise Refusal("This has no finite value.")
-    if expression.has(*reader.domain.normals.values()):
+    if expression.has(Normal):
         raise Refusal("The normal exists only on the boundary. Say where, as in:  u_n = 0 on x = 1")
 
 
@@ -110,13 +131,13 @@ def _is_outside(relation: Relation, shape: Shape) -> bool:
     return relation.where != sympy.true and not shape.samples.touches(Piece({}, relation.where))
 
 
-def _expand(
-    equality: Equality, reader: Reader, shape: Shape, others: Sequence[Relation]
-) -> Iterator[Relation]:
+def _expand(equality: Equality, reader: Reader, others: Sequence[Relation]) -> Iterator[Relation]:
     span = equality.span
     with reader.demands.apart() as written:
         left, right = reader.scalar(equality.left), reader.scalar(equality.right)
-    if sides := _all_sides(equality, sympy.Tuple(left, right), reader, shape):
+    both = sympy.Tuple(left, right)
+    shape = places.home([sympy.Tuple(*subjects(left, right))], reader)
+    if sides := _all_sides(equality, both, reader, shape):
         with placed(span):
             relations = _relation([left, right, sympy.true], None, span, reader)
         faces = map(Piece, shape.domain.faces())
@@ -127,27 +148,39 @@ def _expand(
     if equality.place:
         rest = []
         if places.mentions_rest(equality.place):
-            unknowns = {value.name for value in places.subjects(left, right)}
-            rest = places.uncovered(unknowns, others, reader, shape)
+            unknowns = {value.name for value in subjects(left, right)}
+            rest = uncovered(unknowns, others, reader, shape)
         with reader.demands.apart() as of_place:
             pieces = places.pieces(equality.place, reader, shape, rest)
         needs += of_place
-    pinned = _point(_pinned(sympy.Tuple(left, right), reader))
+    pinned = _point(_pinned(both, reader))
     found = False
-    for piece in (part for each in pieces for part in places.within_region(each, pinned, shape)):
+    for stated in (part for each in pieces for part in places.within_region(each, pinned, shape)):
         with placed(span):
-            parts = [_on_piece(part, piece, reader) for part in (left, right, piece.where)]
+            # In u(0, y), the plane x = 0 may hold faces of a solid, and x then varies on the level.
+            freed = {x for x in pinned if stated.level is not None and x not in stated.fixed}
+            freed = {x for x in freed if stated.level.has(x) and stated.where.has(Marks)}
+            kept = {x: at for x, at in pinned.items() if x not in freed}
+            if not (piece := places.on_parts(stated, kept, both, reader)):
+                continue
+            parts = [*_unpinned(both, freed, reader), piece.where]
+            parts = [_on_piece(part, piece, reader) for part in parts]
             if parts[2] != sympy.false:
                 found = True
-                demands = _placed(needs, piece, pinned, reader)
+                demands = _placed(needs, piece, kept, reader)
                 for relation in _relation(parts, piece.level, span, reader):
                     yield replace(relation, demands=demands)
-    if not found and equality.place and not places.mentions_rest(equality.place):
-        raise ProblemError(
-            "No point of the domain lies here. "
-            "(The boundary leaves out periodic variables and infinite ends.)",
-            equality.place.span,
-        )
+    if not found and (equality.place or reader.parts) and not places.mentions_rest(equality.place):
+        raise ProblemError(places.nowhere(both, reader), (equality.place or equality).span)
+
+
+def _unpinned(both: sympy.Tuple, freed: Collection[sympy.Symbol], reader: Reader) -> sympy.Tuple:
+    """The two sides, with the unknowns read at some variables in place of fixed coordinates."""
+    points = {
+        value: [x if x in freed else at for x, at in reader.coordinates(value)]
+        for value in (find(both, Value) if freed else ())
+    }
+    return both.xreplace({v: v.of(v.name, point, v.orders) for v, point in points.items()})
 
 
 def _all_sides(
@@ -165,9 +198,7 @@ def _all_sides(
 
 
 def _on_piece(expression: sympy.Basic, piece: Piece, reader: Reader) -> sympy.Basic:
-    if piece.normal and expression.has(*piece.normal):
-        expression = carry_out(expression).xreplace(piece.normal)
-    return reader.domain.restrict(expression, piece.fixed)
+    return reader.domain.restrict(places.with_normal(expression, piece), piece.fixed)
 
 
 def _placed(
@@ -176,13 +207,15 @@ def _placed(
     """The demands of a statement, as they hold on one piece of its place."""
     if not demands:
         return ()
-    fixed, normals = {**pinned, **piece.fixed}, reader.domain.normals.values()
+    fixed = {**pinned, **piece.fixed}
 
     def with_normal(part: sympy.Basic) -> sympy.Basic:
-        return _on_piece(part, piece._replace(fixed=fixed), reader) if part.has(*normals) else part
+        return _on_piece(part, piece._replace(fixed=fixed), reader) if part.has(Normal) else part
 
     return tuple(
-        replace(demand.under(piece.where), fixed=tuple(fixed.items()), level=piece.level)
+        demand
+        if demand.measure
+        else replace(demand.under(piece.where), fixed=tuple(fixed.items()), level=piece.level)
         for demand in rewritten(demands, with_normal)
     )
 

@@ -2,7 +2,7 @@
 
 import sympy
 
-from symde.language.nodes import Given
+from symde.language.nodes import Given, OfSolid, Over
 from symde.problem.model import Problem
 
 UNSEEN = "substituting a formula cannot test it"
@@ -17,11 +17,13 @@ def obstacle(problem: Problem) -> str | None:
     relations = (*problem.equations, *problem.conditions)
     if any(one.residual.has(Given) for one in relations):
         return "SymPy cannot see into a given function or table"
+    if any(one.residual.has(OfSolid) for one in relations):
+        return "SymPy cannot see into a polygon or a shape from a file"
     if _has_loads(problem):
         return f"{UNSEEN} at a point load or a differentiated jump"
-    if problem.region != sympy.true:
+    if problem.region != sympy.true or any(one.where.has(OfSolid) for one in relations):
         return f"{UNSEEN} on the sides of a region"
-    if any(one.residual.has(sympy.Integral) for one in relations):
+    if any(one.residual.has(sympy.Integral, Over) for one in relations):
         return f"{UNSEEN} under an integral or a fractional derivative"
     if problem.exteriors:
         return f"{UNSEEN} against values outside the domain"
