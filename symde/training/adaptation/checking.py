@@ -13,7 +13,7 @@ from symde.networks.patches import lattice
 from symde.training.adaptation.blindness import shared_errors
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import widened
-from symde.training.newton.iteration import Effort
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Piece, assemble

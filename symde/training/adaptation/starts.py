@@ -11,7 +11,8 @@ from symde.training.algebra.factor import QR, Cholesky
 from symde.training.collocation.stencil import near_probes
 from symde.training.collocation.system import System
 from symde.training.loop import Ledger, minimise
-from symde.training.newton.iteration import Effort, GaussNewton, Scales
+from symde.training.newton.iteration import GaussNewton, Scales
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import is_small
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, interpolate

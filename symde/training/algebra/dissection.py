@@ -1,6 +1,6 @@
 """The order in which weights are eliminated: patch by patch, then seam by seam, up a tree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -14,6 +14,10 @@ from symde.training.spaces.numbering import Numbering
 SMALL_FRONT = 200
 # Numbers in one batch of fronts. Fewer cost calls; more fall out of the cache, and pad more.
 BATCH_ENTRIES = 1_200_000
+
+# From the outer weights of a level's fronts: each one's parent, its rank among that parent's
+# children, and whether the parents are the last fronts.
+Tree = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, bool]]
 
 
 @dataclass(frozen=True)
@@ -94,29 +98,67 @@ def dissect(
     waiting = np.zeros(spare + 1, dtype=bool)
     waiting[np.frombuffer(held, dtype=np.int64)] = True
     free = (weights[0] != spare) & ~numbering.pinned.ravel()
-    shared = (np.bincount(weights.ravel(), minlength=spare + 1) > 1) | waiting
+    return plan(weights, free, waiting, _Boxes(counts, waiting), device)
+
+
+def plan(
+    weights: np.ndarray, free: np.ndarray, waiting: np.ndarray, tree: Tree, device: torch.device
+) -> Dissection:
+    """For the `weights` (patch, column) in the `free` columns. The vector's last entry is spare."""
+    shared = (np.bincount(weights.ravel(), minlength=len(waiting)) > 1) | waiting
+    shared[-1] = False
     private = free & ~shared[weights].any(axis=0)
     columns = np.concatenate([np.flatnonzero(private), np.flatnonzero(free & ~private)])
     inner, outer = weights[:, private], weights[:, free & ~private]
     groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
     levels = [tuple(Batch(_tensor(inner[g], device), _tensor(outer[g], device)) for g in groups)]
-    boxes, lengths = np.array(counts), np.ones(len(counts))
-    joined = np.arange(len(counts)) < len(counts) - 1
     while outer.shape[1]:
+        parent, rank, is_last = tree(outer)
+        level, groups, outer = _level(outer, groups, parent, rank, waiting & (not is_last), device)
+        levels.append(level)
+    return Dissection(_tensor(columns, device), tuple(levels))
+
+
+class _Boxes:
+    """Merges a grid's boxes along the axis on which they are shortest."""
+
+    def __init__(self, counts: tuple[int, ...], waiting: np.ndarray) -> None:
+        self.boxes, self.lengths, self.waiting = np.array(counts), np.ones(len(counts)), waiting
+
+    def __call__(self, outer: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+        boxes = self.boxes
+        joined = np.arange(len(boxes)) < len(boxes) - 1
         merged = np.where(joined, boxes, 1)
-        if np.count_nonzero(~waiting[np.unique(outer)]) > SMALL_FRONT * counts[-1] ** 0.5:
-            axis = np.where(joined & (boxes > 1), lengths, np.inf).argmin()
+        if np.count_nonzero(~self.waiting[np.unique(outer)]) > SMALL_FRONT * boxes[-1] ** 0.5:
+            axis = np.where(joined & (boxes > 1), self.lengths, np.inf).argmin()
             arity = 8 if outer.shape[1] <= 16 else 3 if boxes[axis] == 3 else 2
             merged = np.where(np.arange(len(boxes)) == axis, arity, 1)
         position = np.array(np.unravel_index(np.arange(len(outer)), boxes))
-        boxes, lengths = -(-boxes // merged), lengths * merged
-        parent = np.ravel_multi_index(tuple(position // merged[:, None]), boxes)
+        self.boxes, self.lengths = -(-boxes // merged), self.lengths * merged
+        parent = np.ravel_multi_index(tuple(position // merged[:, None]), self.boxes)
         rank = np.ravel_multi_index(tuple(position % merged[:, None]), merged)
-        level, groups, outer = _level(
-            outer, groups, parent, rank, waiting & (boxes[joined].prod() > 1), device
-        )
-        levels.append(level)
-    return Dissection(_tensor(columns, device), tuple(levels))
+        return parent, rank, bool(self.boxes[joined].prod() == 1)
+
+
+class Halves:
+    """Merges patches back along the recursive halving of the graph of their `neighbours`.
+
+    Those are (patch, facet), and -1 where there is none. A leaf holds about `leaf` patches.
+    """
+
+    def __init__(self, neighbours: np.ndarray, leaf: int) -> None:
+        import pymetis
+
+        depth = max(int(np.log2(len(neighbours) / leaf)), 0)
+        starts = np.concatenate([[0], (neighbours >= 0).sum(axis=1).cumsum()])
+        graph = pymetis.CSRAdjacency(starts, neighbours[neighbours >= 0])
+        self.parts = np.asarray(pymetis.part_graph(1 << depth, graph, recursive=True)[1])
+
+    def __call__(self, outer: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+        is_small = len(outer) < SMALL_FRONT and len(np.unique(outer)) <= SMALL_FRONT
+        parts, parent = np.unique(self.parts * (not is_small), return_inverse=True)
+        self.parts = parts // (4 if outer.shape[1] < SMALL_FRONT / 4 else 2)
+        return parent, np.zeros_like(parent), len(parts) == 1
 
 
 def _tensor(array: np.ndarray, device: torch.device) -> Tensor:

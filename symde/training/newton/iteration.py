@@ -1,18 +1,17 @@
-"""Gauss-Newton on the output layer, which keeps a factorisation for as long as it pays."""
+"""Gauss-Newton on a grid's output layer: the steps of least squares, in weighted rows."""
 
-from dataclasses import dataclass, replace
-from math import inf, isfinite, log
+from dataclasses import dataclass
+from math import inf
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from symde.errors import ProblemError
 from symde.networks.features import Array
 from symde.training.algebra.factor import Arithmetic, IndefiniteError
 from symde.training.collocation.system import Residuals, System
 from symde.training.loop import Ledger
 from symde.training.newton.linearisation import Linearisation, norm
+from symde.training.newton.loop import Effort, Newton, Trial
 
 # In cut patches, a step that does not contract has met modes too weak to matter below this size.
 CUT_ROUNDING = 1e-5
@@ -24,19 +23,6 @@ MODAL_ITERATIONS = 300
 PEAK = 30.0
 # Smaller sizes would overflow the Gram matrices.
 SMALLEST_SCALE = 1e-120
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How far to go: the residual to reach, the factorisations allowed, the shortest step."""
-
-    tolerance: float
-    factorisations: int
-    shortest_step: float
-    # A step that would remove less than this part of the residual is the last.
-    idle: float = 0.03
-    # Below this relative size, a step that does not contract has met rounding.
-    rounding: float = 1e-12
 
 
 @dataclass(frozen=True)
@@ -53,18 +39,7 @@ class Scales:
         return cls(np.ones(fields), np.zeros(fields), np.zeros(fields))
 
 
-@dataclass(frozen=True)
-class Trial:
-    """A vector, its weighted residuals, and the step from it with the residual it would remove."""
-
-    vector: Tensor
-    residuals: Residuals
-    step: Tensor
-    gain: float
-    norm: float
-
-
-class GaussNewton:
+class GaussNewton(Newton):
     """Starts from `vector`. `scales` gives the sizes of fields that are zero, and least sizes."""
 
     def __init__(
@@ -78,70 +53,37 @@ class GaussNewton:
         ledger: Ledger,
         model: Linearisation | None = None,
     ) -> None:
-        self.system, self.effort, self.ledger = system, effort, ledger
+        super().__init__(effort, system.linear)
+        self.system, self.ledger = system, ledger
         self.arithmetic, self.damping = arithmetic, damping
-        self.finished = self.converged = self.strayed = False
-        self.fresh, self.least = False, scales.least
-        self.floors = np.maximum(scales.floors, scales.least)
-        self.factorisations = self.reweighings = 0
-        self.length = 1.0
-        self.refusal: ProblemError | None = None
+        self.least, self.floors = scales.least, np.maximum(scales.floors, scales.least)
+        self.reweighings, self.assumed = 0, model.scales if model else scales.usual
         self.sizes = system.space.sizes(vector)
         if model:
             self.model = model
             self.trial = self._try(vector)
         else:
-            self._linearise(vector, scales.usual)
+            self._linearise(vector)
 
     @property
     def unit(self) -> float:
         """What makes the weighted residuals relative: the fields' size over the assumed one."""
         sizes = np.maximum(self.sizes, SMALLEST_SCALE) * (self.sizes > 0)
-        return float((sizes / self.model.scales).max()) or 1.0
+        return float((sizes / self.model.scales).max())
 
-    def step(self) -> float:
-        now, unit = self.trial, self.unit
-        goal = max(self.effort.tolerance * unit, self.effort.idle * now.norm)
-        if not isfinite(now.gain):
-            self._refresh()
-        elif now.gain <= goal and (self.sizes.any() or not now.gain):
-            self._conclude(now.vector - now.step)
-        else:
-            self._advance(goal)
-        return (now.norm / unit) ** 2
+    @property
+    def _cost(self) -> float:
+        return self.system.factorisation_work(self.arithmetic) / self.system.evaluation_work
 
-    def _advance(self, goal: float) -> None:
-        now, space = self.trial, self.system.space
-        try:
-            new = self._try(torch.add(now.vector, now.step, alpha=-self.length))
-        except ProblemError as error:
-            # The step has left the domain of a table or a callable; a shorter one may not.
-            self.refusal, new = error, replace(now, gain=inf)
-        ratio = new.gain / now.gain if isfinite(new.gain) else inf
-        rounding = CUT_ROUNDING if space.curved and self.fresh else self.effort.rounding
-        self.strayed |= self.fresh and ratio > 0.5 and now.gain > CUT_ROUNDING * self.unit
-        if ratio > 0.5 and (
-            now.gain < rounding * self.unit
-            or (space.curved and self.fresh and self.system.linear and ratio < inf)
-        ):
-            self._conclude(now.vector)
-        elif ratio < 1 - self.length / 4 or (self.fresh and ratio < inf and self._nearer(new)):
-            self.trial, self.sizes = new, space.sizes(new.vector)
-            whole, self.length = self.length == 1, min(1.0, 2 * self.length)
-            # On an infinite range, the weights of the rows must follow a field that grows.
-            self.fresh = self.fresh and self.system.linear and not space.mesh.is_infinite
-            goal = max(goal * ratio, self.effort.tolerance * self.unit, self.effort.idle * new.norm)
-            steps = (
-                log(goal / new.gain) / log(ratio) if 0 < ratio < 0.5 else inf * (ratio > 0 or -1)
-            )
-            cost = self.system.factorisation_work(self.arithmetic) / self.system.evaluation_work
-            if not whole or steps > cost + 2:
-                self._refresh()
-        elif not self.fresh:
-            self._refresh()
-        else:
-            self.length /= 2
-            self.finished = self.system.linear or self.length < self.effort.shortest_step
+    def _is_rounding(self, ratio: float) -> bool:
+        if not (self.system.space.curved and self.fresh):
+            return super()._is_rounding(ratio)
+        return self.trial.gain < CUT_ROUNDING * (self.unit or 1.0) or (self.linear and ratio < inf)
+
+    def _accept(self, vector: Tensor) -> bool:
+        self.sizes = self.system.space.sizes(vector)
+        # On an infinite range, the weights of the rows must follow a field that grows.
+        return not self.system.space.mesh.is_infinite
 
     def _nearer(self, new: Trial) -> bool:
         """Whether the next step is shorter, which shows progress where residuals do not."""
@@ -161,25 +103,14 @@ class GaussNewton:
         if len(drift) and drift.max() > SCALE_DRIFT * drift.min() and self.reweighings < 5:
             self.reweighings += 1
             self.factorisations -= 1
-            self._linearise(vector, self.model.scales)
+            self._linearise(vector)
         else:
-            self.vector = vector
-            self.finished = self.converged = True
+            super()._conclude(vector)
 
-    def _refresh(self) -> None:
-        stuck = self.fresh and not (self.system.linear and isfinite(self.trial.gain))
-        if stuck or self.factorisations >= self.effort.factorisations:
-            self.finished = True
-        elif self.fresh:
-            # A linear system's factor cannot be bettered: go on refining with it.
-            self.factorisations += 1
-        else:
-            self._linearise(self.trial.vector, self.model.scales)
-
-    def _linearise(self, vector: Tensor, fallback: Array) -> None:
+    def _factorise(self, vector: Tensor) -> Trial:
         system = self.system
-        scales = np.where(
-            self.sizes > 0, np.maximum(self.sizes, self.floors).clip(SMALLEST_SCALE), fallback
+        scales = self.assumed = np.where(
+            self.sizes > 0, np.maximum(self.sizes, self.floors).clip(SMALLEST_SCALE), self.assumed
         )
         local = np.maximum(scales, system.space.heights(vector) / PEAK)
         residuals, weights, slopes = system.jacobian(vector, local)
@@ -202,9 +133,7 @@ class GaussNewton:
             MODAL_ITERATIONS if system.modal else self.arithmetic.iterations,
             self.ledger,
         )
-        self.factorisations += 1
-        self.fresh = True
-        self.trial = self._try(vector, residuals)
+        return self._try(vector, residuals)
 
     def _try(self, vector: Tensor, residuals: Residuals | None = None) -> Trial:
         self.ledger.work += self.system.evaluation_work

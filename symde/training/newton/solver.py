@@ -12,8 +12,9 @@ from symde.errors import ConvergenceError, ProblemError, mention
 from symde.training.algebra.factor import QR, Arithmetic, Cholesky, IndefiniteError
 from symde.training.collocation.system import Residuals, System, emphasis
 from symde.training.loop import Ledger, minimise
-from symde.training.newton.iteration import Effort, GaussNewton, Scales
+from symde.training.newton.iteration import GaussNewton, Scales
 from symde.training.newton.linearisation import Linearisation
+from symde.training.newton.loop import Effort
 from symde.training.spaces.pieces import Past
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State
@@ -98,7 +99,7 @@ class Solver:
                 newton.least,
             )
         self.last = newton.model if newton.converged and freedom is None else None
-        residuals = [part / newton.unit for part in newton.trial.residuals]
+        residuals = [part / (newton.unit or 1.0) for part in newton.trial.residuals]
         state = self.latest = State(start.space, vector)
         return Solved(
             state,

@@ -10,7 +10,7 @@ from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import split
 from symde.training.adaptation.starts import starts
 from symde.training.collocation.remote import is_remote
-from symde.training.newton.iteration import Effort
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, transfer

@@ -13,8 +13,9 @@ from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import refined
 from symde.training.adaptation.starts import with_guesses
 from symde.training.collocation.system import System
-from symde.training.newton.iteration import Effort, GaussNewton, Scales
+from symde.training.newton.iteration import GaussNewton, Scales
 from symde.training.newton.linearisation import norm
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.pieces import Piece, assemble
 from symde.training.spaces.space import Space

@@ -15,7 +15,7 @@ from symde.errors import ConvergenceError
 from symde.training.adaptation.diagnosis import CONTRADICTION, idle_constant, undetermined
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.starts import starts
-from symde.training.newton.iteration import Effort
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State

@@ -16,7 +16,7 @@ from symde.training.adaptation.grading import GRADING, deepened
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import first_mesh, refined, widened
 from symde.training.loop import Ledger
-from symde.training.newton.iteration import Effort
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver, most_entries
 from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Piece

@@ -10,7 +10,7 @@ from symde.compiler.program import Term
 from symde.training.adaptation.diagnosis import CONTRADICTION
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import refined
-from symde.training.newton.iteration import Effort
+from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.transfer import State, transfer
 from symde.training.steady.blends import Anchor, Blend
