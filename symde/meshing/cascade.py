@@ -106,7 +106,7 @@ def _union(shapes: list[Shape]) -> Shape:
     meets = np.array([((a <= high) & (low <= b)).all(axis=1).sum() > 1 for a, b in ends])
     apart = [shape for shape, own in zip(shapes, meets, strict=True) if not own]
     joined = [shape for shape, own in zip(shapes, meets, strict=True) if own]
-    return occ.Compound([*apart, occ.Fuse(joined)] if joined else apart)
+    return occ.Compound([*apart, occ.Fuse(joined).UnifySameDomain()] if joined else apart)
 
 
 def _domain(box: Array, region: Region, splits: Sequence[Region]) -> list[Shape]:

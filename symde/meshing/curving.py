@@ -11,7 +11,7 @@ from symde.meshing import simplex
 from symde.meshing.coarse import GEOMETRY_DEGREE
 from symde.meshing.levels import Level, gaps_from, project
 from symde.meshing.simplex import Array, Indices
-from symde.meshing.straight import Straight, distinct, holders, keys, lookup, parts
+from symde.meshing.straight import Straight, determinants, distinct, holders, keys, lookup, parts
 
 # Each degree starts from the map of the one before, which keeps the parametrisation smooth.
 STAGES = (2, 3, 5)
@@ -154,9 +154,5 @@ def _checks(dimension: int, degree: int) -> Array:
 def _shape(nodes: Array, degree: int) -> Array:
     dimension = nodes.shape[-1]
     tables = _checks(dimension, degree)[1:]
-    a, b, *c = (np.tensordot(table, nodes, (1, 1)) for table in tables)
-    if c:
-        volume = (np.cross(a, b) * c[0]).sum(axis=-1)
-    else:
-        volume = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    volume = determinants(np.moveaxis(np.tensordot(tables, nodes, (2, 1)), 0, -2))
     return np.nan_to_num(volume.min(axis=0) / abs(volume).max(axis=0), nan=-1)

@@ -11,6 +11,7 @@ from symde.meshing.curving import Bent, bend
 from symde.meshing.exact import EMPTY, mesh_figures
 from symde.meshing.figures import Figure
 from symde.meshing.levels import Level, Quadric, gaps, project, walls
+from symde.meshing.mending import mend
 from symde.meshing.regions import EVERYWHERE, NOWHERE, Region, Side, leaves, replace
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.straight import (
@@ -94,15 +95,13 @@ def _figure(side: Side, box: Array) -> Region:
 
 def _tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
     """With no spare vertices, positive cells, and the vertices on their levels."""
-    used, cells = np.unique(mesh.cells, return_inverse=True)
-    cells, vertices = cells.reshape(mesh.cells.shape), mesh.vertices[used]
-    facets, count = np.searchsorted(used, mesh.facets), vertices.shape[1]
-    own, numbers = distinct(cells, count)
-    uses = np.bincount(numbers.ravel(), minlength=len(own))
-    places = lookup(keys(own), keys(np.sort(facets, axis=1)))
-    closed = np.isin(np.flatnonzero(uses != 2), places).all() and (places >= 0).all()
-    if not len(cells) or not closed or not np.isin(mesh.facets, used).all():
+    own, numbers = distinct(mesh.cells, mesh.vertices.shape[1])
+    uses = np.bincount(numbers.ravel())
+    places = lookup(keys(own), keys(np.sort(mesh.facets, axis=1)))
+    if (places < 0).any() or not np.isin(np.flatnonzero(uses != 2), places).all():
         raise MeshingError("The mesher could not fill the region.")
+    mesh = mesh.compact()
+    vertices, cells, facets = mesh.vertices, mesh.cells, mesh.facets
     turned = np.linalg.det(vertices[cells[:, 1:]] - vertices[cells[:, :1]]) < 0
     cells[turned, :2] = cells[turned, 1::-1]
     vertices = project(levels, holders(mesh.which, facets, len(vertices)), vertices)
@@ -116,14 +115,14 @@ def _fit(mesh: Straight, levels: Sequence[Level], size: float, rounding: float) 
         if not (long := lengths(mesh.vertices, edges) > size * (1 + 1e-9)).any():
             break
         mesh = halve(mesh, edges[long], levels)
-    bent = bend(mesh, levels)
+    bent = bend(mend(mesh, levels, size), levels)
     for _ in range(HALVINGS):
         mesh = bent.mesh
         edges = parts(mesh.facets[_errors(bent, rounding) > AIM[mesh.facets.shape[1]]], 2)
         if not len(edges) or _worst(bent) <= 0:
             break
         longest = edges[np.arange(len(edges)), lengths(mesh.vertices, edges).argmax(axis=1)]
-        bent = bend(halve(mesh, np.unique(longest, axis=0), levels), levels)
+        bent = bend(mend(halve(mesh, np.unique(longest, axis=0), levels), levels, size), levels)
     return bent
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symde.meshing.levels import Level, project
 from symde.meshing.simplex import Array, Indices
@@ -22,6 +23,12 @@ class Straight:
     cells: Indices
     facets: Indices
     which: Indices
+
+    def compact(self) -> "Straight":
+        """Without the vertices that no cell has."""
+        used = np.unique(self.cells)
+        cells, facets = np.searchsorted(used, self.cells), np.searchsorted(used, self.facets)
+        return Straight(self.vertices[used], cells, facets, self.which)
 
 
 def parts(simplices: Indices, count: int) -> Indices:
@@ -58,6 +65,42 @@ def lengths(vertices: Array, edges: Indices) -> Array:
 
 def diameters(vertices: Array, simplices: Indices) -> Array:
     return lengths(vertices, parts(simplices, 2)).max(axis=1)
+
+
+def determinants(sides: Array) -> Array:
+    """As `numpy.linalg.det` for two or three rows, but many times faster."""
+    (a, b, *c), (d, e, *f), *g = np.moveaxis(sides, (-2, -1), (0, 1))
+    if not g:
+        return a * e - b * d
+    return (
+        g[0][0] * (b * f[0] - c[0] * e)
+        + g[0][1] * (c[0] * d - a * f[0])
+        + g[0][2] * (a * e - b * d)
+    )
+
+
+def roundness(corners: Array) -> Array:
+    """1 for a regular simplex, 0 for a flat one, less if inverted. Shape: (..., corner, axis)."""
+    dimension, sides = corners.shape[-1], corners[..., 1:, :] - corners[..., :1, :]
+    total = np.einsum("...ij->...j", sides)
+    squares = np.einsum("...ij,...ij->...", sides, sides) * (dimension + 1)
+    squares = (squares - np.einsum("...j,...j->...", total, total)) / (dimension * (dimension + 1))
+    return determinants(sides) / np.sqrt((dimension + 1) * squares**dimension)
+
+
+def winners(claimants: Indices, claims: Indices, merit: Array) -> NDArray[np.bool_]:
+    """Claimants that share no claim, the best first. A merit of NaN takes no part."""
+    rank = np.argsort(np.argsort(merit, kind="stable"))
+    playing, won = ~np.isnan(merit), np.zeros(len(merit), bool)
+    while playing.any():
+        claimants, claims = claimants[playing[claimants]], claims[playing[claimants]]
+        top = np.full(claims.max() + 1, -1)
+        np.maximum.at(top, claims, rank[claimants])
+        first = playing.copy()
+        first[claimants[top[claims] != rank[claimants]]] = False
+        won |= first
+        playing[claimants[np.isin(claims, claims[first[claimants]])]] = False
+    return won
 
 
 def gather(owners: Indices, items: Indices, count: int) -> Indices:

@@ -17,7 +17,7 @@ from symde.problem.geometry.meshes import mesh_region
 x, y, z = sympy.symbols("x y z", real=True)
 R = Rational
 SQUARE, CUBE = [(-1, 1)] * 2, [(-1, 1)] * 3
-DISC, BALL = x**2 + y**2, x**2 + y**2 + z**2
+disc, ball = x**2 + y**2, x**2 + y**2 + z**2
 
 
 def mesh(box, region, surfaces=(), splits=(), solids=None, size=0.5):
@@ -60,9 +60,9 @@ def boundary(found):
 
 SHAPES = {
     "square": (SQUARE, sympy.true, 4),
-    "inscribed disc": (SQUARE, DISC < 1, pi),
-    "cusps": (SQUARE, DISC > 1, 4 - pi),
-    "ring": (SQUARE, And(sympy.sqrt(DISC) > R(1, 5), DISC < 1), 0.96 * pi),
+    "inscribed disc": (SQUARE, disc < 1, pi),
+    "cusps": (SQUARE, disc > 1, 4 - pi),
+    "ring": (SQUARE, And(sympy.sqrt(disc) > R(1, 5), disc < 1), 0.96 * pi),
     "small hole": (SQUARE, (x - R(1, 3)) ** 2 + y**2 > R(1, 10**6), 4 - pi * 1e-6),
     "tilted ellipse": (SQUARE, 2 * x**2 + 2 * x * y + 3 * y**2 < 1, pi / sqrt(5)),
     "l-shape": (SQUARE, Or(x < 0, y < 0), 3),
@@ -74,13 +74,13 @@ SHAPES = {
         4 + pi,
     ),
     "cube": (CUBE, sympy.true, 8),
-    "ball": (CUBE, BALL < 1, 4 * pi / 3),
-    "cavity near a face": (CUBE, BALL.subs(x, x - R(49, 100)) > R(1, 4), 8 - pi / 6),
-    "eighth of a shell": ([(0, 2)] * 3, And(BALL > 1, BALL < 4), 7 * pi / 6),
+    "ball": (CUBE, ball < 1, 4 * pi / 3),
+    "cavity near a face": (CUBE, ball.subs(x, x - R(49, 100)) > R(1, 4), 8 - pi / 6),
+    "eighth of a shell": ([(0, 2)] * 3, And(ball > 1, ball < 4), 7 * pi / 6),
     "ellipsoid": (CUBE, x**2 + 2 * y**2 + 4 * z**2 < 1, 4 * pi / 3 / sqrt(8)),
-    "pipe": (CUBE, And(DISC > R(1, 4), DISC < 1), 1.5 * pi),
+    "pipe": (CUBE, And(disc > R(1, 4), disc < 1), 1.5 * pi),
     "oval rod": (CUBE, x**2 + 4 * z**2 < 1, pi),
-    "frustum": (CUBE, sympy.sqrt(DISC) < (z + 3) / 4, 7 * pi / 6),
+    "frustum": (CUBE, sympy.sqrt(disc) < (z + 3) / 4, 7 * pi / 6),
     "fichera": (CUBE, Or(x < 0, y < 0, z < 0), 7),
 }
 
@@ -96,8 +96,8 @@ def test_patches_fill_the_shape(name):
 
 
 def test_surfaces_list_the_whole_boundary_in_any_sign_and_scale():
-    surfaces = [x + 1, 3 - 3 * x, y**2 - 1, 1e-9 * (R(1, 2) - sympy.sqrt(DISC)), x - 5]
-    found = mesh(SQUARE, DISC > R(1, 4), surfaces)
+    surfaces = [x + 1, 3 - 3 * x, y**2 - 1, 1e-9 * (R(1, 2) - sympy.sqrt(disc)), x - 5]
+    found = mesh(SQUARE, disc > R(1, 4), surfaces)
     listed = np.concatenate([keys(np.sort(own)) for own in found.on])
     assert sorted(listed) == sorted(boundary(found))
     assert [bool(len(own)) for own in found.on] == [True, True, True, True, False]
@@ -106,10 +106,10 @@ def test_surfaces_list_the_whole_boundary_in_any_sign_and_scale():
 @pytest.mark.parametrize(
     ("box", "split", "volume"),
     [
-        (SQUARE, DISC - R(1, 4), pi / 4),
+        (SQUARE, disc - R(1, 4), pi / 4),
         (SQUARE, Max(Abs(x), Abs(y)) - R(1, 2), 1),
         (SQUARE, x - R(1, 3), 8 / 3),
-        (CUBE, BALL - R(1, 4), pi / 6),
+        (CUBE, ball - R(1, 4), pi / 6),
         (CUBE, x + y + z, 4),
     ],
 )
@@ -133,17 +133,17 @@ def test_a_polygon_with_a_round_hole():
 def test_scale_and_offset_do_not_matter(scale, offset):
     box = [(offset - scale, offset + scale), (-scale, scale)]
     found = mesh(box, (x - offset) ** 2 + y**2 > R(1, 4) * scale**2)
-    assert len(found.cells) <= len(mesh(SQUARE, DISC > R(1, 4)).cells)
+    assert len(found.cells) <= len(mesh(SQUARE, disc > R(1, 4)).cells)
     assert volumes(found).sum() == pytest.approx((4 - pi / 4) * float(scale) ** 2, rel=1e-9)
 
 
 def test_no_edge_is_longer_than_the_size():
-    found = mesh(SQUARE, DISC > R(1, 4), size=0.2)
+    found = mesh(SQUARE, disc > R(1, 4), size=0.2)
     edges = found.vertices[distinct(found.cells, 2)[0]]
     assert np.linalg.norm(edges[:, 0] - edges[:, 1], axis=1).max() <= 0.4 + 1e-9
 
 
-@pytest.mark.parametrize("region", [x > 2, DISC > 9, And(DISC < R(1, 4), x > R(3, 4))])
+@pytest.mark.parametrize("region", [x > 2, disc > 9, And(disc < R(1, 4), x > R(3, 4))])
 def test_an_empty_region_is_refused(region):
     with pytest.raises(MeshingError, match="empty"):
         mesh(SQUARE, region)
