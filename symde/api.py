@@ -84,6 +84,7 @@ def solve(
 
 def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any) -> "Solution":
     # Torch takes a second to import, which a mistake in the text should not wait for.
+    from symde.compiler.choice import default_program
     from symde.compiler.lower import compile_problem
     from symde.compiler.reality import check_demands
     from symde.results.solution import Solution
@@ -92,7 +93,8 @@ def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any)
     from symde.training.train import train
     from symde.training.warm import Start
 
-    program = compile_problem(problem)
+    is_default = options.get("network", "auto") == "auto"
+    program = (default_program if is_default else compile_problem)(problem)
     warm = None
     if start:
         old, bounds = start.problem, opened(start.problem, start.fit.bounds)

@@ -59,7 +59,7 @@ def _program(stated: Problem) -> Program:
 
     terms = [_term(source, index, *item) for index, item in enumerate(sites.items())]
     terms += (data_term(readings, layout, inner) for readings in problem.measurements)
-    fields, region = tuple(_fields(source, interfaces)), _region(source)
+    fields, region = tuple(fields_of(source, interfaces)), _region(source)
     eigenvalue = layout.fields_of[problem.eigenvalue][0] if problem.eigenvalue else None
     time = layout.axis.get(problem.time)
     return Program(
@@ -119,7 +119,7 @@ def _region(source: Source) -> Region | None:
     )
 
 
-def _fields(source: Source, interfaces: Sequence[Interface]) -> Iterator[Field]:
+def fields_of(source: Source, interfaces: Sequence[Interface]) -> Iterator[Field]:
     layout = source.layout
     highest: dict[tuple[str, int], int] = defaultdict(int)
     for value in (v for e in source.problem.equations for v in find(regular(e.residual), Value)):

@@ -4,7 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite, ulp
 
+from typing import TYPE_CHECKING
+
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from symde.compiler.form import Form
 
 # kernel(coordinates, probes) -> outputs. There is one coordinate per axis and one value per
 # probe; all are real, and broadcast against each other. Each output is a tensor on their device
@@ -166,6 +171,10 @@ class Program:
     eigenvalue: int | None = None
     # A statement in which a term jumps with an unknown, as dry friction does with the speed.
     switching: str | None = None
+    # For fitted patches, which have only the readings among the terms.
+    form: "Form | None" = None
+    # The same problem for the other kind of patches. It raises if they cannot take it.
+    rival: Callable[[], "Program"] | None = None
 
     @property
     def has_data(self) -> bool:

@@ -1,6 +1,6 @@
 """Derivatives of any module's outputs by its inputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -30,7 +30,7 @@ def derivatives(model: nn.Module, points: Tensor, requests: Sequence[Request]) -
 
 
 def autograd_derivatives(
-    model: nn.Module, points: Tensor, requests: Sequence[Request]
+    model: Callable[[Tensor], Tensor], points: Tensor, requests: Sequence[Request]
 ) -> list[Tensor]:
     """As `derivatives`, but always by autograd."""
     if not any(any(orders) for _, orders in requests):

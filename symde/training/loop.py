@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Protocol
 
 from symde.errors import Message, mention
+from symde.training.limits import Limits
 from symde.training.progress import Progress
 
 
@@ -36,6 +37,7 @@ class Ledger:
     history: list[float] = field(default_factory=list)
     work: float = 0.0
     deadline: float = inf
+    limits: Limits = field(default_factory=Limits)
     progress: Progress = field(default_factory=Progress)
     # Why training was cut short, if it was.
     stop: BaseException | None = None

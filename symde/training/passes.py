@@ -14,7 +14,7 @@ from symde.training.marching.origin import origin
 from symde.training.outcome import outcome
 from symde.training.progress import log
 from symde.training.steady.method import Steady
-from symde.training.targets import AIM, GOOD, LONG_WORK, LOOSEST, PASSABLE
+from symde.training.targets import AIM, GOOD, LOOSEST, PASSABLE
 from symde.training.warm import Start
 
 # The tightest tolerance on the tails that rounding allows.
@@ -40,7 +40,7 @@ def train_patches(
             error, attempt = _best_pass(method, tol, ledger)
             if not best or error < min(best[0], tol or GOOD):
                 best = error, attempt, method, finite
-            if error <= (tol or GOOD) or ledger.stop or ledger.work > LONG_WORK / 2:
+            if error <= (tol or GOOD) or ledger.stop or ledger.work > ledger.limits.work / 2:
                 break
     assert best
     error, attempt, method, finite = best
@@ -60,7 +60,7 @@ def _best_pass(method: March | Steady, tol: float | None, ledger: Ledger) -> tup
         tolerance = enough = GOOD
     best: tuple[float, Attempt] | None = None
     while True:
-        order, spent = Order(tol, tolerance), ledger.work
+        order, spent = Order(tol, tolerance, ledger.limits.work), ledger.work
         attempt = method.attempt(order)
         if attempt.costly and not best:
             tolerance, enough = min(tolerance * 300, LOOSEST), PASSABLE

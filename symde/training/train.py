@@ -12,6 +12,7 @@ from symde.errors import ConvergenceError, Interrupted, Message, mention
 from symde.training.classic import train_classic
 from symde.training.default import train_default
 from symde.training.fit import Fit
+from symde.training.limits import Limits
 from symde.training.loop import Ledger
 from symde.training.progress import Progress, log, watched_stream
 from symde.training.settings import Settings
@@ -31,7 +32,10 @@ def train(program: Program, settings: Settings) -> Fit:
         settings.device,
     )
     with closing(Progress(watched_stream())) as progress:
-        ledger = Ledger(deadline=begun + (settings.max_time or inf), progress=progress)
+        limits = Limits.of(settings.device, settings.tol, settings.max_time)
+        ledger = Ledger(
+            deadline=begun + (settings.max_time or inf), limits=limits, progress=progress
+        )
         fit = (_warm if settings.start else _judged)(program, settings, ledger)
     log.info(
         "Estimated error %.1e after %d steps and %.3g s",

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import symde
-from symde.training import loop
-from symde.training.marching import method as marching
+from symde.training import limits, loop
 
 LONG_MARCH = "y'' = -y; y(0) = 0; y'(0) = 1; t in [0, 3000]"
 
@@ -101,14 +100,14 @@ def test_a_decay_slower_than_the_cut_off_is_not_extrapolated():
     ],
 )
 def test_a_smooth_march_at_its_limit_of_work_blames_no_singularity(text, monkeypatch):
-    monkeypatch.setattr(marching, "LONG_WORK", 0.1)
+    monkeypatch.setattr(limits, "LONG_WORK", 0.1)
     with pytest.raises(symde.ConvergenceError, match=r"limit of work.*larger tol") as caught:
         symde.solve(text)
     assert "shock" not in str(caught.value)
 
 
 def test_a_front_that_steepens_is_named(monkeypatch):
-    monkeypatch.setattr(marching, "LONG_WORK", 2.0)
+    monkeypatch.setattr(limits, "LONG_WORK", 2.0)
     text = "u_t + u*u_x = 0; u(x, 0) = 0.5 + sin(x); periodic x; x in [0, 2*pi]; t in [0, 2]"
     with pytest.raises(symde.ConvergenceError, match=r"limit of work.*shock"):
         symde.solve(text, tol=1e-3)

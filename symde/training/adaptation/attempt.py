@@ -7,7 +7,6 @@ from symde.training.adaptation.checking import Slab
 from symde.training.targets import (
     AIM,
     GOOD,
-    LONG_WORK,
     NEAR_AIM,
     PASSABLE,
     SHORT_WORK,
@@ -17,15 +16,16 @@ from symde.training.targets import (
 
 @dataclass(frozen=True)
 class Order:
-    """The user's `tol`, and the tolerance on each patch's tail."""
+    """The user's `tol`, and the tolerance on each patch's tail, and the most work to spend."""
 
     tol: float | None
     tolerance: float
+    most_work: float
 
     def pays(self, error: float, work: float) -> bool:
         """Whether bettering this error is worth bringing the total work up to `work`."""
-        if work > LONG_WORK or self.tol:
-            return work <= LONG_WORK
+        if work > self.most_work or self.tol:
+            return work <= self.most_work
         if error <= NEAR_AIM:
             return work <= TRIFLING_WORK
         return work <= SHORT_WORK or error > min(

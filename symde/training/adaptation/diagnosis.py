@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from symde.compiler.program import Program
+from symde.training import findings
 from symde.training.adaptation.advection import is_strong
 from symde.training.adaptation.conditioning import WeakestMode
 from symde.training.adaptation.reading import Reading
@@ -42,15 +43,9 @@ def unconverged(reading: Reading) -> str:
     label, point, finite = worst_row(reading)
     where = at(reading.space.program, point)
     if not finite:
-        return (
-            f"`{label}` has no real value near {where}: a root, a logarithm, a power or a "
-            "quotient in it leaves its domain."
-        )
+        return findings.no_value(label, where)
     name = reading.space.program.fields[0].unknown
-    return (
-        f"Training did not converge: `{label}` fails most, near {where}. The problem may have "
-        f"no solution. If it has one, give a guess of its shape, as in `{name} ~ 1`."
-    )
+    return findings.unconverged(f"`{label}` fails most, near {where}", name)
 
 
 def contradiction(reading: Reading) -> str:
@@ -58,7 +53,7 @@ def contradiction(reading: Reading) -> str:
     cause = (
         "The problem has no solution, or its strong advection makes one too large for float64."
         if is_strong(reading)
-        else "The problem has no solution: its equations and conditions contradict each other."
+        else findings.CONTRADICTORY
     )
     where = at(reading.space.program, point)
     return f"{cause} The nearest function misses `{label}` most, near {where}."
@@ -90,14 +85,8 @@ def ill_posed(reading: Reading) -> str | None:
         corner = ", ".join(
             f"{space.program.axes[a].low:g}" for a in space.program.fields[field].axes
         )
-        return (
-            f"The solution is not unique: any constant can be added to {name}. "
-            f"Fix it with one more condition, such as `{name}({corner}) = 0`."
-        )
-    return (
-        f"The solution is not unique: the equations and conditions do not determine {name}, or "
-        "do so only below rounding. A condition is missing, or the problem is at a resonance."
-    )
+        return findings.free_level(name, f"{name}({corner})")
+    return findings.free_mode(name)
 
 
 def sensitive(reading: Reading, mode: WeakestMode) -> str:
@@ -121,14 +110,7 @@ def undetermined(reading: Reading) -> str | None:
         for field, size in zip(reading.space.program.fields, moved, strict=True)
         if not field.axes and size > 1e-3 * moved.max()
     ]
-    if not names:
-        return None
-    if not names[1:]:
-        return f"The solution is not unique: the data and conditions cannot determine {names[0]}."
-    return (
-        f"The solution is not unique: the data and conditions cannot tell {', '.join(names[:-1])} "
-        f"and {names[-1]} apart. Give one of them a value."
-    )
+    return findings.cannot_determine(names) if names else None
 
 
 def idle_constant(reading: Reading) -> str | None:

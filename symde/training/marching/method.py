@@ -28,7 +28,7 @@ from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Past
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State
-from symde.training.targets import LONG_WORK, LOOSEST, SHORT_WORK
+from symde.training.targets import LOOSEST, SHORT_WORK
 from symde.training.warm import Start
 
 # Slabs of the least length are taken as they come, but only this many in a row.
@@ -209,9 +209,17 @@ class Leg:
         if not reading.solved.converged or self.blind > BLIND_SLABS:
             return self._ended(endings.stuck(stride, reading))
         needed, order = self._needed(), stride.order
-        if stride.across and needed > LONG_WORK / 3 and not order.tol and order.tolerance < LOOSEST:
+        if (
+            stride.across
+            and needed > self.ledger.limits.work / 3
+            and not order.tol
+            and order.tolerance < LOOSEST
+        ):
             return Attempt(self.slabs, self._overworked(reading), costly=True)
-        if self.ledger.work > LONG_WORK or needed > (2 if stride.across else 10) * LONG_WORK:
+        if (
+            self.ledger.work > self.ledger.limits.work
+            or needed > (2 if stride.across else 10) * self.ledger.limits.work
+        ):
             return self._ended(self._overworked(reading))
         self.wide.scales = replace(self.wide.scales, least=stride.solver.scales.least)
         self.wide.determined |= stride.solver.determined
@@ -239,7 +247,9 @@ class Leg:
         return None
 
     def _overworked(self, reading: Reading) -> str:
-        return endings.overworked(self.stride, reading, self.slabs, self.ledger.work > LONG_WORK)
+        return endings.overworked(
+            self.stride, reading, self.slabs, self.ledger.work > self.ledger.limits.work
+        )
 
     def _report(self) -> None:
         stride, start = self.stride, self.stride.origin.position

@@ -18,7 +18,6 @@ from symde.training.newton.solver import Solver
 from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, interpolate, transfer
-from symde.training.targets import LONG_WORK
 from symde.training.warm import Start
 
 # The part of the tolerance that the next slab aims at. Higher, and more slabs are rejected.
@@ -106,7 +105,7 @@ class Stride:
                 long = doubtful or (
                     along > 1 and (along > worst / 100 ** (len(self.across) < 2) or not finer)
                 )
-                spent = self.solver.ledger.work > LONG_WORK
+                spent = self.solver.ledger.work > self.solver.ledger.limits.work
                 if spent or (not finer and (shortest or not long)):
                     return reading, not long
                 self.mesh = finer or self.mesh

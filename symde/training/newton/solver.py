@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from symde.compiler.program import Program, Term
-from symde.errors import ConvergenceError, ProblemError, mention
+from symde.errors import ConvergenceError, ProblemError
 from symde.training.algebra.factor import QR, Arithmetic, Cholesky, IndefiniteError
 from symde.training.collocation.system import Residuals, System, emphasis
 from symde.training.loop import Ledger, minimise
@@ -24,16 +24,6 @@ SINGULAR_DAMPING = 1e-14
 # The same for the second mode of a repeated eigenvalue.
 EIGEN_DAMPING = 1e-16
 FEW_FIELDS = 16
-# Numbers that one factorisation may hold: about 3 GB.
-MOST_ENTRIES = 4e8
-
-
-class TooLargeError(ConvergenceError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The network that this problem needs is past the limit of memory for one solve, "
-            f"about 3 GB. Shorten the ranges, or pass a larger {mention('tol')}."
-        )
 
 
 @dataclass(frozen=True)
@@ -112,6 +102,10 @@ class Solver:
             newton.strayed,
         )
 
+    def memory(self, system: System) -> float:
+        """The bytes that a factorisation takes."""
+        return system.plan.memory * (16 if isinstance(self.arithmetic, QR) else 8)
+
     def worthwhile_stretch(self) -> float:
         """By how much a slab must grow to pay for a new factor."""
         if not self.last or not _alike(self.last.system, self.last.system):
@@ -157,8 +151,10 @@ class Solver:
         return bool(self.determined and newton.converged and follows)
 
     def _run(self, system: System, start: State, effort: Effort, damping: float) -> GaussNewton:
-        if system.plan.memory > most_entries(self.arithmetic):
-            raise TooLargeError
+        if (needed := self.memory(system)) > self.ledger.limits.memory:
+            raise ConvergenceError(
+                self.ledger.limits.too_large(system.space.numbering.size, needed)
+            )
         model = self.last if self.last and _alike(self.last.system, system) else None
         self.last = None
         newton = GaussNewton(
@@ -171,10 +167,6 @@ class Solver:
 def is_small(program: Program) -> bool:
     """Whether the problem is a few ODEs, for which the safest arithmetic costs nothing."""
     return len(program.axes) == 1 and len(program.fields) <= FEW_FIELDS
-
-
-def most_entries(arithmetic: Arithmetic) -> float:
-    return MOST_ENTRIES / (2 if isinstance(arithmetic, QR) else 1)
 
 
 def _alike(old: System, new: System) -> bool:

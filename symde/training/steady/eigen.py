@@ -12,6 +12,7 @@ from symde.networks.patches import lattice
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import refined
 from symde.training.adaptation.starts import with_guesses
+from symde.training.algebra.arnoldi import ritz_pairs
 from symde.training.collocation.system import System
 from symde.training.newton.iteration import GaussNewton, Scales
 from symde.training.newton.linearisation import norm
@@ -64,30 +65,16 @@ def _nearest_mode(start: State, solver: Solver) -> State:
         torch.cos(3.0 * torch.arange(w.numel(), device=w.device).double() ** 1.5).view_as(w) + 0.3
         for w in model.weights
     ]
-    basis = [
-        model.solve([part * (w > 0) for part, w in zip(noise, model.weights, strict=True)])[
-            0
-        ].masked_fill(constants, 0)
-    ]
-    basis[0] /= basis[0].norm()
-    hessenberg = np.zeros((KRYLOV_STEPS + 1, KRYLOV_STEPS))
-    for step in range(KRYLOV_STEPS):
-        pairs = zip(
-            system.residuals(nudged + basis[-1]), system.residuals(base + basis[-1]), strict=True
-        )
-        image = model.solve(model.weigh([(a - b) / nudge for a, b in pairs]))[0].masked_fill(
-            constants, 0
-        )
-        known = torch.stack(basis)
-        for _ in range(2):
-            overlap = known @ image
-            image = image - overlap @ known
-            hessenberg[: step + 1, step] += overlap.cpu().numpy()
-        hessenberg[step + 1, step] = float(image.norm())
-        if not hessenberg[step + 1, step] > 1e-10 * np.abs(hessenberg).max():
-            break
-        basis.append(image / image.norm())
-    values, vectors = np.linalg.eig(hessenberg[: step + 1, : step + 1])
+
+    def response(weighted: list[Tensor]) -> Tensor:
+        return model.solve(weighted)[0].masked_fill(constants, 0)
+
+    def apply(mode: Tensor) -> Tensor:
+        pairs = zip(system.residuals(nudged + mode), system.residuals(base + mode), strict=True)
+        return response(model.weigh([(a - b) / nudge for a, b in pairs]))
+
+    first = response([part * (w > 0) for part, w in zip(noise, model.weights, strict=True)])
+    values, vectors, known = ritz_pairs(apply, first, KRYLOV_STEPS)
     best = np.abs(values).argmax()
     base[entry] -= (1 / values[best]).real if values[best] else 0.0
     return State(space, base + space.tensor(vectors[:, best].real.copy()) @ known)

@@ -15,6 +15,7 @@ from symde.errors import ConvergenceError
 from symde.training.adaptation.diagnosis import CONTRADICTION, idle_constant, undetermined
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.starts import starts
+from symde.training.findings import poor_fit
 from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.space import Space
@@ -32,8 +33,6 @@ VANISHED, UNBOUNDED = 1e-40, 1e13
 # A fit that is further than this from what the data alone would choose is moved there, at most
 # so many times, and resolved to that tolerance.
 LOCKED, UNLOCKINGS, FINEST = 1e-7, 4, 1e-14
-# A fit that misses its readings by more than this part of their spread gets a note.
-POOR = 0.5
 
 
 def fitting_effort(weight: float) -> Effort:
@@ -146,16 +145,6 @@ def _is_sound(reading: Reading, start: State) -> bool:
 
 
 def poor_fits(reading: Reading) -> list[str]:
-    """A note for each unknown that stays far from its readings, as at a false minimum."""
-    system, notes = reading.solved.system, []
-    for stencil, miss in zip(system.stencils, reading.raw_residuals, strict=True):
-        if readings := [point[-1] for point in stencil.term.place.points]:
-            name = system.space.program.fields[stencil.fields[0]].unknown
-            # Readings that are all alike have only rounding for a spread.
-            spread = max(np.std(readings), 1e-4 * np.abs(readings).max()) * len(readings) ** 0.5
-            if (size := float(miss.norm())) > POOR * spread > 0:
-                notes.append(
-                    f"The fit misses the readings of {name} by {size / spread:.0%} of their "
-                    "spread. Unless that is noise, try other guesses or another model."
-                )
-    return notes
+    pairs = zip(reading.solved.system.stencils, reading.raw_residuals, strict=True)
+    misses = [(own.term, float(miss.norm())) for own, miss in pairs if own.term.place.points]
+    return [note for pair in misses for note in poor_fit(reading.space.program, *pair)]

@@ -6,18 +6,25 @@ from math import ceil, inf, log, prod
 import numpy as np
 import torch
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.training.adaptation import diagnosis
-from symde.training.adaptation.advection import TRAPPED, is_trapped, refuse_cheated_inflow
+from symde.training.adaptation.advection import (
+    TRAPPED,
+    is_strong,
+    is_trapped,
+    refuse_cheated_inflow,
+)
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import check, estimate, unchecked
 from symde.training.adaptation.conditioning import weakest_mode
 from symde.training.adaptation.grading import GRADING, deepened
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import first_mesh, refined, widened
+from symde.training.findings import ZERO
 from symde.training.loop import Ledger
 from symde.training.newton.loop import Effort
-from symde.training.newton.solver import Solver, most_entries
+from symde.training.newton.solver import Solver
 from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Piece
 from symde.training.spaces.space import Space
@@ -37,7 +44,8 @@ from symde.training.steady.sensitivity import Sensitivity
 from symde.training.targets import PASSABLE
 from symde.training.warm import Start
 
-ZERO = "The guess led to the solution zero. If there is another, a larger guess may find it."
+# Past this work, a grid that is graded toward a corner gives way to fitted patches.
+DEAR = 0.5
 
 
 class Steady:
@@ -111,7 +119,15 @@ class Steady:
             # Once a check has been made, its estimate says more than the tails do.
             error = self.errors[-1] if reading is self.reading else error
             self.ledger.progress.report_error(f"{len(space.index)} patches", error, order.target)
-            if short := not order.pays(error, self.ledger.work + self._forecast(space)):
+            work = self.ledger.work + self._forecast(space)
+            if (
+                self.program.rival
+                and work > DEAR
+                and space.tip_patches.any()
+                and not is_strong(reading)
+            ):
+                raise UnfitError("A grid cannot close in on a corner without cutting all across.")
+            if short := not order.pays(error, work):
                 break
             start = transfer(reading.solved.state, space)
             reading = Reading(self.solver.solve(self.program.terms, start, effort, check=True))
@@ -161,7 +177,7 @@ class Steady:
         """The mesh of the problem under a load that excites every mode, if that has a solution."""
         trial = Steady(shaken(self.program, reading.solved.state), self.device, self.ledger)
         trial.wary = self.wary = False
-        attempt = trial.attempt(Order(PASSABLE, 1e-5))
+        attempt = trial.attempt(Order(PASSABLE, 1e-5, self.ledger.limits.work))
         if attempt.failure or estimate(attempt.slabs) > 0.1:
             return None
         return attempt.slabs[0].narrow.mesh
@@ -185,7 +201,7 @@ class Steady:
         wide = widened(space, None)
         growth = prod(wide.widths) / prod(space.mesh.widths)
         patches = prod(wide.counts) / prod(space.mesh.counts)
-        if system.plan.memory * patches * growth**2 > most_entries(arithmetic):
+        if self.solver.memory(system) * patches * growth**2 > self.ledger.limits.memory:
             return inf
         thinnest = min(radii.min() / radii.max() for radii in wide.extents)
         # Past this thinness, Cholesky loses modes that iteration has to find.

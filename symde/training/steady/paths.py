@@ -14,7 +14,6 @@ from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.transfer import State, transfer
 from symde.training.steady.blends import Anchor, Blend
-from symde.training.targets import LONG_WORK
 
 # How well the solutions along a path are resolved: in one variable, and in more.
 PATH_TOLERANCES = (1e-8, 1e-4)
@@ -64,7 +63,7 @@ def resolve(
             return reading, False
         excess = dict(enumerate(reading.excesses(tolerance, np.zeros(1))))
         mesh = refined(reading, excess, may_widen=True)
-        if not mesh or solver.ledger.work > LONG_WORK / 3:
+        if not mesh or solver.ledger.work > solver.ledger.limits.work / 3:
             return reading, True
         start = transfer(reading.solved.state, start.space.on(mesh))
     return reading, not on_path
@@ -75,7 +74,10 @@ def follow(blend: Blend, start: State, solver: Solver) -> Reading | None:
     program, anchor = start.space.program, Anchor(start)
     state, before, done, step = start, None, 0.0, 0.25
     for _ in range(MOST_STEPS):
-        if step < max(SHORTEST_STEP * done, 1e-12) or solver.ledger.work > LONG_WORK / 2:
+        if (
+            step < max(SHORTEST_STEP * done, 1e-12)
+            or solver.ledger.work > solver.ledger.limits.work / 2
+        ):
             break
         part, guess = min(done + step, 1.0), state
         if before:

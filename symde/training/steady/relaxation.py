@@ -16,7 +16,6 @@ from symde.training.newton.solver import Solver
 from symde.training.spaces.transfer import State
 from symde.training.steady.blends import Anchor
 from symde.training.steady.paths import LONGEST_STEP, MOST_STEPS, PATH_EFFORT, Pace, leap, resolve
-from symde.training.targets import LONG_WORK
 
 # The first step and the shortest, as parts of the time that diffusion takes to cross the domain.
 FIRST_STEP, SHORTEST_STEP = 1e-3, 1e-12
@@ -36,7 +35,7 @@ def relaxed(state: State, solver: Solver) -> Reading | None:
     pace = Pace(HEADWAY)
     solver.forget()
     for _ in range(MOST_STEPS):
-        if step < SHORTEST_STEP * crossing or solver.ledger.work > LONG_WORK / 2:
+        if step < SHORTEST_STEP * crossing or solver.ledger.work > solver.ledger.limits.work / 2:
             break
         anchor = Anchor(state)
         terms = [_stepped(program, term, anchor, step) for term in program.terms]

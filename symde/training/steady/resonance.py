@@ -61,7 +61,7 @@ def shaken(program: Program, state: State) -> Program:
 
         return replace(linear, kernel=kernel)
 
-    return replace(program, terms=tuple(map(shake, program.terms)))
+    return replace(program, terms=tuple(map(shake, program.terms)), rival=None)
 
 
 def _linearised(term: Term, anchor: Anchor) -> Term:

@@ -1,7 +1,6 @@
 """What the data say about the constants of a fit."""
 
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 import torch
@@ -9,9 +8,7 @@ from torch import Tensor
 
 from symde.networks.features import Array
 from symde.training.adaptation.reading import Reading
-
-# Two constants whose errors are correlated beyond this are reported as hard to tell apart.
-CORRELATED = 0.999
+from symde.training.findings import correlations
 
 
 class Sensitivity:
@@ -71,9 +68,4 @@ class Sensitivity:
 
     @property
     def notes(self) -> list[str]:
-        units = self.gains / np.linalg.norm(self.gains, axis=1, keepdims=True)
-        return [
-            f"The data can hardly tell {first} and {second} apart: their errors go together."
-            for (first, a), (second, b) in combinations(zip(self.names, units, strict=True), 2)
-            if abs(a @ b) > CORRELATED
-        ]
+        return correlations(self.names, self.gains)

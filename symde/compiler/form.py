@@ -1,0 +1,101 @@
+"""A steady problem in tested form: each equation is a rest less the divergence of a flux.
+
+Kernels read values and first derivatives at their own point only. An integral, or a value at a
+point, is one more unknown constant, whose equation is a `Load`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from symde.compiler.program import Kernel, Probe
+from symde.errors import ProblemError
+from symde.meshing.coarse import Coarse
+
+
+class UnfitError(ProblemError):
+    """Fitted patches cannot take this problem. Users see it if the grid cannot either."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A kernel, and the user's statement for each of its rows.
+
+    It holds where `mask` is true: on the domain, or on `Coarse.on[surface]`. There its coordinates
+    end with the normal, which points to where the `level` is positive. Unless it is `inner`, it
+    leaves out the facets that its fields go on across.
+    """
+
+    kernel: Kernel
+    probes: tuple[Probe, ...]
+    labels: tuple[str, ...]
+    linear: bool
+    mask: Kernel | None = None
+    surface: int | None = None
+    inner: bool = False
+    level: Kernel | None = None
+
+
+@dataclass(frozen=True)
+class Law:
+    """Equations on a part. The outputs are, for each of the `tests`, the rest and the flux."""
+
+    rows: Rows
+    tests: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """If its rows give the values of fields outright, `fixes` lists those."""
+
+    rows: Rows
+    fixes: tuple[int, ...]
+    reads_slopes: bool
+
+
+@dataclass(frozen=True)
+class Load:
+    """What is added to the equations of the `tests`: over its place, or at a `point`.
+
+    With an empty point it reads constants alone. One that `is_force` makes the solution singular.
+    """
+
+    rows: Rows
+    tests: tuple[int, ...]
+    point: tuple[float, ...] | None = None
+    is_force: bool = False
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Known functions that may be narrow, on the domain or on a surface."""
+
+    kernel: Kernel
+    surface: int | None
+    mask: Kernel | None
+
+
+@dataclass(frozen=True)
+class Form:
+    """The fields are the program's, and then constants that stand for integrals and points.
+
+    `diffusing` are those with second derivatives, and `pressures` those one degree lower.
+    `multipliers` pairs each constant that must come out as zero with the field whose equation it
+    is added to. `mesh` takes the largest patch, as a part of the domain's length, and the
+    solution may break along the surfaces `splits`.
+    """
+
+    laws: tuple[Law, ...]
+    conditions: tuple[Condition, ...]
+    loads: tuple[Load, ...]
+    constants: tuple[int, ...]
+    count: int
+    diffusing: frozenset[int]
+    pressures: frozenset[int]
+    multipliers: tuple[tuple[int, int], ...]
+    features: tuple[Feature, ...]
+    splits: tuple[int, ...]
+    mesh: Callable[[float], Coarse]
+
+    @property
+    def linear(self) -> bool:
+        return all(own.rows.linear for own in (*self.laws, *self.conditions, *self.loads))

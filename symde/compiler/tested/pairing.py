@@ -1,0 +1,51 @@
+"""The unknown whose features test each equation."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import sympy
+
+from symde.compiler.form import UnfitError
+from symde.language.nodes import Value, find
+from symde.problem.model import Relation
+
+# An unknown's own curvature outweighs any number of its lower derivatives, and a clash outweighs that.
+CURVATURE, CLASH = 100.0, 1e4
+
+
+def paired(
+    equations: Sequence[Relation], names: Sequence[str], clamped: Collection[str]
+) -> list[str]:
+    """An equation takes the unknown that it diffuses, and a constraint the one that is left.
+
+    An unknown that is `clamped` has both a value and a slope on some side, as a stream function
+    does. The slope enters its own equation there, so the value must replace another.
+    """
+    found: dict[int, str] = {}
+    for where in dict.fromkeys(equation.where for equation in equations):
+        rows = [i for i, own in enumerate(equations) if own.where in (where, sympy.true)]
+        values = [find(equations[row].residual, Value) for row in rows]
+        scores = np.array([[_score(own, n, n in clamped) for n in names] for own in values])
+        unread = [not any(v.name == name for own in values for v in own) for name in names]
+        scores[:, unread] = -2 * CLASH
+        if len(rows) > len(names):
+            raise UnfitError("There are more equations than unknown functions.")
+        for row, column in zip(rows, _best(scores), strict=True):
+            if equations[row].where == where:
+                found[row] = names[column]
+    return [found[row] for row in range(len(equations))]
+
+
+def _score(values: Collection[Value], name: str, is_clamped: bool) -> float:
+    own = [value for value in values if value.name == name]
+    if curvatures := sum(2 in value.orders for value in own):
+        return -CLASH if is_clamped else CURVATURE * curvatures
+    return float(len(own))
+
+
+def _best(scores: np.ndarray) -> list[int]:
+    if len({*(greedy := scores.argmax(axis=1).tolist())}) == len(scores):
+        return greedy
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(scores, maximize=True)[1].tolist()

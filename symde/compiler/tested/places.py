@@ -1,0 +1,100 @@
+"""The surfaces on which something holds, and those along which something breaks."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import sympy
+
+from symde.compiler.codegen.switches import switches
+from symde.compiler.form import UnfitError
+from symde.compiler.interfaces.jumps import ON_UNKNOWN, SWITCHES
+from symde.compiler.layout import Layout
+from symde.language.nodes import Marks, Value, find
+from symde.meshing.coarse import Coarse
+from symde.problem.geometry.inequalities import level_of
+from symde.problem.model import Problem, Relation
+
+KINKS = (sympy.Abs, sympy.Max, sympy.Min)
+
+
+class Places:
+    """Numbers the surfaces as they are asked for, and then meshes the domain along them."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.layout = problem, Layout(problem)
+        self.symbols = problem.spatial
+        self.surfaces: dict[sympy.Expr, int] = {}
+        self.splits: dict[sympy.Expr, int] = {}
+        ends = [v.symbol - end for v in problem.variables for end in (v.low, v.high)]
+        levels = [*ends, *map(level_of, find(problem.region, sympy.Rel))]
+        self._sides = {_unsigned(level) for level in levels}
+
+    def surface(self, level: sympy.Expr) -> int:
+        """The number of a surface. One that cannot bound the region cuts through it."""
+        if not self.is_side(level):
+            return self.split(level)
+        return self.surfaces.setdefault(_unsigned(level), len(self.surfaces))
+
+    def is_side(self, level: sympy.Expr) -> bool:
+        return _unsigned(level) in self._sides
+
+    def split(self, level: sympy.Expr) -> int:
+        level = _unsigned(level)
+        return self.splits.setdefault(level, self.surfaces.setdefault(level, len(self.surfaces)))
+
+    def follow(self, expression: sympy.Basic, on_side: bool = False) -> None:
+        """Split the domain wherever the expression jumps or kinks."""
+        for level in breaks(expression):
+            # A mask on a side repeats the inequalities of the region, which end that side anyway.
+            if not (on_side and self.is_side(level)):
+                self.split(level)
+
+    def level(self, condition: Relation) -> sympy.Expr:
+        """The surface that a condition holds on: its level, or the plane where it reads."""
+        values = [v for v in find(condition.residual, Value) if v.point]
+        points = {own.point for own in values}
+        if len(points) == 1:
+            pairs = zip(self.symbols, points.pop(), strict=True)
+            fixed = [(x, at) for x, at in pairs if x != at]
+            if condition.level is not None and not fixed:
+                return condition.level
+            if condition.level is None and len(fixed) == 1 and fixed[0][1].is_number:
+                return fixed[0][0] - fixed[0][1]
+        raise UnfitError(
+            "Fitted patches take a condition on one side, or at points.", condition.span
+        )
+
+    def mesh(self, size: float) -> Coarse:
+        from symde.problem.geometry.meshes import mesh_region
+
+        problem, box = self.problem, [self.layout.bounds[self.layout.axis[x]] for x in self.symbols]
+        surfaces, splits = [*self.surfaces], [*self.splits]
+        return mesh_region(
+            self.symbols, box, problem.region, surfaces, splits, problem.solids, size
+        )
+
+
+def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
+    """Known expressions at whose zeros a node jumps or kinks."""
+    if isinstance(node, Value) or not find(node, *SWITCHES, *KINKS):
+        return
+    if node.is_Relational and node.has(Marks):
+        return
+    if node.has(Value):
+        if isinstance(node, SWITCHES) and not isinstance(node, sympy.atan2):
+            raise UnfitError(ON_UNKNOWN)
+    elif isinstance(node, sympy.floor | sympy.Mod):
+        yield sympy.sin(sympy.pi * node.args[0] / sympy.Mul(*node.args[1:]))
+    elif not isinstance(node, sympy.atan2):
+        yield from (level for level in switches(node) if level.free_symbols)
+    if not node.is_Relational:
+        for part in node.args:
+            yield from breaks(part)
+
+
+@lru_cache(maxsize=4096)
+def _unsigned(level: sympy.Expr) -> sympy.Expr:
+    """One form for a level and its negative, and for all the multiples of a plane."""
+    if len(level.free_symbols) == 1 and (factor := level.diff(*level.free_symbols)).is_number:
+        return sympy.expand(level / factor)
+    return -level if level.could_extract_minus_sign() else level

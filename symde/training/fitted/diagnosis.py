@@ -1,0 +1,111 @@
+"""Why a solve on fitted patches failed, or cannot be trusted yet."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from symde.errors import ConvergenceError
+from symde.meshing.simplex import Array
+from symde.training import findings
+from symde.training.fitted.solver import Solved
+
+# A misfit above this is more than the rounding of numbers that were typed in.
+CONTRADICTION = 1e-4
+
+
+def require_sound(solved: Solved) -> None:
+    """Raise unless Newton's method has converged, on equations that have one solution."""
+    space, equations = solved.state.space, solved.system.equations
+    fields = space.parts.program.fields
+    if solved.free is not None and (solved.converged or equations.linear):
+        sizes = space.sizes(solved.free)[: len(fields)]
+        name = fields[field := int(sizes.argmax())].unknown
+        rest = equations.residual(solved.state.vector) * solved.system.pattern.mask
+        loads = equations.residual(equations.placed(space.blank())) * solved.system.pattern.mask
+        if equations.linear and rest.abs().sum() > CONTRADICTION * loads.abs().sum():
+            raise ConvergenceError(
+                f"{findings.CONTRADICTORY} The sources and the fluxes of {name} may not balance."
+            )
+        values = space.nodal(solved.free)[field][space.present[:, field]]
+        is_level = np.ptp(values) < 1e-3 * np.abs(values).max()
+        raise ConvergenceError(
+            findings.free_level(name, f"mean({name})") if is_level else findings.free_mode(name)
+        )
+    if solved.converged:
+        return
+    if solved.refusal:
+        raise ConvergenceError(str(solved.refusal))
+    for integrand in equations.integrands:
+        for (field, _), output in integrand(
+            integrand.site.read(solved.state.vector, integrand.keys)
+        ).items():
+            if (odd := ~output.isfinite().expand(integrand.site.shape)).any():
+                pairs = zip(space.parts.program.axes, integrand.site.coordinates, strict=True)
+                place = ", ".join(f"{axis.name} = {float(x[odd][0]):.6g}" for axis, x in pairs)
+                raise ConvergenceError(findings.no_value(_label(solved, field), place))
+    if not np.isfinite(equations.values).all():
+        raise ConvergenceError("A condition has no real value on some of its side.")
+    raise ConvergenceError(
+        findings.unconverged(f"`{_label(solved, 0)}` is not met", fields[0].unknown)
+    )
+
+
+def _label(solved: Solved, field: int) -> str:
+    form = solved.state.space.form
+    pairs = (
+        pair
+        for own in (*form.laws, *form.loads)
+        for pair in zip(own.tests, own.rows.labels, strict=True)
+    )
+    labels = dict(pairs)
+    return labels.get(field, form.laws[0].rows.labels[0])
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What must agree between two solves besides the solution, and what must vanish.
+
+    The `response` to a general load measures the inverse of the slopes. The `misfit` is that of
+    conditions which are more than the equations take, and must hold by themselves.
+    """
+
+    response: Array
+    misfit: float
+    names: list[str]
+
+    @classmethod
+    def of(cls, solved: Solved) -> Self:
+        space, vector = solved.state.space, solved.state.vector
+        sizes, form = space.sizes(vector), space.form
+        misfits = [
+            abs(sizes[own]) / max(solved.heights[field], 1e-300)
+            for own, field in form.multipliers
+            if solved.heights.any()
+        ]
+        for outflow in solved.system.equations.outflows:
+            conditions = [own for own, _ in outflow.rim.weak for _ in own.rows.labels]
+            if outflow.has_surplus:
+                misses = outflow.misses(outflow.site.read(vector, outflow.keys))
+                for condition, miss in zip(conditions, misses.values(), strict=True):
+                    if condition.fixes:
+                        mean = (
+                            miss.square() * outflow.site.measure
+                        ).sum() / outflow.site.measure.expand_as(miss).sum()
+                        misfits.append(float(mean.sqrt()) / max(sizes[condition.fixes[0]], 1e-300))
+        return cls(
+            solved.response,
+            max(misfits, default=0.0),
+            [own.unknown for own in space.parts.program.fields],
+        )
+
+    def doubt(self, before: "Signs", apart: float) -> str | None:
+        """Why this solve may be wrong, however near it is to the one before."""
+        if self.misfit > max(CONTRADICTION, 30 * apart, 0.8 * before.misfit):
+            raise ConvergenceError(
+                f"{findings.CONTRADICTORY} The nearest function misses them by {self.misfit:.0e} of their size."
+            )
+        new, old = self.response.max(), before.response.max()
+        if not old / 2 <= new <= 2 * old:
+            return findings.free_mode(self.names[int(self.response.argmax())])
+        return None

@@ -1,0 +1,234 @@
+"""The square system on one space: each residual, tested against each free feature."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.form import Condition, Load, UnfitError
+from symde.errors import ProblemError
+from symde.meshing import simplex
+from symde.meshing.bisection import Mask
+from symde.meshing.location import Locator
+from symde.meshing.simplex import Array, Indices
+from symde.training.fitted import site as sites
+from symde.training.fitted.integrands import Added, Integrand, Interior, Outflow, run, slopes_of
+from symde.training.fitted.parts import Rim
+from symde.training.fitted.site import Key, Site
+from symde.training.fitted.space import Space, node_points
+
+
+class Equations:
+    """The entries that conditions give, and those of the `held` constants, are not free."""
+
+    def __init__(
+        self, space: Space, held: Collection[int] = (), loads: Sequence[Load] = ()
+    ) -> None:
+        self.space, self.parts, self.form = space, space.parts, space.form
+        self.loads = (*self.form.loads, *loads)
+        self.linear = all(
+            own.rows.linear for own in (*self.form.laws, *self.form.conditions, *self.loads)
+        )
+        self.fixed, self.values = self._given()
+        self.free = np.ones(space.size + 1, dtype=bool)
+        self.free[[*map(space.entry, held), -1]] = self.free[self.fixed] = False
+        # One more point than the linear terms need keeps products and curved maps from aliasing.
+        self.count = space.degree + 1 + (space.mesh.dimension == 2)
+        self._sites: dict[bytes, list[Site]] = {}
+
+    def _given(self) -> tuple[Indices, Array]:
+        """The entries that conditions fix, and their values: the mean, where two sides meet."""
+        space, mesh = self.space, self.space.mesh
+        sums, counts = np.zeros(space.size + 1), np.zeros(space.size + 1)
+        on_facet = simplex.lattice(mesh.dimension, space.degree).T == 0
+        for condition, marks in zip(self.form.conditions, self.parts.held, strict=True):
+            cells, facets = np.nonzero(mesh.inherited(marks))
+            if len(cells) and self.parts.is_strong(condition):
+                points = node_points(mesh, space.degree, cells)[on_facet[facets]]
+                points = points.reshape(len(cells), -1, mesh.dimension)
+                for field, values in zip(
+                    condition.fixes, self._solved(condition, points), strict=True
+                ):
+                    entries = space.index[field][cells][on_facet[facets]]
+                    np.add.at(sums, entries, values.ravel())
+                    np.add.at(counts, entries, 1)
+        fixed = np.flatnonzero(counts[:-1])
+        return fixed, sums[fixed] / counts[fixed]
+
+    def _solved(self, condition: Condition, points: Array) -> Array:
+        """The values (row, facet, node) that a condition gives. Where it jumps, each side's own."""
+        inward = points.mean(axis=1, keepdims=True) - points
+
+        def at(depth: float) -> Array:
+            x = list(torch.as_tensor(points + depth * inward, device="cpu").unbind(2))
+            coordinates, zero = [*x, *_normal(points)], torch.zeros_like(x[0])
+            rest = torch.stack(
+                torch.broadcast_tensors(
+                    *condition.rows.kernel(coordinates, [zero] * len(condition.fixes)), zero
+                )[:-1]
+            )
+            size = rest.abs().nan_to_num(1.0, 1.0).amax().clamp_min(1.0)
+            loaded = condition.rows.kernel(coordinates, [zero + size] * len(condition.fixes))
+            return (-rest * size / (torch.stack(loaded) - rest)).numpy()
+
+        values, near = at(0.0), at(NEAR)
+        is_odd = ~(np.abs(values - near) <= 1e-3 * np.nanmax(np.abs(near), initial=0.0))
+        return np.where(is_odd, near, values)
+
+    def placed(self, vector: Tensor) -> Tensor:
+        """The vector with the values that the conditions give."""
+        return vector.index_copy(0, self.space.tensor(self.fixed), self.space.tensor(self.values))
+
+    def in_cells(self, marks: Mask) -> list[Site]:
+        """The sites on marked coarse patches."""
+        if (key := marks.tobytes()) not in self._sites:
+            self._sites[key] = sites.in_cells(self.space, marks[self.space.mesh.roots], self.count)
+        return self._sites[key]
+
+    @cached_property
+    def interiors(self) -> list[Interior]:
+        pairs = zip(self.form.laws, self.parts.cells, strict=True)
+        return [Interior(site, law) for law, cells in pairs for site in self.in_cells(cells)]
+
+    @cached_property
+    def outflows(self) -> list[Outflow]:
+        return [own for rim in self.parts.rims for own in self._outflows(rim)]
+
+    @cached_property
+    def integrands(self) -> list[Integrand]:
+        added = (own for load in self.loads for own in self._added(load))
+        return [*self.interiors, *self.outflows, *added]
+
+    def _outflows(self, rim: Rim) -> list[Outflow]:
+        form, space = self.form, self.space
+        needed = len(form.diffusing.intersection(rim.ending))
+        given = len(form.diffusing & rim.fixed) + sum(len(own.rows.labels) for own, _ in rim.weak)
+        spare = sum(len(own.fixes) for own, _ in rim.weak)
+        if given == needed and rim.ending.keys() <= rim.fixed | form.pressures:
+            return []
+        across = [field for field in range(form.count) if rim.ending.get(field) == -1]
+        found = sites.on_facets(space, space.mesh.inherited(rim.marks), self.count, across)
+        outflows = [Outflow(site, rim, form) for site in found]
+        if given < needed and not rim.weak and self._is_axis(outflows[0]):
+            return []
+        if not needed <= given <= needed + spare:
+            middle = ", ".join(f"{x:.4g}" for x in self.parts.middles[rim.marks][0])
+            raise UnfitError(
+                f"The side through ({middle}) has {given} condition(s), and its equations "
+                f"take {needed}."
+            )
+        for outflow in outflows:
+            outflow.has_surplus = given > needed
+        return outflows
+
+    def _is_axis(self, outflow: Outflow) -> bool:
+        """Whether a side needs no condition, as the axis of a cylinder does not."""
+        site, probe = outflow.site, self.space.blank().add_(1.0).cumsum(0).sin_()
+        jets = site.read(probe, outflow.keys)
+        outputs = [
+            own for law, _ in outflow.rim.laws for own in run(law.rows, site.coordinates, jets)
+        ]
+        is_singular = not all(own.isfinite().all() for own in outputs)
+        return is_singular or not any(own.any() for own in outflow(jets).values())
+
+    def _added(self, load: Load) -> Iterator[Added]:
+        space, parts, rows = self.space, self.parts, load.rows
+        if load.point is not None:
+            if site := self.at(load):
+                yield Added(site, load)
+        elif rows.surface is None:
+            lives = parts.present[:, [probe.field for probe in rows.probes]].all(axis=1)
+            yield from (Added(site, load) for site in self.in_cells(parts.within(rows) & lives))
+        else:
+            for site in sites.on_facets(space, space.mesh.inherited(parts.once(rows)), self.count):
+                facing = parts.facing(rows)[space.mesh.roots[site.frame.cells], None]
+                yield Added(site, load, space.tensor(facing))
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.space.mesh)
+
+    def at(self, load: Load) -> Site | None:
+        """The site of a load at a point. A force outside the domain has none."""
+        mesh, parts = self.space.mesh, self.parts
+        if not load.point:
+            return sites.at_point(self.space, 0, np.eye(mesh.dimension + 1)[0])
+        fields = [*load.tests, *(probe.field for probe in load.rows.probes)]
+        part = parts.within(load.rows) & parts.present[:, fields].all(axis=1)
+        roots, places, (is_outside,) = self.locator.roots(np.array([load.point]), part)
+        if is_outside and not load.is_force:
+            raise ProblemError(f"{load.rows.labels[0]} is read outside the domain.")
+        if is_outside:
+            return None
+        (cell,) = self.locator.leaves(roots, places)
+        return sites.at_point(self.space, cell, places[0] @ self.locator.to_leaf[cell])
+
+    def residual(self, vector: Tensor, more: Sequence[Integrand] = ()) -> Tensor:
+        """On all entries. On those that conditions fix, it is the reaction."""
+        total = self.space.blank()
+        for integrand in (*self.integrands, *more):
+            integrand.site.test(integrand(integrand.site.read(vector, integrand.keys)), total)
+        return total
+
+    @cached_property
+    def patches(self) -> tuple[Indices, Indices]:
+        """The entries of each matrix's rows, and the patch that it belongs to.
+
+        Facets that tie two patches have matrices of their own, after those of the patches.
+        """
+        pairs = [own.site for own in self.outflows if own.site.other]
+        entries = [np.hstack(self.space.index), *(np.hstack(site.numbers) for site in pairs)]
+        cells = [np.arange(len(entries[0])), *(site.frame.cells for site in pairs)]
+        return np.concatenate(entries), np.concatenate(cells)
+
+    def matrices(self, vector: Tensor, more: Sequence[Integrand] = ()) -> tuple[Tensor, Array]:
+        """The residual's slopes (patch, row, column), and their usual sizes (field, field)."""
+        space, entries = self.space, self.patches[0]
+        total = space.zeros(len(entries), entries.shape[1], entries.shape[1])
+        usual, start = np.zeros((self.form.count,) * 2), len(space.mesh.cells)
+        for integrand in (*self.integrands, *more):
+            site = integrand.site
+            cells = start + np.arange(site.shape[0]) if site.other else site.frame.cells
+            start += len(cells) * bool(site.other)
+            for (tested, read), slopes in _blocks(integrand, vector).items():
+                matrix = site.matrix(tested, read, slopes)
+                if site.rule.on_facet and not site.other:
+                    matrix = _turned_back(site, matrix, tested, read)
+                rows, columns = (slice(*space.offsets[own : own + 2]) for own in (tested, read))
+                total[:, rows, columns].index_add_(0, space.tensor(cells), matrix)
+                for (a, b), slope in slopes.items() if isinstance(integrand, Interior) else ():
+                    size = float(slope[:, 0].abs().mean()) / space.mesh.length ** (
+                        bool(a) + bool(b)
+                    )
+                    usual[tested, read] = max(usual[tested, read], size)
+        return total, usual
+
+
+# How far toward the middle of its facet a node moves, to see a jump in the data from one side.
+NEAR = 1e-7
+
+
+def _normal(points: Array) -> list[Tensor]:
+    """A value that reads a solid's normal is never held at the nodes, so any will do."""
+    return [torch.zeros((), dtype=torch.float64, device="cpu")] * points.shape[2]
+
+
+def _blocks(integrand: Integrand, vector: Tensor) -> dict[Key, dict[Key, Tensor]]:
+    """An integrand's slopes by pairs of fields, and in those by pairs of jets."""
+    blocks: dict[Key, dict[Key, Tensor]] = {}
+    slopes = slopes_of(integrand, integrand.site.read(vector, integrand.keys))
+    for ((tested, a), (read, b)), slope in slopes.items():
+        if slope.abs().max() > integrand.floor * bool(b):
+            blocks.setdefault((tested, read), {})[a, b] = slope
+    return blocks
+
+
+def _turned_back(site: Site, matrix: Tensor, tested: int, read: int) -> Tensor:
+    rows, columns = (
+        site.space.tensor(site.frame.turned(site.space.degrees[own]).argsort(axis=1))
+        for own in (tested, read)
+    )
+    matrix = matrix.gather(1, rows[:, :, None].expand_as(matrix))
+    return matrix.gather(2, columns[:, None].expand_as(matrix))

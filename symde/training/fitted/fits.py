@@ -1,0 +1,126 @@
+"""Constants that are fitted to data: Gauss-Newton on them, with the equations solved for each."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symde.errors import ConvergenceError
+from symde.meshing import simplex
+from symde.meshing.simplex import Array, Indices
+from symde.training.findings import cannot_determine, correlations, poor_fit
+from symde.training.fitted.equations import Equations
+from symde.training.fitted.plain import Plain
+from symde.training.fitted.solver import Solved, System
+from symde.training.fitted.space import Space, State
+
+MOST_STEPS, SHORTEST_STEP = 40, 1e-3
+# Constants whose effects on the readings are alike to this cannot be told apart.
+ALIKE = 1e-9
+
+
+class Fits(Plain):
+    @property
+    def constants(self) -> list[int]:
+        return [index for index, field in enumerate(self.program.fields) if not field.axes]
+
+    def equations(self, space: Space) -> Equations:
+        return Equations(space, self.constants)
+
+    def first(self, system: System) -> Solved:
+        solved = super().first(system)
+        return self.solve(system, solved.state) if solved.converged else solved
+
+    def solve(self, system: System, start: State) -> Solved:
+        entries, features, readings = self._rows(system)
+        own = list(map(system.space.entry, self.constants))
+
+        def read(vector: Array) -> Array:
+            return (vector[..., entries] * features).sum(axis=-1)
+
+        def attempt(vector: Array) -> tuple[Solved, Array]:
+            state = State(system.space, system.space.tensor(vector))
+            solved = super(Fits, self).solve(system, state)
+            return solved, readings - read(solved.state.vector.numpy(force=True))
+
+        solved, misses = attempt(start.vector.numpy(force=True))
+        for count in range(MOST_STEPS if solved.converged else 0):
+            vector, changes = solved.state.vector.numpy(force=True), self._changes(solved)
+            gains = self._gains(read(changes).T)
+            step, length = gains @ misses, 1.0
+            moved = float(
+                np.abs(step / np.where(vector[own] != 0, vector[own], 1.0)).max(initial=0)
+            )
+            # The slopes are those at the start of a solve, so the first are stale.
+            if moved < self.target / 10 and count:
+                break
+            while length > SHORTEST_STEP:
+                trial, nearer = attempt(vector + length * step @ changes)
+                if trial.converged and (moved < 1e-5 or nearer @ nearer < misses @ misses):
+                    break
+                length /= 4
+            else:
+                raise ConvergenceError(
+                    "The fit did not converge. Give guesses that are nearer, or check that the model can describe the data."
+                )
+            solved, misses = trial, nearer
+        if not solved.converged:
+            return solved
+        self._report(gains, misses)
+        return replace(solved, left=max(solved.left, moved))
+
+    def _rows(self, system: System) -> tuple[Indices, Array, Array]:
+        """For each reading: the entries that it reads, their features there, and its value."""
+        space, locator, rows = system.space, system.equations.locator, []
+        width = max(own.shape[1] for own in space.index)
+        for term in self.program.terms:
+            points, field = np.array(term.place.points), term.probes[0].field  # type: ignore[union-attr]
+            roots, places, _ = locator.roots(points[:, :-1], space.parts.present[:, field])
+            cells = locator.leaves(roots, places)
+            features = simplex.values(
+                space.degrees[field], (places[:, None] @ locator.to_leaf[cells])[:, 0]
+            )
+            padding = ((0, 0), (0, width - features.shape[1]))
+            rows.append(
+                (
+                    np.pad(space.index[field][cells], padding),
+                    np.pad(features, padding),
+                    points[:, -1],
+                )
+            )
+        entries, features, readings = map(np.concatenate, zip(*rows, strict=True))
+        return entries, features, readings
+
+    def _changes(self, solved: Solved) -> Array:
+        """How the solution follows each constant. Shape: (constant, entry)."""
+        space, pattern = solved.state.space, solved.system.pattern
+        changes = space.zeros(len(self.constants), space.size + 1)
+        for change, constant in zip(changes, self.constants, strict=True):
+            change[space.entry(constant)] = 1
+            change -= solved.inverse.solve(pattern.image(solved.matrices, change) * pattern.mask)[0]
+        return changes.numpy(force=True)
+
+    @property
+    def _names(self) -> list[str]:
+        return [self.program.fields[index].unknown for index in self.constants]
+
+    def _gains(self, slopes: Array) -> Array:
+        """Each constant's slope by each reading."""
+        lengths = np.linalg.norm(slopes, axis=0).clip(1e-300)
+        padded = np.pad(slopes / lengths, ((0, len(lengths)), (0, 0)))
+        _, sizes, directions = np.linalg.svd(padded, full_matrices=False)
+        if sizes[-1] < ALIKE:
+            raise ConvergenceError(
+                cannot_determine(np.compress(np.abs(directions[-1]) > 1e-3, self._names).tolist())
+            )
+        return np.linalg.pinv(slopes / lengths) / lengths[:, None]
+
+    def _report(self, gains: Array, misses: Array) -> None:
+        spare = len(misses) - len(gains)
+        noise = np.linalg.norm(misses) / spare**0.5 if spare > 0 else np.inf
+        self.standard_errors = dict(
+            zip(self._names, (noise * np.linalg.norm(gains, axis=1)).tolist(), strict=True)
+        )
+        self.notes = correlations(self._names, gains)
+        for term in self.program.terms:
+            own, misses = np.split(misses, [len(term.place.points)])
+            self.notes += poor_fit(self.program, term, float(np.linalg.norm(own)))

@@ -1,0 +1,213 @@
+"""What the features are tested against, point by point: from the fields' jets to their duals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from symde.compiler.form import Form, Law, Load, Rows, UnfitError
+from symde.training.fitted.parts import Rim
+from symde.training.fitted.site import Jets, Key, Site
+
+# A value that is held weakly is weighed by this times the degree squared over the patch's height.
+# Less would not be stable; far more would stiffen a curved side.
+PENALTY = 100.0
+# What is left of a flux's slopes below this part of them is the mismatch of two normals.
+CANCELLED = 1e-6
+
+Name = TypeVar("Name")
+
+
+class Integrand(Protocol):
+    site: Site
+    keys: list[Key]
+    # A slope under this is taken for zero.
+    floor: float
+
+    def __call__(self, jets: Jets) -> Jets: ...
+
+
+def keys_of(rows: Rows) -> list[Key]:
+    return [(p.field, p.orders.index(1) + 1 if any(p.orders) else 0) for p in rows.probes]
+
+
+def run(rows: Rows, coordinates: Sequence[Tensor], jets: Jets) -> tuple[Tensor, ...]:
+    return rows.kernel(coordinates, [jets[key] for key in keys_of(rows)])
+
+
+def slopes_of(
+    function: Callable[[Jets], Mapping[Name, Tensor]], jets: Jets
+) -> dict[tuple[Name, Key], Tensor]:
+    """Each output's slope by each jet that it reads. An even one has a single point."""
+    found = {}
+    with torch.enable_grad():
+        inputs = {key: jet.detach().requires_grad_() for key, jet in jets.items()}
+        for name, output in function(inputs).items():
+            if output.requires_grad:
+                slopes = torch.autograd.grad(
+                    output.sum(), [*inputs.values()], retain_graph=True, allow_unused=True
+                )
+                found |= {
+                    (name, k): s for k, s in zip(inputs, slopes, strict=True) if s is not None
+                }
+    return {
+        key: own[:, :1] if own[:, 1:].equal(own[:, :-1]) else own.nan_to_num(0.0, 0.0, 0.0)
+        for key, own in found.items()
+    }
+
+
+class Interior:
+    """A law in its patches."""
+
+    floor = 0.0
+
+    def __init__(self, site: Site, law: Law) -> None:
+        self.site, self.law, self.keys = site, law, keys_of(law.rows)
+        self.duals = [(f, jet) for f in law.tests for jet in range(len(site.coordinates) + 1)]
+
+    def __call__(self, jets: Jets) -> Jets:
+        outputs = zip(self.duals, run(self.law.rows, self.site.coordinates, jets), strict=True)
+        return {key: output for key, output in outputs if output.ndim or output.item()}
+
+
+class Inertia:
+    """One step of backward Euler, in the time in which a law's fields diffuse."""
+
+    floor = 0.0
+
+    def __init__(self, interior: Interior, before: Tensor, step: float) -> None:
+        site = self.site = interior.site
+        slopes = slopes_of(interior, site.read(before, interior.keys))
+        self.rates = {
+            (read, 0): (tested, slope / step)
+            for ((tested, a), (read, b)), slope in sorted(
+                slopes.items(), key=lambda kv: kv[0][0][0] == kv[0][1][0]
+            )
+            if a == b == 1
+        }
+        self.keys = [*self.rates]
+        self.before = site.read(before, self.keys)
+
+    def __call__(self, jets: Jets) -> Jets:
+        outputs: Jets = {}
+        for key, (tested, rate) in self.rates.items():
+            outputs[tested, 0] = outputs.get((tested, 0), 0) + rate * (jets[key] - self.before[key])
+        return outputs
+
+
+class Added:
+    """A load, in patches, on facets or at a point."""
+
+    floor = 0.0
+
+    def __init__(self, site: Site, load: Load, facing: Tensor | None = None) -> None:
+        self.site, self.load, self.keys = site, load, keys_of(load.rows)
+        self.coordinates = site.coordinates
+        if facing is not None:
+            self.coordinates = [*beside(site, 1), *(facing * own for own in site.normal)]
+
+    def __call__(self, jets: Jets) -> Jets:
+        outputs = run(self.load.rows, self.coordinates, jets)
+        return {(field, 0): own for field, own in zip(self.load.tests, outputs, strict=True)}
+
+
+def beside(site: Site, side: int) -> list[Tensor]:
+    """The points of facets, just inside (1) or outside (-1) if a coefficient may jump there."""
+    if not site.space.form.splits:
+        return site.coordinates
+    sizes = sum(own.abs() for own in site.coordinates)
+    depth = side * (10 * site.space.mesh.coarse.error * site.height + 1e-14 * sizes)
+    return [x - depth * n for x, n in zip(site.coordinates, site.normal, strict=True)]
+
+
+class Outflow:
+    """The fluxes through a rim, less the conditions' residuals in the share that cancels them.
+
+    A flux reads the normal slopes of the fields, and so does a condition on a flux. Subtracting
+    the right multiple leaves the given flux. A condition on values stands for a steep slope, which
+    is Nitsche's method. Either way the residuals vanish on the solution, so nothing is changed.
+    """
+
+    def __init__(self, site: Site, rim: Rim, form: Form) -> None:
+        self.site, self.rim, self.form = site, rim, form
+        rows = [own.rows for own, _ in (*rim.laws, *rim.weak)]
+        self.keys = list(dict.fromkeys(key for own in rows for key in keys_of(own)))
+        self.is_linear = all(own.linear for own in rows)
+        self.points = {side: beside(site, side) for side in (1, -1)}
+        self.shares: dict[tuple[int, int], Tensor] | None = None
+        self.floor, self.has_surplus = 0.0, False
+
+    def __call__(self, jets: Jets) -> Jets:
+        if self.shares is None or not self.is_linear:
+            self.shares = self._shares(jets)
+        outputs, misses = {(f, 0): -own for f, own in self._fluxes(jets).items()}, self.misses(jets)
+        for (field, row), share in self.shares.items():
+            outputs[field, 0] = outputs[field, 0].addcmul(share, misses[row])
+        return outputs
+
+    def _fluxes(self, jets: Jets) -> dict[int, Tensor]:
+        """The outward flux of each equation that is tested here."""
+        fluxes, width = {}, len(self.site.normal) + 1
+        for law, side in self.rim.laws:
+            outputs = run(law.rows, self.points[side], jets)
+            for row, field in enumerate(law.tests):
+                if self.rim.ending.get(field) == side and field not in self.rim.fixed:
+                    pairs = zip(outputs[row * width + 1 :], self.site.normal, strict=False)
+                    fluxes[field] = side * torch.stack(
+                        [(f * n).expand(self.site.shape) for f, n in pairs]
+                    ).sum(0)
+        return fluxes
+
+    def misses(self, jets: Jets) -> dict[int, Tensor]:
+        found: list[Tensor] = []
+        for condition, sign in self.rim.weak:
+            normal = [sign * own for own in self.site.normal]
+            found += run(condition.rows, [*self.points[1], *normal], jets)
+        return dict(enumerate(own.expand(self.site.shape) for own in found))
+
+    def _shares(self, jets: Jets) -> dict[tuple[int, int], Tensor]:
+        site, count = self.site, sum(len(own.rows.labels) for own, _ in self.rim.weak)
+        if not count:
+            return {}
+        tested = [field for field in self.rim.ending if field not in self.rim.fixed]
+        pressures = site.space.tensor([f in self.form.pressures for f in self.rim.ending])
+        values, slopes = self._normal_parts(slopes_of(self._fluxes, jets), tested)
+        fluxes = torch.where(pressures, values, slopes)
+        values, slopes = self._normal_parts(slopes_of(self.misses, jets), range(count))
+        softness = site.height[..., None, None] / (PENALTY * site.space.degree**2)
+        values, slopes = torch.where(pressures, values, values * softness), slopes * ~pressures
+        conditions = torch.where(slopes.any(dim=-1, keepdim=True), slopes, values)
+        lengths = conditions.square().sum(dim=-1, keepdim=True).sqrt()
+        units = conditions / lengths
+        if count > 1:
+            gram = units @ units.mT
+            if not (torch.linalg.det(gram) > 1e-20).all():
+                raise UnfitError(f"{self._quoted} do not settle the flux through their side.")
+            units = torch.linalg.solve(gram, units)
+        shares = fluxes @ (units / lengths).mT
+        if not lengths.all():
+            raise UnfitError(f"{self._quoted} does not settle the flux through its side.")
+        self.floor = CANCELLED * float(fluxes[..., ~pressures].abs().amax(dim=(-1, -2)).min())
+        return {
+            (field, row): shares[..., i, row]
+            for i, field in enumerate(tested)
+            for row in range(count)
+            if shares[..., i, row].any()
+        }
+
+    def _normal_parts(
+        self, slopes: Mapping[tuple[int, Key], Tensor], names: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        """By each ending field's value and outward slope. Shapes: (patch, point, name, field)."""
+        ending, site = self.rim.ending, self.site
+        parts = site.space.zeros(2, *site.shape, len(names), len(ending))
+        for (name, (field, jet)), slope in slopes.items():
+            if field in ending and name in names:
+                own = slope * ending[field] * site.normal[jet - 1] if jet else slope
+                parts[min(jet, 1), :, :, names.index(name), [*ending].index(field)] += own
+        return parts[0], parts[1]
+
+    @property
+    def _quoted(self) -> str:
+        return " and ".join(dict.fromkeys(f"`{own.rows.labels[0]}`" for own, _ in self.rim.weak))

@@ -1,0 +1,139 @@
+"""An eigenproblem: the mode nearest the guess, followed from space to space."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from symde.errors import ConvergenceError
+from symde.training.algebra.arnoldi import ritz_pairs
+from symde.training.fitted.equations import Equations
+from symde.training.fitted.plain import Plain
+from symde.training.fitted.solver import Solved, System
+from symde.training.fitted.space import Space, State, node_points
+from symde.training.fitted.starts import guessed
+
+# Arnoldi's steps while the mode is searched for, and once it is followed.
+SEARCHING, FOLLOWING = 30, 6
+# The search is repeated until the eigenvalue moves by less than this part of itself.
+SETTLED = 1e-3
+# The shift stands this far from an eigenvalue, and the slope by it is taken over that.
+DETUNING, DIFFERENCE = 1e-7, 1e-4
+
+
+class Modes(Plain):
+    """Shift and invert. Eigenvalues that the mesh cannot tell apart count as one."""
+
+    def first(self, system: System) -> Solved:
+        space = system.space
+        start = guessed(State(space, space.blank()))
+        self.guess = float(start.vector[self._entry(space)])
+        self.is_chosen = any(own.guess and own.axes for own in self.program.fields)
+        self.pin: tuple[int, np.ndarray] | None = None
+        self.before: float | None = None
+        return self.solve(system, start)
+
+    def equations(self, space: Space) -> Equations:
+        assert self.program.eigenvalue is not None
+        return Equations(space, [self.program.eigenvalue])
+
+    def _entry(self, space: Space) -> int:
+        assert self.program.eigenvalue is not None
+        return space.entry(self.program.eigenvalue)
+
+    def solve(self, system: System, start: State) -> Solved:
+        space, pattern, entry = system.space, system.pattern, self._entry(system.space)
+        last = float(start.vector[entry])
+        shift = last if self.is_chosen else self.guess
+        size = abs(shift) or 1 / space.mesh.length**2
+        shift += DETUNING * size * (1 if self.is_chosen else 1e3)
+        base = space.blank()
+        base[entry] = shift + DIFFERENCE * size
+        slopes = system.equations.matrices(base)[0]
+        base[entry] = shift
+        matrices = system.equations.matrices(base)[0]
+        slopes.sub_(matrices).div_(DIFFERENCE * size)
+        inverse = pattern.invert(matrices, may_be_positive=False)
+        is_near = self.is_chosen and self.before is not None
+        steps = FOLLOWING if is_near else SEARCHING
+        self.ledger.work += 1.5 * system.factorisation_work + steps * system.evaluation_work / 2
+        noise = torch.arange(space.size + 1, device=space.device).double().square().mul(1.3).sin()
+        values, vectors, basis = ritz_pairs(
+            lambda mode: inverse.solve(pattern.image(slopes, mode) * pattern.mask)[0],
+            (start.vector if self.is_chosen else noise + 0.3) * pattern.mask,
+            steps,
+        )
+        eigenvalues, amounts = shift - 1 / values, np.linalg.inv(vectors)[:, 0]
+        best = np.abs(amounts if self.is_chosen else values).argmax()
+        moved = abs(eigenvalues[best] - last)
+        if abs(eigenvalues[best].imag) > SETTLED * size:
+            raise ConvergenceError("The eigenvalue that is nearest the guess is not real.")
+        blur = min(3 * moved, SETTLED * size) + 1e-11 * size
+        cluster = np.abs(eigenvalues - eigenvalues[best]) <= blur
+        mode = space.tensor((vectors[:, cluster] @ amounts[cluster]).real) @ basis
+        mode[entry] = self.before = float(eigenvalues[best].real)
+        state = self._normalised(system.equations, State(space, mode))
+        self.is_chosen |= moved < SETTLED * size and start.vector.count_nonzero() > 1  # type: ignore[assignment]
+        response = space.sizes(state.vector)[: len(self.program.fields)]
+        return Solved(state, system, inverse, matrices, 0 * response, 0 * response, converged=True)
+
+    def _normalised(self, equations: Equations, state: State) -> State:
+        """Scaled as the text says, or else to one at a point near its peak."""
+        space, entry = state.space, self._entry(state.space)
+        if self.pin is None or not self.is_chosen:
+            self.pin = _peak(state)
+        field, point = self.pin
+        height = float(state.network(field + 1)(space.tensor(point[None]))[0, field])
+
+        def scaled(factor: float) -> State:
+            vector = state.vector * (factor / height)
+            vector[entry] = state.vector[entry]
+            extra = (
+                space.tensor(np.arange(space.entry(len(self.program.fields)), space.size))
+                if space.form.count > len(self.program.fields)
+                else None
+            )
+            if extra is not None:
+                vector[extra] += equations.residual(vector)[extra]
+            return replace(state, vector=vector)
+
+        if not any(self.program.eigenvalue in load.tests for load in space.form.loads):
+            name, place = self.program.fields[field].unknown, ", ".join(f"{x:g}" for x in point)
+            self.notes = [
+                f"The text leaves the size of {name} open: it is normalised by {name}({place}) = 1."
+            ]
+            return scaled(1.0)
+        # A normalisation sets some power of the size.
+        rest, once, twice = (
+            float(equations.residual(scaled(own).vector)[entry]) for own in (0, 1, 2)
+        )
+        power, ratio = np.log2((twice - rest) / (once - rest)), rest / (rest - once)
+        found = scaled(np.sign(ratio) * abs(ratio) ** (1 / power))
+        if not abs(float(equations.residual(found.vector)[entry])) < 1e-8 * abs(rest):
+            raise ConvergenceError(
+                "No multiple of the mode that is nearest the guess meets its normalisation."
+            )
+        return found
+
+
+def _peak(state: State) -> tuple[int, np.ndarray]:
+    """The first function, and an inner point with short coordinates near which it is largest."""
+    space = state.space
+    field = next(index for index, degree in enumerate(space.degrees) if degree)
+    values = np.abs(space.nodal(state.vector)[field][:, space.mesh.dimension + 1 :])
+    inner = simplex_inner(space, field)
+    cell, node = np.unravel_index(values[:, inner].argmax(), values[:, inner].shape)
+    point = node_points(space.mesh, space.degrees[field])[cell, space.mesh.dimension + 1 :][inner][
+        node
+    ]
+    digits = -int(np.floor(np.log10(space.mesh.edge_lengths[cell].min() / 100)))
+    return field, np.array([float(f"{x:g}") for x in point.round(digits)]) + 0
+
+
+def simplex_inner(space: Space, field: int) -> np.ndarray:
+    from symde.meshing import simplex
+
+    lattice = simplex.lattice(space.mesh.dimension, space.degrees[field])[
+        space.mesh.dimension + 1 :
+    ]
+    return np.count_nonzero(lattice, axis=1) == np.count_nonzero(lattice[-1])

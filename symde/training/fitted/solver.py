@@ -1,0 +1,173 @@
+"""One nonlinear solve on one fitted space."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.meshing import simplex
+from symde.meshing.simplex import Array
+from symde.training.algebra.square import Inverse, Pattern
+from symde.training.fitted.equations import Equations
+from symde.training.fitted.integrands import Integrand
+from symde.training.fitted.space import State
+from symde.training.loop import Ledger, minimise
+from symde.training.newton.loop import Effort, Newton, Trial
+
+# A field is measured against at least this part of the size that its terms would give it.
+LEAST_SCALE = 1e-4
+# A matrix is singular if its factor misses a general load by this part.
+SINGULAR = 0.05
+
+
+class System:
+    """Equations with their pattern, and what solving them costs in the units of `Ledger.work`."""
+
+    def __init__(self, equations: Equations) -> None:
+        self.equations, self.space = equations, equations.space
+        space, (entries, cells) = equations.space, equations.patches
+        last = list(map(space.entry, space.form.constants))
+        neighbours = space.mesh.twins // (space.mesh.dimension + 1)
+        self.pattern = Pattern(entries, equations.free, last, neighbours, cells, space.device)
+
+    @cached_property
+    def _points(self) -> float:
+        return len(self.space.mesh.cells) * self.equations.count**self.space.mesh.dimension
+
+    @property
+    def evaluation_work(self) -> float:
+        values = self._points * len(self.space.form.diffusing)
+        return 2e-3 + 6e-8 * values + 4e-10 * self.pattern.plan.memory
+
+    @property
+    def factorisation_work(self) -> float:
+        plan, space = self.pattern.plan, self.space
+        uneven = np.mean(space.mesh.bent >= 0) if self.equations.linear else 1.0
+        products = uneven * self._points * 2 * space.mesh.dimension * space.offsets[-1] ** 2
+        return 4 * self.evaluation_work + (plan.flops + products) / 7e10 + 4e-9 * plan.entries
+
+    @property
+    def memory(self) -> float:
+        """In bytes."""
+        matrices = len(self.pattern.entries) * self.space.offsets[-1] ** 2
+        return 8 * (matrices + 1.5 * self.pattern.plan.memory + 16 * self._points)
+
+
+@dataclass(frozen=True)
+class Solved:
+    """`response` is each field's size under a load of no symmetry, as large as the terms are."""
+
+    state: State
+    system: System
+    inverse: Inverse
+    matrices: Tensor
+    response: Array
+    # The size of the terms in each field's equation.
+    heights: Array
+    converged: bool
+    strayed: bool = False
+    # The relative step that Newton's method could not remove.
+    left: float = 0.0
+    refusal: Exception | None = None
+    # A change that the equations do not notice, if there is one.
+    free: Tensor | None = None
+
+
+def reach(sizes: Array, response: Array) -> Array:
+    """The size that each field would have if the terms that fix it did not cancel."""
+    alive = response > 0
+    return np.maximum(sizes, response * (sizes[alive] / response[alive]).max(initial=0))
+
+
+class Galerkin(Newton):
+    """A step is measured by its own size, field by field."""
+
+    unit = 1.0
+
+    def __init__(
+        self,
+        system: System,
+        vector: Tensor,
+        effort: Effort,
+        ledger: Ledger,
+        more: Sequence[Integrand],
+    ) -> None:
+        super().__init__(effort, system.equations.linear)
+        self.system, self.space, self.ledger, self.more = system, system.space, ledger, more
+        self._linearise(system.equations.placed(vector))
+
+    @property
+    def _cost(self) -> float:
+        return self.system.factorisation_work / self.system.evaluation_work
+
+    def _accept(self, vector: Tensor) -> bool:
+        return True
+
+    def _factorise(self, vector: Tensor) -> Trial:
+        system, space = self.system, self.space
+        self.ledger.work += system.factorisation_work
+        if self.factorisations:  # The old ones would double the memory.
+            del self.inverse, self.matrices
+        self.matrices, usual = system.equations.matrices(vector, self.more)
+        self.inverse = system.pattern.invert(self.matrices, not space.form.pressures)
+        step = self._step(vector)
+        sizes = np.fmax(space.sizes(vector), space.sizes(vector - step))
+        self.heights = usual @ sizes
+        load = self._load(self.heights if self.heights.any() else usual.sum(axis=1))
+        answer = self.inverse.solve(load.clone())[0]
+        missed = system.pattern.image(self.matrices, answer) * system.pattern.mask - load
+        self.free = None if missed.abs().sum() <= SINGULAR * load.abs().sum() else answer
+        fields = len(space.parts.program.fields)
+        self.response = space.sizes(answer)[:fields]
+        self.scales = np.maximum(sizes[:fields], LEAST_SCALE * reach(sizes[:fields], self.response))
+        return self._measured(vector, step)
+
+    def _try(self, vector: Tensor) -> Trial:
+        return self._measured(vector, self._step(vector))
+
+    def _step(self, vector: Tensor) -> Tensor:
+        self.ledger.work += self.system.evaluation_work
+        residual = self.system.equations.residual(vector, self.more)
+        return self.inverse.solve(residual.where(self.system.pattern.mask, 0.0))[0]
+
+    def _measured(self, vector: Tensor, step: Tensor) -> Trial:
+        moves = self.space.sizes(step)[: len(self.scales)]
+        return Trial(vector, [], step, float((moves / self.scales.clip(1e-300)).max()))
+
+    def _load(self, heights: Array) -> Tensor:
+        space, mesh = self.space, self.space.mesh
+        centres = (mesh.vertices[mesh.cells].mean(axis=1) - mesh.vertices.min(axis=0)) / mesh.length
+        load = np.zeros(space.size + 1)
+        for field in space.form.diffusing:
+            rates = np.roll(1 + 0.4 * np.arange(mesh.dimension), field)
+            shape = heights[field] * np.exp(centres @ rates) * space.volumes
+            means = simplex.analysis(mesh.dimension, space.degrees[field])[0]
+            load += np.bincount(
+                space.index[field].ravel(), np.outer(shape, means).ravel(), len(load)
+            )
+        return space.tensor(load * self.system.pattern.free)
+
+
+def solve(
+    system: System, start: State, effort: Effort, ledger: Ledger, more: Sequence[Integrand] = ()
+) -> Solved:
+    newton = Galerkin(system, start.vector, effort, ledger, more)
+    minimise(newton, ledger)
+    vector = newton.vector if newton.converged else newton.trial.vector
+    is_stalled = vector is newton.trial.vector
+    return Solved(
+        State(start.space, vector),
+        system,
+        newton.inverse,
+        newton.matrices,
+        newton.response,
+        newton.heights,
+        newton.converged and bool(torch.isfinite(vector).all()),
+        newton.strayed,
+        newton.trial.gain * is_stalled,
+        newton.refusal,
+        newton.free,
+    )
