@@ -60,7 +60,7 @@ def parser() -> ArgumentParser:
 
     add = command.add_argument_group("solving").add_argument
     add("--check", action="store_true", help="say what was understood, and do not solve")
-    add("--set", **many, metavar="NAME=VALUE", help="give a parameter a value, or another one")
+    add("--set", **many, metavar="NAME=VALUE", help="give a parameter a value, or a shape a file")
     add("--data", metavar="FILE", help="measurements to fit, as CSV or .xlsx; - is standard input")
     add("--tol", type=float, help="the relative error to reach (default: aim at 1e-8)")
     add("--max-time", type=float, metavar="SECONDS", help="stop training after this long")

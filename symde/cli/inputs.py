@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symde.api import load
-from symde.cli.points import read_numbers
+from symde.cli.points import read_settings
 from symde.cli.texts import MOST_BYTES, STANDARD_INPUT, Text, is_saved, is_table, located, read_text
 from symde.errors import ProblemError
 from symde.problem.build import parse
@@ -43,7 +43,7 @@ def read_piped(options: Namespace) -> bytes:
 
 
 def read_input(options: Namespace, piped: bytes) -> Input:
-    words, given = options.problem, read_numbers(options.set)
+    words, given = options.problem, read_settings(options.set)
     data = _data(options.data, piped)
     if word := next(filter(is_table, words), None):
         raise ProblemError(
@@ -96,7 +96,7 @@ def _redefinition_advice(texts: Sequence[Text]) -> str:
     filed = "\n".join(each.text for each in texts if each.file)
     with suppress(ProblemError):
         if (advice := _set_advice(typed)) and without_definitions(
-            filed, read_numbers(typed)
+            filed, read_settings(typed)
         ) != filed:
             return advice
     return ""

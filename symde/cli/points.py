@@ -3,32 +3,51 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from symde.errors import ProblemError
 from symde.language.pasted.normalise import normalise
+from symde.language.pasted.scripts import PREFIX
 from symde.language.tree import component, vector_of
 from symde.problem.build import parse
 from symde.problem.model import Problem
 
 MOST_STEPS = 10_000_000
 INFINITY = re.compile(r"[-+\s]*(oo|inf|infinity)\s*", re.IGNORECASE)
+# A constant of a script, such as np.pi, which is no file.
+SCRIPTED = re.compile(PREFIX + r"(pi|inf)\s*$")
 
 # The value of text that only the solution can tell, such as T/2 for an unknown constant T.
 Found = Callable[[str], complex]
 
 
-def read_numbers(settings: Sequence[str]) -> dict[str, Any]:
-    """The values of `--set`, by the names that the language gives them."""
-    pairs = [pair for setting in settings for pair in _pairs(setting, "k=2")]
-    numbers = {}
-    for name, text in pairs:
-        if not (value := _plain_problem().expression(text)).is_number:
-            raise ProblemError(f"--set gives {name} a number, and {text} is none.")
-        numbers[_plain_name(name)] = value
-    return numbers
+def read_settings(settings: Sequence[str]) -> dict[str, Any]:
+    """The numbers and the files of `--set`, by the names that the language gives them."""
+    values: dict[str, Any] = {}
+    for setting in settings:
+        # A file's name may hold commas and brackets.
+        pairs = [setting.partition("=")[::2]] if setting.count("=") == 1 else []
+        for name, text in pairs if pairs and _is_file(pairs[0][1]) else _pairs(setting, "k=2"):
+            values[_plain_name(name)] = (
+                Path(text.strip()) if _is_file(text) else _number(name, text)
+            )
+    return values
+
+
+def _is_file(text: str) -> bool:
+    """Whether it ends in a suffix, as no formula does."""
+    return bool(re.search(r"[^\s.]\.(?![eE]\d*\s*$)[A-Za-z]\w+\s*$", text)) and not SCRIPTED.search(
+        text
+    )
+
+
+def _number(name: str, text: str) -> Any:
+    if not (value := _plain_problem().expression(text)).is_number:
+        raise ProblemError(f"--set gives {name} a number, and {text} is none.")
+    return value
 
 
 def read_point(text: str, problem: Problem, found: Found) -> dict[str, Any]:

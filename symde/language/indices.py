@@ -31,7 +31,7 @@ class Expansion:
     def __init__(
         self, statements: Sequence[Node], given: Mapping[str, sympy.Expr], shapes: Shapes
     ) -> None:
-        self._given, self._budget, self.shapes = given, MAX_WRITTEN_OUT, shapes
+        self.given, self._budget, self.shapes = given, MAX_WRITTEN_OUT, shapes
         sides = list(_equalities(statements))
         self._values = {left.text: right for left, right in sides if left.kind == "name"}
         # As a definition, k_x = 2 needs a k that is nothing else.
@@ -151,7 +151,7 @@ class Expansion:
             return Fraction(indices[node.text])
         if node.kind == "name" and node.text in self._values and self._budget > 0:
             return self._number(self._values[node.text], {})
-        known = number(node.text) if node.kind == "number" else self._given.get(node.text)
+        known = number(node.text) if node.kind == "number" else self.given.get(node.text)
         if known is not None and (known.is_Rational or known.is_Float):
             return Fraction(str(known))
         is_mod = node.kind == "call" and node.children[0].text == "mod"

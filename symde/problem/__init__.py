@@ -5,8 +5,8 @@ stages in order, and each folder uses only those above it:
 
 - `naming`: what each name stands for, from the syntax trees alone;
 - `geometry`: the box, the region in it, and their sides;
-- `expressions`: a syntax tree to a SymPy expression;
-- `reading`: statements to ranges, places, relations and guesses;
+- `expressions`: a syntax tree to a SymPy expression, or to the pieces of a place;
+- `reading`: statements to ranges, relations and guesses;
 - `checks`: whether the whole is well posed, and what it implies without saying so.
 
 `model` holds the result, `display` prints it, and `revision` reads it again with other values.

@@ -29,6 +29,7 @@ from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.samples import Piece
 from symde.problem.given import Bindings, bind, check_mentioned
 from symde.problem.model import EDITION, Exterior, Measurements, Problem, Unknown, carry_out
+from symde.problem.naming.coordinates import with_coordinates
 from symde.problem.naming.names import resolve
 from symde.problem.naming.signatures import call_order, find_signatures
 from symde.problem.naming.statements import Statements, sort_statements
@@ -73,6 +74,7 @@ def read(text: str, given: Mapping[str, Any] | None, data: Any, edition: int) ->
         bindings = bind(given, used_as_shapes(nodes) if given else ())
         shapes = Shapes(nodes, bindings.solids, bindings.names)
         written = sort_statements(nodes, Expansion(nodes, bindings.numbers, shapes))
+        written = with_coordinates(written, bindings.names)
         try:
             problem = _build(text, written, bindings, data, edition)
         except ProblemError as error:

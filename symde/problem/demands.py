@@ -58,6 +58,8 @@ class Demand:
         order = self.order
         if any(part.has(sympy.I) or not is_finite(part) for part in (self.argument, order)):
             return True
+        if MARGINS[self.function][1] == NEGATIVE and _is_sum_of_squares(self.argument):
+            return True
         is_odd_root = self.function == POWER and order.is_Rational and order.q % 2
         is_whole = self.function in (POWER, "besselj") and order.is_integer
         return bool(is_whole or is_odd_root or self.when == sympy.false)
@@ -85,6 +87,16 @@ class Demand:
         )
         margin = self.margin
         return any(not each.is_met and _is_multiple(each.margin, margin) for each in kept)
+
+
+def _is_sum_of_squares(expression: sympy.Expr) -> bool:
+    def is_square(term: sympy.Expr) -> bool:
+        factor, rest = term.as_coeff_Mul()
+        is_even = rest.is_Pow and rest.exp.is_Integer and rest.exp.p % 2 == 0
+        return not factor.is_negative and (is_even or rest is sympy.S.One)
+
+    # A square of what may be complex, such as a root, is covered by that root's own demand.
+    return all(map(is_square, sympy.Add.make_args(expression)))
 
 
 def _is_multiple(one: sympy.Expr, other: sympy.Expr) -> bool:

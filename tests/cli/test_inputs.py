@@ -2,6 +2,7 @@
 
 import io
 
+import meshio
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,3 +73,17 @@ def test_another_encoding_is_refused_unless_only_comments_show_it(run, folder):
 def test_a_quoted_line_is_not_reworded(run):
     line = "y' = (y  # Pass a larger tol, as in given['k']"
     assert line in run(line)[2]
+
+
+def test_a_shape_takes_its_file_from_set(run, folder):
+
+    corners = [[0, 0, 0], [2, 0, 0], [0, 1, 0], [0, 0, 1]]
+    faces = [[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]
+    meshio.write_points_cells(
+        folder / "tip, (1).stl", np.array(corners, float), {"triangle": faces}
+    )
+    text = "lap(u) = k; (x, y, z) in part; u = 0 on x = 0; u_n = 0 on rest"
+    code, out, _ = run(text, "--check --set 'part=tip, (1).stl' --set k=np.pi")
+    assert code == 0
+    assert "x in [0, 2]" in out
+    assert "does not exist" in run(text, "--check --set part=gone.step --set k=1")[2]

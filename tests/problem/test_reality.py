@@ -103,10 +103,10 @@ def test_an_expression_has_no_value_where_its_written_form_has_none():
 @pytest.mark.parametrize(
     "text",
     [
-        "-lap(u) = 1; u = 0 on boundary; x^2 + y^2 < 1",
-        "u_xx + u_yy = 1; x^2 + y^2 < 1",
-        "-lap(u) = 1; u = 0 on boundary; x^2 + y^2 < 1; x in [-1, 1]",
-        "u_t = lap(u); u = 0 on boundary; u = 1 at t = 0; x^2 + y^2 < 1; t in [0, 1]",
+        "-lap(u) = 1; u = 0 on boundary; x^2 + y^2 > 1",
+        "u_xx + u_yy = 1; x^2 + y^2 > 1",
+        "-lap(u) = 1; u = 0 on boundary; x^2 + y^2 > 1; x in [-1, 1]",
+        "u_t = lap(u); u = 0 on boundary; u = 1 at t = 0; x^2 + y^2 > 1; t in [0, 1]",
         "-lap(u) = 1; u = 0 on boundary; y in [-x, x]; x in [0, 2]",
     ],
 )

@@ -60,8 +60,11 @@ def _pieces(place: Node, value: sympy.Expr, reader: Reader) -> list[Piece]:
             if piece.where.has(Given):
                 raise ProblemError("A place cannot depend on a given function.", place.span)
             is_whole = piece.level is None and spatial.isdisjoint(piece.fixed)
-            own = _whole(piece, value, reader) if is_whole else piece
-            own = own if is_whole else places.on_parts(own, {}, value, reader)
+            own = (
+                _whole(piece, value, reader)
+                if is_whole
+                else places.on_parts(piece, {}, value, reader)
+            )
             if own and (own.where == sympy.true or home.samples.touches(own)):
                 normal = frozenset((own.normal or {}).items())
                 key = frozenset(own.fixed.items()), own.level, normal

@@ -127,7 +127,7 @@ def on_parts(piece: Piece, pinned: Fixed, expression: sympy.Basic, reader: Reade
     side = piece._replace(fixed=fixed, normal=normal)
     if not samples.touches(side):
         return None
-    where, normals, directions = piece.where, {}, set()
+    where, normals, directions = piece.where, dict[sympy.Symbol, sympy.Expr](), set[int]()
     for part in parts:
         if not (found := part.beside(side)):
             return None
@@ -230,8 +230,7 @@ def _along(curve: sympy.Expr, reader: Reader, shape: Shape) -> list[Piece]:
     for own in (shape, *reader.parts.values()):
         if not own.samples.size_of(curve) > 0:
             break
-        sides = own.sides if own is shape else own.seams
-        sides = [side for side in sides if own.samples.may_meet(curve, side)]
+        sides = own.seams if isinstance(own, Part) and own is not shape else own.sides_near(curve)
         found = (
             side if side.level in (curve, -curve) else along(curve, side, own.samples)
             for side in sides

@@ -17,7 +17,9 @@ from symde.problem.demands import MARGINS, POWER, Demand, Demands
 from symde.problem.expressions import calculus, calls, places, products, solids, user_functions
 from symde.problem.expressions.calculus import Quantity
 from symde.problem.geometry.domain import Domain
+from symde.problem.geometry.inequalities import level_of
 from symde.problem.geometry.parts import Part
+from symde.problem.geometry.polynomials import ellipsoid_of
 from symde.problem.geometry.shape import Shape
 from symde.problem.model import carry_out
 from symde.problem.naming import advice
@@ -36,6 +38,15 @@ COMPARISONS = {
     "=": sympy.Eq,
     "!=": sympy.Ne,
 }
+
+
+def _compared(mark: str, left: sympy.Expr, right: sympy.Expr) -> sympy.logic.boolalg.Boolean:
+    """SymPy is slow to find that it cannot decide on which side of an ellipsoid a point lies."""
+    if right.is_Rational and mark not in ("=", "!=") and not left.is_Atom:
+        undecided = COMPARISONS[mark](left, right, evaluate=False)
+        if ellipsoid_of(level_of(undecided)):
+            return undecided
+    return functions.apply(COMPARISONS[mark], left, right)
 
 
 @dataclass(frozen=True)
@@ -81,7 +92,7 @@ class Reader:
             raise ProblemError("Expected a comparison, such as x < 0.", node.span)
         links = zip(node.marks, pairwise([*map(self.scalar, node.children)]), strict=True)
         with placed(node.span):
-            return sympy.And(*(functions.apply(COMPARISONS[mark], *pair) for mark, pair in links))
+            return sympy.And(*(_compared(mark, *pair) for mark, pair in links))
 
     def _joined(self, node: Node) -> sympy.logic.boolalg.Boolean:
         """In `x > 0 and log(x) < 1`, a part needs a value only where the others leave it open."""

@@ -1,7 +1,7 @@
 """The box of the variables, and expressions restricted to its faces and points."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,9 +11,10 @@ from sympy.logic.boolalg import Boolean
 
 from symde.language.functions import substitute
 from symde.language.limits import Refusal
-from symde.language.nodes import BREAKING, Applied, Distance, Over, Value, find, is_finite
+from symde.language.nodes import BREAKING, Applied, Over, Value, find, is_finite
 from symde.language.slopes import slope
 from symde.problem.effort import Exhausted, bounded
+from symde.problem.geometry.inequalities import solid_of
 from symde.problem.model import Variable, carry_out
 
 Fixed = Mapping[sympy.Symbol, sympy.Expr]
@@ -45,6 +46,31 @@ def _carry_out_across(expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
 def _slope(term: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
     has_stairs = find(term, sympy.floor, sympy.Mod)
     return carry_out(sympy.Derivative(term, x)) if has_stairs else slope(term, x)
+
+
+class _UnitGradient(Mapping[sympy.Symbol, sympy.Expr]):
+    """The value of each symbol of the normal. It is worked out only if a condition reads it."""
+
+    def __init__(self, level: sympy.Expr, normals: Mapping[sympy.Symbol, sympy.Symbol]) -> None:
+        self._level, self._normals = level, normals
+
+    def __iter__(self) -> Iterator[sympy.Symbol]:
+        return iter(self._normals.values())
+
+    def __len__(self) -> int:
+        return len(self._normals)
+
+    def __getitem__(self, normal: sympy.Symbol) -> sympy.Expr:
+        return self._components[normal]
+
+    @cached_property
+    def _components(self) -> dict[sympy.Symbol, sympy.Expr]:
+        terms = [(term, term.free_symbols) for term in sympy.Add.make_args(self._level)]
+        slopes = [
+            sympy.Add(*(_slope(term, x) for term, own in terms if x in own)) for x in self._normals
+        ]
+        length = 1 if solid_of(self._level) else sympy.sqrt(sympy.Add(*(s**2 for s in slopes)))
+        return {n: part / length for n, part in zip(self, slopes, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -79,14 +105,7 @@ class Domain:
 
     def normal_of(self, level: sympy.Expr) -> Fixed:
         """The unit vector along which a level rises."""
-        terms = [(term, term.free_symbols) for term in sympy.Add.make_args(level)]
-        slopes = [
-            sympy.Add(*(_slope(term, x) for term, own in terms if x in own)) for x in self.spatial
-        ]
-        is_unit = isinstance(level, Distance) or isinstance(-level, Distance)
-        is_unit &= all(at.is_Symbol for node in find(level, Distance) for at in node.point)
-        length = 1 if is_unit else sympy.sqrt(sympy.Add(*(part**2 for part in slopes)))
-        return {n: part / length for n, part in zip(self.normals.values(), slopes, strict=True)}
+        return _UnitGradient(level, self.normals)
 
     def locate(self, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
         """A coordinate, checked to lie in its range as far as that is known."""

@@ -1,5 +1,7 @@
 """A region's inequalities, rewritten so that each bounds it by one smooth side."""
 
+from functools import lru_cache
+
 import sympy
 from sympy.logic.boolalg import Boolean
 
@@ -10,6 +12,7 @@ from symde.language.nodes import Distance, find
 MAX_KINKS = 8
 
 
+@lru_cache(maxsize=8192)
 def level_of(inequality: sympy.Rel) -> sympy.Expr:
     """What is negative where the inequality holds."""
     return inequality.lts - inequality.gts

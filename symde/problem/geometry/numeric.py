@@ -36,9 +36,21 @@ FOLDED: dict[type, Callable[..., Any]] = {
 }
 
 
+@cache
 def shares(axis: int) -> Array:
     """Numbers that fill (0, 1) evenly, and independently for each axis."""
-    return (np.arange(1, SAMPLES + 1) * np.sqrt(float(sympy.prime(axis + 1)))) % 1
+    found = (np.arange(1, SAMPLES + 1) * np.sqrt(float(sympy.prime(axis + 1)))) % 1
+    found.flags.writeable = False
+    return found
+
+
+@cache
+def directions(axes: int) -> Array:
+    """Unit vectors (axis, sample) that fill a sphere, as do the first few of them."""
+    if axes == 2:
+        return np.stack([np.cos(2 * np.pi * shares(0)), np.sin(2 * np.pi * shares(0))])
+    steps = np.stack([shares(axis) - 0.5 for axis in range(axes)])
+    return steps / np.linalg.norm(steps, axis=0)
 
 
 def closed_shares(axis: int) -> Array:
@@ -58,7 +70,7 @@ def spread(share: Array, low: Array | float, high: Array | float) -> Array:
         )
 
 
-def select(points: Points, mask: Array) -> Points:
+def select(points: Points, mask: Array | slice) -> Points:
     return {symbol: values[mask] for symbol, values in points.items()}
 
 
@@ -98,6 +110,8 @@ def on_solid(node: OfSolid, *coordinates: Array, orders: Sequence[int] | None = 
 
 
 def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:
+    if node.is_Rational:
+        return _quotient(node)
     if node in points:
         return points[node]
     if isinstance(node, sympy.logic.boolalg.BooleanAtom):
@@ -108,6 +122,9 @@ def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:
         return np.nan
     if node.is_number:
         return float(node) if node.is_extended_real else np.nan
+    if node.is_Pow and node.exp.is_Rational:
+        # NumPy's operator has quick ways for squares and roots, which `np.power` may lack.
+        return np.asarray(_evaluate(node.base, points, slack), float) ** _quotient(node.exp)
     if isinstance(node, sympy.Not | sympy.ITE):
         return _evaluate(node.to_nnf(False), points, slack)
     if isinstance(node, sympy.Piecewise):
@@ -128,6 +145,13 @@ def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:
     if isinstance(node, sympy.Heaviside):
         return np.heaviside(*parts)
     return _function(node.func, len(parts))(*parts)
+
+
+def _quotient(number: sympy.Rational) -> float:
+    try:
+        return number.p / number.q
+    except OverflowError:
+        return float(number)
 
 
 @cache

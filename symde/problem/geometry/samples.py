@@ -1,6 +1,6 @@
 """Sample points of the domain, and of its pieces."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -11,10 +11,14 @@ from sympy.logic.boolalg import Boolean
 
 from symde.language.nodes import Distance, Marks, find
 from symde.problem.geometry import numeric
+from symde.problem.geometry.bounds import bounds_below
 from symde.problem.geometry.domain import Domain, Fixed
 from symde.problem.geometry.inequalities import extent, level_of, solid_of
+from symde.problem.geometry.intervals import cells_on, enclose
 from symde.problem.geometry.numeric import Points, evaluate, select, size
+from symde.problem.geometry.polynomials import ellipsoid_of
 from symde.problem.geometry.rays import MANY_VARIABLES, THIN, Function, Star, find_star
+from symde.problem.geometry.terms import Terms
 
 # Rounding must not put a point of the boundary outside the region.
 SLACK = 1e-12
@@ -28,6 +32,9 @@ RAYS = 512
 FEW, NUDGE = 64, 1e-10
 # A step off a solid's side is this many times what its distance may be off by.
 MARGINS = 3
+# Many ellipsoids share so many samples, but each has the least. If the box holds less than enough
+# of an ellipsoid's, it is sampled like any other level.
+ON_ALL_LEVELS, LEAST, ENOUGH = 65536, 256, 0.1
 INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 
 
@@ -50,16 +57,28 @@ class Samples:
     domain: Domain
     inner: frozenset[sympy.Expr] = frozenset()
     _sizes: dict[sympy.Expr, float] = field(default_factory=dict)
+    _on_piece: dict[object, Points] = field(default_factory=dict)
     _on_level: dict[sympy.Expr, Points] = field(default_factory=dict)
 
     @cached_property
-    def levels(self) -> list[sympy.Expr]:
+    def terms(self) -> Terms:
+        return Terms(self.domain)
+
+    @property
+    def levels(self) -> Collection[sympy.Expr]:
         """Those of all the region's inequalities, whether they bound it or not."""
-        inequalities = sympy.ordered(find(self.domain.region, sympy.Rel))
-        return list(dict.fromkeys(map(level_of, inequalities)))
+        return self.terms.holders.keys()
 
     def points(self, piece: Piece) -> Points:
         """Samples of the part of the closed domain that lies on a piece."""
+        key = (*piece.fixed.items(), piece.where, piece.level)
+        if key not in self._on_piece:
+            self._on_piece[key] = self._sampled(piece)
+        return self._on_piece[key]
+
+    def _sampled(self, piece: Piece) -> Points:
+        if piece.where == sympy.false:
+            return select(self.box, np.s_[:0])
         if self.star:
             points = self._along_rays(piece)
         else:
@@ -67,13 +86,17 @@ class Samples:
             if piece.level is None and piece.where != sympy.true:
                 points = self.beside(piece.where)
         points = {**points, **{x: evaluate(at, points) for x, at in piece.fixed.items()}}
-        inside = evaluate(self.domain.region, points, SLACK) if piece.level is None else True
-        return select(points, inside & evaluate(piece.where, points))
+        if piece.where != sympy.true:
+            points = select(points, evaluate(piece.where, points))
+        return select(points, self.terms.hold(points, SLACK)) if piece.level is None else points
 
     def beside(self, conditions: sympy.Basic) -> Points:
         """Samples of the box, with more on both sides of where each of the conditions changes."""
         groups, few = [self.box], {x: own[:FEW] for x, own in self.box.items()}
-        for level in map(level_of, find(conditions, *INEQUALITIES)):
+        levels = [level_of(each) for each in find(conditions, *INEQUALITIES)]
+        if len(conditions.free_symbols) > 1 and levels:
+            groups.append(self._between(levels))
+        for level in levels:
             if find(level, Distance, Marks):
                 continue
             points, _ = self._onto(level, few)
@@ -88,6 +111,20 @@ class Samples:
                 groups.append(select(moved, kept))
         return {x: np.concatenate([group[x] for group in groups]) for x in self.box}
 
+    def _between(self, levels: Collection[sympy.Expr]) -> Points:
+        """Samples that fill the cells between the ends of the levels equally, however small."""
+        axes = list(self.domain.variables)
+        known = (level for level in levels if level.free_symbols <= {*axes})
+        boxes = [bounds_below(level, axes, below) for level in known for below in (True, False)]
+        points = dict(self.box)
+        for axis, x in enumerate(axes):
+            low, high = self.domain.ends(x)
+            if np.isfinite(high - low):
+                cuts = np.clip([low, high, *(end for box in boxes for end in box[axis])], low, high)
+                cuts = np.unique(cuts)
+                points[x] = np.interp(numeric.shares(axis), np.linspace(0, 1, len(cuts)), cuts)
+        return points
+
     def size_of(self, curve: sympy.Expr) -> float:
         """How large an expression usually is in the box; NaN if it has no value there."""
         if curve not in self._sizes:
@@ -99,12 +136,27 @@ class Samples:
     def step(self, *conditions: sympy.Basic) -> float:
         """A distance that leaves any side of the region or of the conditions, and no more."""
         widths = [high - low for low, high in map(self.domain.ends, self.domain.spatial)]
-        solids = find(sympy.Tuple(self.domain.region, *conditions), Distance)
+        margins = [
+            self.terms.margin,
+            *map(numeric.margin, find(sympy.Tuple(*conditions), Distance)),
+        ]
         least = DIFFERENCE * min(np.nan_to_num(widths, posinf=1.0), default=1.0)
-        return max([least, *(MARGINS * numeric.margin(each) for each in solids)])
+        return max(least, MARGINS * max(margins))
 
-    def may_meet(self, curve: sympy.Expr, side: Piece) -> bool:
-        return True
+    def reach(self, face: Fixed, within: Boolean) -> bool:
+        """Whether a condition holds on some of a face. However little that is, it gets samples."""
+        if within == sympy.false or evaluate(within, self.box).any():
+            return within != sympy.false
+        cells = {x: self.domain.ends(x) for x in self.domain.variables}
+        terms = (term for term in sympy.And.make_args(within) if term.is_Relational)
+        if any(enclose(level_of(term), cells)[0] >= 0 for term in terms):
+            return False
+        points = self.beside(within)
+        points = select(points, evaluate(within, points, -SLACK))
+        points = {**points, **{x: evaluate(at, points) for x, at in face.items()}}
+        if size(points):
+            self._on_piece[*face.items(), sympy.true, None] = points
+        return size(points) > 0
 
     def touches(self, piece: Piece) -> bool:
         return size(self.points(piece)) > 0
@@ -127,9 +179,9 @@ class Samples:
     def is_elusive(self) -> bool:
         """Whether the region has many variables, and too few samples of the box fall into it."""
         region = self.domain.region
-        return (
-            len(region.free_symbols) >= MANY_VARIABLES and evaluate(region, self.box).mean() < THIN
-        )
+        if len(self.domain.variables) < MANY_VARIABLES or len(region.free_symbols) < MANY_VARIABLES:
+            return False
+        return evaluate(region, self.box).mean() < THIN
 
     @cached_property
     def star(self) -> Star | None:
@@ -184,16 +236,47 @@ class Samples:
     def _project(self, level: sympy.Expr) -> Points:
         """The samples of the box, moved onto the part of a level that bounds the region."""
         if level not in self._on_level:
-            region, solid = self.domain.region, solid_of(level)
-            points, kept = self._on_solid(solid) if solid else self._onto(level, self.box)
+            solid = solid_of(level)
+            points = select(*(self._on_solid(solid) if solid else self._on_curve(level)))
             if level in self.inner or level not in self.levels:
-                kept &= evaluate(region, points, SLACK)
+                points = select(points, self.terms.hold(points, SLACK))
             elif solid:
-                kept &= self._bounds_at(level, points)
-            else:
-                kept &= evaluate(extent(region, level), points)
-            self._on_level[level] = select(points, kept)
+                points = select(points, self._bounds_at(level, solid.point, points))
+            elif not size(points := self._bounding(level, points)):
+                points = self._bounding(level, self._searched(level))
+            self._on_level[level] = points
         return self._on_level[level]
+
+    def _on_curve(self, level: sympy.Expr) -> tuple[Points, numeric.Array]:
+        """Points near a level, and which of them lie on it within the box."""
+        count = max(LEAST, min(numeric.SAMPLES, ON_ALL_LEVELS // max(1, len(self.levels))))
+        ellipsoid = ellipsoid_of(level)
+        points = {x: values[:count] for x, values in self.box.items()}
+        if ellipsoid:
+            directions = numeric.directions(len(ellipsoid.axes))[:, :count]
+            found = ellipsoid.centre[:, None] + ellipsoid.frame @ directions
+            points |= dict(zip(ellipsoid.axes, found, strict=True))
+            # Of a large one, the box may hold too small a share.
+            if (kept := self._in_box(points, ellipsoid.axes, 0.0)).mean() > ENOUGH:
+                return points, kept
+        return self._onto(level, self.box)
+
+    def _bounding(self, level: sympy.Expr, points: Points) -> Points:
+        """Those of some points on a level at which the region ends."""
+        own = self.terms.around(level)
+        kept = self.terms.hold(points, but=own)
+        if len(own) > 1 or not own[0].is_Relational:
+            kept &= evaluate(extent(sympy.And(*own), level), points)
+        return select(points, kept)
+
+    def _searched(self, level: sympy.Expr) -> Points:
+        """Points of a side that is too small to be hit by chance, from cells that may hold it."""
+        own = extent(sympy.And(*self.terms.around(level)), level)
+        axes = [x for x in self.domain.variables if x in level.free_symbols | own.free_symbols]
+        box = np.array([self.domain.ends(x) for x in axes])
+        found = cells_on(level, own, axes, box, numeric.SAMPLES)
+        starts = {x: values[: found.shape[1]] for x, values in self.box.items()}
+        return select(*self._onto(level, starts | dict(zip(axes, found, strict=True))))
 
     def _on_solid(self, distance: Distance) -> tuple[Points, numeric.Array]:
         """The samples of a solid's sides, and which of them lie in the closed box."""
@@ -206,15 +289,17 @@ class Samples:
         ends = ((points[x], *self.domain.ends(x)) for x in axes)
         return np.all([(low - slack < at) & (at < high + slack) for at, low, high in ends], axis=0)
 
-    def _bounds_at(self, level: sympy.Expr, points: Points) -> numeric.Array:
+    def _bounds_at(
+        self, level: sympy.Expr, axes: Collection[sympy.Symbol], points: Points
+    ) -> numeric.Array:
         """Where the region ends on a solid. Its faces may be flush with other sides."""
-        axes, step = solid_of(level).point, self.step()
+        step = self.step()
         normal = {x: step * evaluate(level.diff(x), points) for x in axes}
         near, far = (
             {**points, **{x: points[x] + sign * normal[x] for x in axes}} for sign in (-1, 1)
         )
-        within = self._in_box(near, axes, 0.0) & evaluate(self.domain.region, near)
-        return within & ~evaluate(self.domain.region, far)
+        within = self._in_box(near, axes, 0.0) & self.terms.hold(near)
+        return within & ~self.terms.hold(far)
 
     def _onto(self, level: sympy.Expr, starts: Points) -> tuple[Points, numeric.Array]:
         """Points moved toward a level, and which of them have reached it within the box."""

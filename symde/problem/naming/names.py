@@ -119,7 +119,7 @@ def resolve(
     usage.add(node for each in relations + statements.guesses for node in each.nodes[:2])
     for definition in definitions.values():
         usage.add([definition.body], definition.parameters)
-    usage.add(end for bounds in statements.ranges.values() for end in bounds[:2])
+    usage.add(end for bounds in statements.ranges.values() for end in bounds.ends)
     usage.add(statements.regions)
 
     defined = {*statements.ranges, *definitions, *given.names}
@@ -169,7 +169,7 @@ def _with_constants(names: Names, statements: Statements, claimed: Collection[st
         and _through_definitions([guess.right], names).isdisjoint(names.variables)
         and all(map(names.is_product, names.usage.calls.get(name, ())))
     }
-    ends = _through_definitions([end for r in statements.ranges.values() for end in r[:2]], names)
+    ends = _through_definitions([end for r in statements.ranges.values() for end in r.ends], names)
     return replace(
         names,
         certain=names.certain - constants,

@@ -9,11 +9,20 @@ from symde.language.indices import Expansion
 from symde.language.limits import MAX_VARIABLES, TOO_MANY_VARIABLES
 from symde.language.tree import Node, names_in
 
+# The names that a region takes for coordinates, even if they have no range.
+LETTERS = ("x", "y", "z")
+
 
 class Range(NamedTuple):
-    low: Node
-    high: Node
+    """Without ends, it is the extent of the region."""
+
+    low: Node | None
+    high: Node | None
     span: Span
+
+    @property
+    def ends(self) -> tuple[Node, ...]:
+        return (self.low, self.high) if self.low and self.high else ()
 
 
 class Equality(NamedTuple):
@@ -45,6 +54,9 @@ def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
     named = {node.span for node in expansion.shapes.definitions}
     nodes = [expansion(node) for node in nodes if node.span not in named]
     statements, settled = Statements(expansion), _settled(nodes)
+    stated = (node if node.kind == "guess" else node.children[0] for node in nodes)
+    valued = {own.children[0].text for own in stated if own.kind == "guess" or own.marks == ("=",)}
+    loose = {*LETTERS} - valued - {*expansion.given}
     for node in nodes:
         if node.kind == "range":
             names, low, high = node.children
@@ -53,7 +65,7 @@ def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
         elif node.kind == "guess":
             statements.guesses.append(Equality(node.children[0], node.children[1], None, node.span))
         elif node.kind == "claim":
-            _add_claim(statements, node, settled)
+            _add_claim(statements, node, settled, loose)
         else:
             getattr(statements, node.kind).extend(node.children)
     if not statements.equalities:
@@ -80,7 +92,10 @@ def _add_range(statements: Statements, name: Node, bounds: Range) -> None:
     statements.ranges[name.text] = bounds
 
 
-def _add_claim(statements: Statements, claim: Node, settled: Collection[str]) -> None:
+def _add_claim(
+    statements: Statements, claim: Node, settled: Collection[str], loose: set[str]
+) -> None:
+    """`loose` holds the letters with no value. With x among them, `0 < y < x` is a region."""
     body, *place = claim.children
     body = body.unbracketed()
     if body.kind not in ("compare", "member", "and", "or"):
@@ -95,6 +110,7 @@ def _add_claim(statements: Statements, claim: Node, settled: Collection[str]) ->
         len(body.marks) == 2
         and body.children[1].kind == "name"
         and body.children[1].text not in {*settled, *statements.ranges}
+        and not (body.children[1].text in LETTERS and loose & {*names_in(body.children[::2])})
         and (marks <= {"<", "<="} or marks <= {">", ">="})
     ):
         low, name, high = body.children[:: 1 if "<" in body.marks[0] else -1]

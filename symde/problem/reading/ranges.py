@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
@@ -12,6 +13,7 @@ from symde.language.nodes import Applied, Distance, Given, Marks, Value, find
 from symde.language.tree import Node, names_in
 from symde.problem.demands import Demand
 from symde.problem.expressions.reader import Reader
+from symde.problem.geometry.bounds import find_bounds, rounded_outward
 from symde.problem.geometry.domain import Domain
 from symde.problem.geometry.inequalities import smooth_sides, solid_of
 from symde.problem.geometry.samples import Piece
@@ -22,6 +24,8 @@ from symde.problem.naming.names import Names
 from symde.problem.naming.signatures import Signature
 from symde.problem.naming.statements import Range, Statements
 from symde.problem.reading.guesses import read_starts
+
+EMPTY = "The region is empty: no point of the ranges meets its inequalities."
 
 
 def read_shape(names: Names, statements: Statements) -> tuple[Shape, tuple[Demand, ...]]:
@@ -41,7 +45,7 @@ def read_shape(names: Names, statements: Statements) -> tuple[Shape, tuple[Deman
 
     with reader.demands.apart() as demands:
         region = sympy.And(*(_region(node, reader) for node in statements.regions))
-    shape = Shape(replace(domain, region=region))
+    shape = Shape(_bounded(replace(domain, region=region), statements))
     if shape.samples.is_elusive and not shape.samples.touches(Piece({})):
         raise ProblemError(
             "The region is empty, or too thin to sample. In so many variables, one that fills "
@@ -49,13 +53,33 @@ def read_shape(names: Names, statements: Statements) -> tuple[Shape, tuple[Deman
             statements.regions[-1].span,
         )
     if not shape.is_box and not shape.samples.touches(Piece({})) and not shape.sides:
-        message = "The region is empty: no point of the ranges meets its inequalities."
-        raise ProblemError(message, statements.regions[-1].span)
+        raise ProblemError(EMPTY, statements.regions[-1].span)
     return shape, tuple(demands)
 
 
+def _bounded(domain: Domain, statements: Statements) -> Domain:
+    """With the extent of the region as the range of each variable that has none."""
+    lacking = [x for x in domain.variables if not statements.ranges[x.name].ends]
+    if not lacking:
+        return domain
+    axes = [x for x in domain.variables if x in lacking or x in domain.region.free_symbols]
+    # An unknown end could move anywhere.
+    known = {x: not (v.high - v.low).has(Value) for x, v in domain.variables.items()}
+    box = np.array([domain.ends(x) if known[x] else (-math.inf, math.inf) for x in axes])
+    found = dict(zip(axes, find_bounds(domain.region, axes, box).tolist(), strict=True))
+    if any(low >= high for low, high in found.values()):
+        raise ProblemError(EMPTY, statements.regions[-1].span)
+    if unbounded := [x.name for x in lacking if not all(map(math.isfinite, found[x]))]:
+        raise ProblemError(advice.ranges_of_region(unbounded), statements.regions[0].span)
+    for x in (x for x in lacking if domain.variables[x].periodic):
+        raise ProblemError(advice.add_range(x.name), statements.periodic[0].span)
+    ranged = {x: Variable(x, *rounded_outward(*found[x])) for x in lacking}
+    return replace(domain, variables={**domain.variables, **ranged})
+
+
 def _variable(name: str, bounds: Range, periodic: bool, reader: Reader) -> Variable:
-    low, high = (carry_out(reader.scalar(node)) for node in bounds[:2])
+    ends = [carry_out(reader.scalar(node)) for node in bounds.ends]
+    low, high = ends or (-sympy.oo, sympy.oo)
     if low.free_symbols or high.free_symbols:
         raise ProblemError(
             "The ends of a range cannot hold variables. To cut a region out of a box, "
@@ -66,8 +90,10 @@ def _variable(name: str, bounds: Range, periodic: bool, reader: Reader) -> Varia
 
 
 def _check_range(symbol: sympy.Symbol, domain: Domain, bounds: Range) -> None:
+    if not bounds.ends:
+        return
     variable = domain.variables[symbol]
-    for end, node in zip((variable.low, variable.high), bounds[:2], strict=True):
+    for end, node in zip((variable.low, variable.high), bounds.ends, strict=True):
         end = end.xreplace(domain.starts)
         is_real = not end.has(Applied, sympy.Integral) and end.is_extended_real
         if not is_real or not (end.is_infinite or math.isfinite(float(end))):

@@ -158,8 +158,9 @@ def _expand(equality: Equality, reader: Reader, others: Sequence[Relation]) -> I
     for stated in (part for each in pieces for part in places.within_region(each, pinned, shape)):
         with placed(span):
             # In u(0, y), the plane x = 0 may hold faces of a solid, and x then varies on the level.
-            freed = {x for x in pinned if stated.level is not None and x not in stated.fixed}
-            freed = {x for x in freed if stated.level.has(x) and stated.where.has(Marks)}
+            is_marked = stated.level is not None and stated.where.has(Marks)
+            freed = pinned.keys() - stated.fixed.keys() if is_marked and stated.normal else set()
+            freed &= {*reader.domain.spatial}
             kept = {x: at for x, at in pinned.items() if x not in freed}
             if not (piece := places.on_parts(stated, kept, both, reader)):
                 continue
