@@ -23,16 +23,21 @@ CURVATURE = {2: 0.9, 3: 1.3}
 GRADING = {2: 0.8, 3: 0.7}
 
 
-def outline(pieces: Sequence[Array]) -> Shape:
-    """The inside of an anticlockwise chain of splines. A piece of two points is straight."""
-    edges = []
-    for piece in pieces:
-        points = [occ.Pnt(x, y, 0) for x, y in piece.tolist()]
-        if len(points) == 2:
-            edges.append(occ.Segment(*points))
-        else:
-            edges.append(occ.SplineInterpolation(points))
-    return occ.Face(occ.Wire(edges))
+def outlines(faces: Sequence[Sequence[Sequence[Array]]]) -> Shape:
+    """Each face is an anticlockwise chain of splines, and then clockwise ones around its holes."""
+    found = []
+    for face in faces:
+        outer, *holes = (occ.Wire([_spline(piece) for piece in chain]) for chain in face)
+        found.append(occ.Face(occ.Face(outer), [outer, *holes]) if holes else occ.Face(outer))
+    return occ.Compound(found)
+
+
+def _spline(piece: Array) -> Shape:
+    points = [occ.Pnt(x, y, 0) for x, y in piece.tolist()]
+    if len(points) == 2:
+        return occ.Segment(*points)
+    closed = bool((piece[0] == piece[-1]).all())
+    return occ.SplineInterpolation(points[:-1] if closed else points, periodic=closed)
 
 
 def ellipse(centre: Array, axes: Array, radii: Array) -> Shape:
@@ -65,7 +70,7 @@ def half_space(point: Array, normal: Array) -> Shape:
     if len(point) == 2:
         along = np.array([-normal[1], normal[0]])
         corners = point + REACH / 2 * np.array([-along, along, along - normal, -along - normal])
-        return outline(list(np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)))
+        return outlines([[list(np.stack([corners, np.roll(corners, -1, axis=0)], axis=1))]])
     across = np.cross(normal, np.eye(3)[abs(normal).argmin()])
     plane = occ.WorkPlane(occ.Axes(_space(point), _space(-normal), _space(across)))
     return plane.RectangleC(REACH, REACH).Face().Extrude(REACH / 2)
@@ -117,7 +122,8 @@ def _domain(box: Array, region: Region, splits: Sequence[Region]) -> list[Shape]
     else:
         frame = occ.Box(_space(box[:, 0]), _space(box[:, 1]))
     parts = region.parts if not isinstance(region, Side) and region.every else [region]
-    shape, _ = _intersect([(frame, True), *map(_build, parts)])
+    boxed = any(isinstance(part, Side) and part.inside and part.leaf.boxed for part in parts)
+    shape, _ = _intersect([*([] if boxed else [(frame, True)]), *map(_build, parts)])
     knives = [side for split in splits for side in getattr(_build(split)[0], sides)]
     if knives and len(getattr(shape, cells)):
         shape = occ.Glue([shape, *knives])
@@ -154,3 +160,17 @@ def mesh(
         facets["nodes"][:, : 3 * (dimension - 1)].astype(np.int64) - 1,
         facets["index"].astype(np.int64),
     )
+
+
+def fill(
+    vertices: Array, triangles: Array, group: Array, parts: Array, size: float
+) -> tuple[Array, Array]:
+    """Vertices, the given ones first, and cells in the parts that the triangles enclose."""
+    found = meshing.Mesh(dim=3)
+    found.AddPoints(vertices)
+    for number, (behind, before) in enumerate(parts.tolist(), 1):
+        found.Add(meshing.FaceDescriptor(surfnr=number, domin=behind, domout=before, bc=number))
+        found.AddElements(2, number, triangles[group == number - 1].astype(np.int32))
+    found.GenerateVolumeMesh(maxh=size, grading=GRADING[3], parallel_meshing=False)
+    cells = found.Elements3D().NumPy()["nodes"][:, :4]
+    return np.array(found.Coordinates()), cells.astype(np.int64) - 1

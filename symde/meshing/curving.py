@@ -19,8 +19,9 @@ STAGES = (2, 3, 5)
 # more closely, until rounding takes over, which `SLACK` holds off.
 DECAY, SLACK = {2: 8.0, 3: 16.0}, 1e-15
 SLIDES = 2
-# Gauss points for each axis at which a map is checked: more find rarer folds, and cost time.
-CHECKS = {1: 12, 2: 7, 3: 5}
+# A map is checked at the nodes of these degrees: more find rarer folds, and cost time. They are
+# drawn in by `INSET`, since in a cusp the Jacobian must vanish at the corner itself.
+CHECKS, INSET = {1: 13, 2: 9, 3: 6}, 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +149,8 @@ def _carry(dimension: int, degree: int, target: int) -> Array:
 
 @cache
 def _checks(dimension: int, degree: int) -> Array:
-    return simplex.jets(degree, simplex.quadrature(dimension, CHECKS[dimension])[0])
+    points = simplex.nodes(dimension, CHECKS[dimension])
+    return simplex.jets(degree, (1 - INSET) * points + INSET / (dimension + 1))
 
 
 def _shape(nodes: Array, degree: int) -> Array:

@@ -41,7 +41,7 @@ def mesh_figures(
     which = _levels_of(points[facets], sides, levels)
     facets = np.sort(facets[:, :dimension], axis=1)
     once = np.unique(keys(facets), return_index=True)[1]
-    return Straight(points, cells, facets[once], which[once, None])
+    return Straight(points, cells, facets[once], which[once, None]).checked()
 
 
 def _levels_of(points: Array, sides: Indices, levels: Sequence[Level]) -> Indices:

@@ -31,7 +31,7 @@ def polygon(corners: Array) -> Region:
         corners = corners[::-1]
     sides = np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
     lines = [plane(a, (b - a)[::-1] * [1, -1]) for a, b in sides]
-    return figure("outline", (list(sides),), *lines)
+    return figure("outlines", ([[list(sides)]],), *lines)
 
 
 def half_space(level: Quadric, inside: bool, box: Array) -> Region:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from symde.meshing.coarse import MeshingError
 from symde.meshing.simplex import Array, Indices
 
 # The step of a difference: below it rounding spoils slopes, above it small features do.
@@ -15,6 +16,10 @@ NEWTON_STEPS = 12
 SETTLED = 1e-11
 # Keeps a step finite where two levels touch; more would slow it where they cross at a small angle.
 DAMPING = 1e-12
+# Before a last secant step, which doubles the digits.
+BISECTIONS = 18
+# This part of the roots may be spoilt by rounding before a level is taken to jump.
+JUMPS = 0.05
 TINY = 1e-150
 
 
@@ -111,3 +116,17 @@ def project(levels: Sequence[Level], which: Indices, points: Array) -> Array:
         points[rows] -= step
         rows = rows[abs(step).reshape(len(rows), -1).max(axis=1) > SETTLED]
     return points
+
+
+def roots(level: Level, below: Array, above: Array) -> Array:
+    """A zero on each segment from a point where the level is negative to one where it is not."""
+    rise = abs(level(above) - level(below))
+    for _ in range(BISECTIONS):
+        middle = (below + above) / 2
+        negative = (level(middle) < 0)[:, None]
+        below, above = np.where(negative, middle, below), np.where(negative, above, middle)
+    low, high = level(below), level(above)
+    # Across a zero the rise shrinks with the segment, and across a jump it does not.
+    if np.count_nonzero(~(abs(high - low) <= rise / 2)) > JUMPS * len(low):
+        raise MeshingError("An inequality ends where it jumps or has no value, not at an equality.")
+    return below + np.nan_to_num(low / (low - high)).clip(0, 1)[:, None] * (above - below)

@@ -27,11 +27,13 @@ from symde.meshing.straight import (
 
 # Cells that are less round than this are mended. Higher costs time, and some more cells.
 POOR = {2: 0.4, 3: 0.2}
-ROUNDS = 8
-# A move must gain this factor, and one that adds a vertex must gain it twice.
-GAIN = 1.08
-# Where a new apex is tried, as parts of the distance from the middle to the cells' corners.
-REACHES = (0.15, 0.4)
+ROUNDS = 10
+# How fast a cell's cost rises as it gets poorer. Steeper buys shape with more cells.
+STEEP = 25
+# A move must save this cost, and leave no straight cell flatter than `FLAT`.
+GAIN, FLAT = 0.3, 1e-3
+# How far aside a new apex is tried, as a part of the distance to the cells' corners.
+REACH = 0.25
 
 Judge = Callable[[Array, Indices], Array]
 
@@ -42,9 +44,10 @@ def mend(mesh: Straight, levels: Sequence[Level], size: float) -> Straight:
     middles = vertices[edges].mean(axis=1)
     sags = project(levels, holders(mesh.which, numbers, len(edges)), middles) - middles
     judge = partial(_quality, known=keys(edges), sags=np.vstack([sags, 0 * sags[:1]]), size=size)
-    quality = judge(vertices, cells)
+    quality, new = judge(vertices, cells), cells
     for _ in range(ROUNDS):
-        poor = cells[quality < POOR[vertices.shape[1]]]
+        # Where nothing has changed, no move has become better.
+        poor = cells[(quality < POOR[vertices.shape[1]]) & (np.isin(cells, new).sum(axis=1) > 1)]
         if not len(poor):
             break
         inner, free = distinct(poor, 2)[0], np.setdiff1d(poor, mesh.facets)
@@ -93,14 +96,23 @@ def _restar(
     new[np.arange(len(new)), slot[pair]] = apex
     owner, choice, new = owner[proper], choice[proper], new[proper]
 
-    after, before = np.full(apexes.shape, np.inf), np.full(len(seeds), np.inf)
-    np.minimum.at(after, (owner, choice), judge(vertices, new))
-    np.minimum.at(before, seed, quality[member])
-    after[after == np.inf] = -np.inf
-    after[seeds[:, 0] != seeds[:, 1], : fresh.shape[1]] /= GAIN
-    best, score = after.argmax(axis=1), after.max(axis=1)
-    won = winners(seed, member, np.where(score > GAIN * before.clip(0), score - before, np.nan))
-    return vertices, member[won[seed]], new[won[owner] & (choice == best[owner])]
+    def cost(own: Array) -> Array:
+        return 1 + np.exp(STEEP * (POOR[vertices.shape[1]] - own))
+
+    before, stars = np.bincount(seed, cost(quality[member]))[:, None], apexes.size
+    # Most stars are ruled out by their straight cells, which are much cheaper to judge.
+    star, straight = owner * apexes.shape[1] + choice, roundness(vertices[new])
+    least = np.bincount(star, np.where(straight > FLAT, cost(straight), np.inf), stars)
+    hopeful = (least.reshape(apexes.shape) < before)[owner, choice]
+    owner, choice, new = owner[hopeful], choice[hopeful], new[hopeful]
+    after = np.bincount(star[hopeful], cost(judge(vertices, new)), stars).reshape(apexes.shape)
+    gain = np.where(after > 0, before - after, 0)
+    best, most = gain.argmax(axis=1), gain.max(axis=1)
+    won = winners(seed, member, np.where(most > GAIN, most, np.nan))
+    new = new[won[owner] & (choice == best[owner])]
+    added = np.unique(new[new >= fresh[0, 0]])
+    new = np.where(new < fresh[0, 0], new, fresh[0, 0] + np.searchsorted(added, new))
+    return np.vstack([vertices[: fresh[0, 0]], vertices[added]]), member[won[seed]], new
 
 
 def _apexes(middles: Array, ring: Array, real: Indices) -> Array:
@@ -109,5 +121,5 @@ def _apexes(middles: Array, ring: Array, real: Indices) -> Array:
     count = real.sum(axis=1)[:, None, None]
     pull, reach = arms.sum(axis=1, keepdims=True) / count, (arms**2).sum(axis=(1, 2), keepdims=True)
     axes = np.vstack([np.eye(ring.shape[-1]), -np.eye(ring.shape[-1])]) * np.sqrt(reach / count)
-    steps = [0 * pull, pull / 2, pull, REACHES[0] * axes, pull / 2 + REACHES[1] * axes]
+    steps = [0 * pull, pull / 6, pull / 2, pull, pull / 2 + REACH * axes]
     return middles[:, None] + np.concatenate(steps, axis=1)

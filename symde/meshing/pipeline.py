@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from symde.meshing import figures, simplex
 from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse, MeshingError
+from symde.meshing.contours import trace
 from symde.meshing.curving import Bent, bend
+from symde.meshing.cutting import cut
 from symde.meshing.exact import EMPTY, mesh_figures
 from symde.meshing.figures import Figure
 from symde.meshing.levels import Level, Quadric, gaps, project, walls
@@ -22,16 +25,17 @@ from symde.meshing.straight import (
     holders,
     keys,
     lengths,
-    lookup,
     parts,
 )
+from symde.meshing.traced import mesh_skin
 
 # The `error` that is aimed at, by dimension, and the one above which a mesh is refused.
 AIM, WORST = {2: 2e-11, 3: 3e-8}, 1e-2
 # A patch whose Jacobian varies more than this is meshed again. Higher costs patches and time.
 FAIR = 0.1
-# How often a mesh is made again, and how often its edges are halved. More help only at a cusp.
-ATTEMPTS, HALVINGS = 5, 6
+# How often a mesh is made, and edges are halved for poor patches and for facets that miss.
+# More would rescue narrower gaps, and waste time at every cusp and apex.
+ATTEMPTS, MENDINGS, HALVINGS = 5, 3, 6
 # Netgen's edges exceed the size that it is given by about this factor.
 OVERSHOOT = 1.25
 # A facet lies on a surface if it is within this part of its diameter, besides its own miss.
@@ -57,10 +61,10 @@ def mesh(
     finer, best = np.zeros((0, len(box) + 1)), None
     for _ in range(ATTEMPTS):
         bent = _fit(_tidy(mesher(size / OVERSHOOT, finer), levels), levels, size, rounding)
-        if best and 0 < _worst(best) > _worst(bent) / 1.5:
-            break
-        if not best or _worst(bent) > _worst(best):
+        if not best or _better(bent, best):
             best = bent
+        elif _worst(best) > 0:
+            break
         if _worst(best) >= FAIR:
             break
         finer = np.concatenate([finer, _finer(bent)])
@@ -73,7 +77,9 @@ def mesh(
 
 
 def _mesher(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[Level], Mesher]:
-    region, *splits = (replace(own, partial(_figure, box=box)) for own in (region, *splits))
+    if len(box) == 3 and not all(_figure(Side(leaf), box) for leaf in leaves(region, *splits)):
+        return _tracer(box, region, splits)
+    region, *splits = (replace(own, partial(_shape, box=box)) for own in (region, *splits))
     if region == NOWHERE:
         raise MeshingError(EMPTY)
     splits = [own for own in splits if own not in (EVERYWHERE, NOWHERE)]
@@ -82,7 +88,21 @@ def _mesher(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[
     return levels, partial(mesh_figures, box, region, splits, levels)
 
 
-def _figure(side: Side, box: Array) -> Region:
+def _tracer(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[Level], Mesher]:
+    own = leaves(region, *splits)
+    if any(isinstance(leaf, Figure) for leaf in own):
+        raise MeshingError(
+            "A solid from a file can be cut only by planes, ellipsoids, cylinders and cones."
+        )
+    levels = [*walls(box), *own, *(switch for leaf in own for switch in leaf.switches)]
+    return levels, partial(mesh_skin, cut(box, region, splits, levels), levels)
+
+
+def _shape(side: Side, box: Array) -> Region:
+    return _figure(side, box) or trace(side.leaf, side.inside, box)
+
+
+def _figure(side: Side, box: Array) -> Region | None:
     leaf = side.leaf
     if isinstance(leaf, Figure):
         return side
@@ -90,16 +110,11 @@ def _figure(side: Side, box: Array) -> Region:
         return figures.half_space(leaf, side.inside, box)
     if isinstance(leaf, Quadric) and (found := figures.round_figure(leaf)):
         return found if side.inside else ~found
-    raise MeshingError("A side is no plane, circle, ellipse, sphere, cylinder or cone.")
+    return None
 
 
 def _tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
     """With no spare vertices, positive cells, and the vertices on their levels."""
-    own, numbers = distinct(mesh.cells, mesh.vertices.shape[1])
-    uses = np.bincount(numbers.ravel())
-    places = lookup(keys(own), keys(np.sort(mesh.facets, axis=1)))
-    if (places < 0).any() or not np.isin(np.flatnonzero(uses != 2), places).all():
-        raise MeshingError("The mesher could not fill the region.")
     mesh = mesh.compact()
     vertices, cells, facets = mesh.vertices, mesh.cells, mesh.facets
     turned = np.linalg.det(vertices[cells[:, 1:]] - vertices[cells[:, :1]]) < 0
@@ -115,15 +130,34 @@ def _fit(mesh: Straight, levels: Sequence[Level], size: float, rounding: float) 
         if not (long := lengths(mesh.vertices, edges) > size * (1 + 1e-9)).any():
             break
         mesh = halve(mesh, edges[long], levels)
-    bent = bend(mend(mesh, levels, size), levels)
-    for _ in range(HALVINGS):
-        mesh = bent.mesh
-        edges = parts(mesh.facets[_errors(bent, rounding) > AIM[mesh.facets.shape[1]]], 2)
-        if not len(edges) or _worst(bent) <= 0:
+    best = bent = bend(mend(mesh, levels, size), levels)
+    # In a cusp, halving a poor patch leaves one that is as poor.
+    for _ in range(MENDINGS):
+        poor = parts(bent.mesh.cells[_shapes(bent) < FAIR], 2)
+        curved = np.isin(keys(poor), bent.edges)
+        if not curved.any():
             break
-        longest = edges[np.arange(len(edges)), lengths(mesh.vertices, edges).argmax(axis=1)]
-        bent = bend(mend(halve(mesh, np.unique(longest, axis=0), levels), levels, size), levels)
-    return bent
+        rows = curved.any(axis=1)
+        bent = _halved(bent.mesh, poor[rows], curved[rows], levels, size)
+        best = bent if _better(bent, best) else best
+    for _ in range(HALVINGS if _worst(best) > 0 else 0):
+        wide = parts(best.mesh.facets[_errors(best, rounding) > AIM[mesh.facets.shape[1]]], 2)
+        if not len(wide):
+            break
+        best = _halved(best.mesh, wide, np.True_, levels, size)
+    return best
+
+
+def _halved(
+    mesh: Straight, edges: Indices, allowed: Any, levels: Sequence[Level], size: float
+) -> Bent:
+    """With the longest allowed edge of each row cut in the middle."""
+    longest = edges[np.arange(len(edges)), (allowed * lengths(mesh.vertices, edges)).argmax(axis=1)]
+    return bend(mend(halve(mesh, np.unique(longest, axis=0), levels), levels, size), levels)
+
+
+def _better(new: Bent, old: Bent) -> bool:
+    return _worst(new) > min(FAIR, max(_worst(old), 1.5 * _worst(old)))
 
 
 def _finer(bent: Bent) -> Array:

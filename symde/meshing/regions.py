@@ -32,10 +32,14 @@ class Join:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """A leaf whose inside the worker builds with a function that is named `"module:function"`."""
+    """A leaf whose inside the worker builds with a function that is named `"module:function"`.
+
+    One that is `boxed` lies within the box, and need not be cut by walls that it may touch.
+    """
 
     function: str
     arguments: tuple[Any, ...]
+    boxed: bool = False
 
 
 Region = Side | Join

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from symde.meshing.coarse import MeshingError
 from symde.meshing.levels import Level, project
 from symde.meshing.simplex import Array, Indices
 
@@ -24,6 +25,15 @@ class Straight:
     facets: Indices
     which: Indices
 
+    def checked(self) -> "Straight":
+        """Itself, if the cells have all the facets and end nowhere else."""
+        own, numbers = distinct(self.cells, self.vertices.shape[1])
+        ends = np.flatnonzero(np.bincount(numbers.ravel()) != 2)
+        places = lookup(keys(own), keys(np.sort(self.facets, axis=1)))
+        if not len(own) or (places < 0).any() or not np.isin(ends, places).all():
+            raise MeshingError("The mesher could not fill the region.")
+        return self
+
     def compact(self) -> "Straight":
         """Without the vertices that no cell has."""
         used = np.unique(self.cells)
@@ -34,7 +44,11 @@ class Straight:
 def parts(simplices: Indices, count: int) -> Indices:
     """Those with `count` corners, each sorted. Shape: (simplex, part, corner)."""
     chosen = list(combinations(range(simplices.shape[1]), count))
-    return np.sort(simplices[:, chosen], axis=-1)
+    found = simplices[:, chosen]
+    if count != 2:
+        return np.sort(found, axis=-1)
+    a, b = found[..., 0], found[..., 1]
+    return np.stack([np.minimum(a, b), np.maximum(a, b)], axis=-1)
 
 
 def keys(simplices: Indices) -> Indices:
@@ -60,7 +74,8 @@ def lookup(known: Indices, wanted: Indices) -> Indices:
 
 
 def lengths(vertices: Array, edges: Indices) -> Array:
-    return np.linalg.norm(vertices[edges[..., 0]] - vertices[edges[..., 1]], axis=-1)
+    steps = vertices.take(edges[..., 0], axis=0) - vertices.take(edges[..., 1], axis=0)
+    return np.sqrt(np.einsum("...i,...i->...", steps, steps))
 
 
 def diameters(vertices: Array, simplices: Indices) -> Array:
@@ -131,8 +146,10 @@ def bisect(simplices: Indices, edges: Indices, first: int) -> tuple[Indices, Ind
 
     Returns the pieces, oriented as before, and the simplex that each came from.
     """
-    pairs = np.array(list(combinations(range(simplices.shape[1]), 2)))
-    known, origin, done = keys(edges), np.arange(len(simplices)), []
+    pairs, known = np.array(list(combinations(range(simplices.shape[1]), 2))), keys(edges)
+    near = np.isin(simplices, edges).sum(axis=1) > 1
+    done = [(simplices[~near], np.flatnonzero(~near))]
+    simplices, origin = simplices[near], np.flatnonzero(near)
     while True:
         places = lookup(known, keys(parts(simplices, 2)))
         turn = np.where(places < 0, len(edges), places)

@@ -1,11 +1,11 @@
 """Meshes of regions fill them exactly, meet facet to facet, and know their surfaces."""
 
-from math import factorial, pi, sqrt
+from math import factorial, gamma, pi, sqrt
 
 import numpy as np
 import pytest
 import sympy
-from sympy import Abs, And, Max, Or, Rational
+from sympy import Abs, And, Max, Mod, Or, Rational
 
 from symde.language.nodes import Distance
 from symde.meshing import simplex
@@ -82,6 +82,25 @@ SHAPES = {
     "oval rod": (CUBE, x**2 + 4 * z**2 < 1, pi),
     "frustum": (CUBE, sympy.sqrt(disc) < (z + 3) / 4, 7 * pi / 6),
     "fichera": (CUBE, Or(x < 0, y < 0, z < 0), 7),
+    "comb": (SQUARE, Or(Mod(x, R(1, 2)) < R(1, 5), y < 0), 2.8),
+    "superellipse": (SQUARE, x**4 + y**4 < 1, 4 * gamma(1.25) ** 2 / gamma(1.5)),
+    "under a root": ([(0, 1)] * 2, y < sympy.sqrt(x), 2 / 3),
+    "wave in a disc": (SQUARE, And(y < sympy.sin(3 * x) / 4, disc < R(81, 100)), 0.405 * pi),
+    "lens": (SQUARE, (Abs(x) + R(1, 2)) ** 2 + y**2 < 1, 2 * pi / 3 - sqrt(3) / 2),
+    "rounded square": (
+        SQUARE,
+        Max(Abs(x) - R(1, 2), 0) ** 2 + Max(Abs(y) - R(1, 2), 0) ** 2 < R(1, 16),
+        2 + pi / 16,
+    ),
+    "many diamonds": (SQUARE, Abs(Mod(x, 1) - R(1, 2)) + Abs(Mod(y, 1) - R(1, 2)) > R(1, 4), 3.5),
+    "speck": (SQUARE, sympy.exp(1 - 10**6 * disc.subs(x, x - R(2, 7))) < 1, 4 - pi * 1e-6),
+    "half a torus": (
+        [(-3, 3), (-3, 3), (-1, 1)],
+        And((ball + R(351, 100)) ** 2 < 16 * disc, x + y > 0),
+        0.98 * pi**2,
+    ),
+    "paraboloid": (CUBE, z > disc, pi / 2),
+    "solid lens": (CUBE, (Abs(x) + R(1, 2)) ** 2 + y**2 + z**2 < 1, 5 * pi / 12),
 }
 
 
@@ -111,6 +130,8 @@ def test_surfaces_list_the_whole_boundary_in_any_sign_and_scale():
         (SQUARE, x - R(1, 3), 8 / 3),
         (CUBE, ball - R(1, 4), pi / 6),
         (CUBE, x + y + z, 4),
+        (SQUARE, y - x**2, 8 / 3),
+        (CUBE, z - sympy.sin(2 * x) * sympy.cos(y) / 3, 4),
     ],
 )
 def test_no_patch_crosses_a_split(box, split, volume):
@@ -147,3 +168,13 @@ def test_no_edge_is_longer_than_the_size():
 def test_an_empty_region_is_refused(region):
     with pytest.raises(MeshingError, match="empty"):
         mesh(SQUARE, region)
+
+
+def test_a_side_along_a_jump_is_refused():
+    with pytest.raises(MeshingError, match="jumps"):
+        mesh(SQUARE, y < sympy.floor(3 * x) / 4 + R(1, 7))
+
+
+def test_the_same_region_gives_the_same_mesh():
+    first, second = (mesh(CUBE, ball > R(1, 4)) for _ in range(2))
+    assert np.array_equal(first.cells, second.cells) and np.array_equal(first.nodes, second.nodes)

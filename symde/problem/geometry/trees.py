@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 
 import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from symde.language.nodes import Distance, find
+from symde.language.nodes import Distance
 from symde.meshing import figures
 from symde.meshing.coarse import MeshingError
 from symde.meshing.levels import Implicit, Level
@@ -21,6 +21,9 @@ from symde.problem.geometry import quadratics
 from symde.problem.geometry.inequalities import level_of
 from symde.problem.geometry.numeric import evaluate
 from symde.problem.geometry.quadratics import Terms
+
+# A level with one of these may be continuous though its parts are not, so it is kept whole.
+JUMPS = (sympy.Mod, sympy.floor, sympy.ceiling, sympy.frac, sympy.sign, sympy.atan2)
 
 
 def zeros_of(level: sympy.Expr) -> list[sympy.Expr]:
@@ -58,7 +61,12 @@ class Frame:
         """Where a level is negative, in quadrics as far as that can be done."""
         if (terms := self._terms(level)) is not None:
             return self._quadric(terms)
-        if level.is_Mul and len(factors := [a for a in level.args if a.free_symbols]) > 1:
+        smooth = not level.has(*JUMPS)
+        if (
+            smooth
+            and level.is_Mul
+            and len(factors := [a for a in level.args if a.free_symbols]) > 1
+        ):
             a, b = self.negative(factors[0]), self.negative(level / factors[0])
             return join(False, [join(True, [a, ~b]), join(True, [~a, b])])
         for term in sympy.Add.make_args(level):
@@ -78,7 +86,9 @@ class Frame:
 
     def _unfold(self, core: sympy.Expr, bound: sympy.Expr) -> Region | None:
         """Where `core < bound`, if that is simpler to say of the core's arguments."""
-        if isinstance(core, sympy.Abs | sympy.Max | sympy.Min):
+        if isinstance(core, sympy.Mod):
+            return self._stripes(*core.args, bound)
+        if isinstance(core, sympy.Abs | sympy.Max | sympy.Min) and not core.has(*JUMPS):
             options = (core.args[0], -core.args[0]) if isinstance(core, sympy.Abs) else core.args
             every = not isinstance(core, sympy.Min)
             return join(every, (self.negative(option - bound) for option in options))
@@ -91,6 +101,18 @@ class Frame:
                 within = self._quadric(quadratics.plus(square, quadratics.times(limit, minus)))
                 return join(True, [within, self._quadric(minus)])
         return None
+
+    def _stripes(self, phase: sympy.Expr, period: sympy.Expr, width: sympy.Expr) -> Region | None:
+        """Where `phase` modulo `period` is less than `width`, if that lies between planes."""
+        terms = self._terms(phase)
+        if terms is None or quadratics.degree(terms) > 1 or (period + width).free_symbols:
+            return None
+        if not 0 < width < period:
+            return None
+        middle, reach = terms.get((), 0), sum(abs(terms[key]) for key in terms if key) / 2
+        first, last = (int((middle + sign * reach) // float(period)) for sign in (-1, 1))
+        phases = [phase - count * period for count in range(first, last + 1)]
+        return join(False, (join(True, map(self.negative, (-own, own - width))) for own in phases))
 
     def _solid(self, node: Distance) -> Region | None:
         """The inside of a solid, whose point may be any affine function of the symbols."""
@@ -128,17 +150,25 @@ class Frame:
         return self._leaves[key] if terms[some] / own[some] > 0 else ~self._leaves[key]
 
     def _implicit(self, level: sympy.Expr) -> Implicit:
-        distances = sorted(find(level, Distance), key=str)
+        special = [node for node in sympy.postorder_traversal(level) if _is_special(node)]
 
         def function(points: Array) -> Array:
             known = dict(zip(self.symbols, (self.centre + self.scale * points).T, strict=True))
-            for node in distances:
-                at = np.stack([evaluate(own, known) for own in node.point], axis=1)
-                known[node] = self.solids[node.name].distance(at)
+            for node in dict.fromkeys(special):
+                if node.is_Pow:
+                    known[node] = reduce(np.multiply, [evaluate(node.base, known)] * int(node.exp))
+                else:
+                    at = np.stack([evaluate(own, known) for own in node.point], axis=1)
+                    known[node] = self.solids[node.name].distance(at)
             return np.asarray(evaluate(level, known), float)
 
         switches = dict.fromkeys(own for own in _switches(level) if own.free_symbols)
         return Implicit(function, tuple(map(self.surface, switches)))
+
+
+def _is_special(node: sympy.Basic) -> bool:
+    """A distance, or a whole power, for which NumPy is far slower than products are."""
+    return isinstance(node, Distance) or (node.is_Pow and node.exp.is_Integer and 2 < node.exp < 20)
 
 
 def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
