@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -47,7 +46,8 @@ def read_cad(path: Path) -> Solid:
     if size > 1e50:
         raise ProblemError("holds a shape without bounds.")
     planar = not len(shape.solids) and abs(box[2]).max() <= SEAM * max(size, 1)
-    shape = _joined(faces if planar else distinct(shape.solids) or _sewn(faces, size))
+    bodies = faces if planar else distinct(shape.solids or sewn(faces, SEAM * size).solids)
+    shape = _joined(bodies)
     return solid_of(shape, 2 if planar else 3, unit)
 
 
@@ -160,17 +160,25 @@ def _box(shape: Shape) -> Array:
     return np.array([[own.x, own.y, own.z] for own in shape.bounding_box]).T
 
 
-def _sewn(faces: list[Shape], size: float) -> list[Shape]:
-    """The solid that loose faces enclose. A shell within another is a cavity."""
-    sewn = occ.Sew(faces, SEAM * size)
-    if not len(sewn.shells) or len(sewn.faces) != sum(len(own.faces) for own in sewn.shells):
+def sewn(faces: list[Shape], gap: float) -> Shape:
+    """The solid that loose faces enclose."""
+    whole = occ.Sew(faces, gap)
+    if not len(whole.shells) or len(whole.faces) != sum(len(own.faces) for own in whole.shells):
         raise ProblemError("is open: its faces enclose nothing, and do not lie in z = 0.")
-    bodies = [occ.Solid(own) for own in sewn.shells]
+    bodies = [occ.Solid(own) for own in whole.shells]
     for body in bodies:
         _refuse_open(body)
-    bodies = [own if own.mass > 0 else own.Reversed() for own in bodies]
-    bodies.sort(key=lambda own: -own.mass)
-    return [reduce(lambda a, b: a - b if (a * b).mass > b.mass / 2 else occ.Fuse([a, b]), bodies)]
+    return nested([own if own.mass > 0 else own.Reversed() for own in bodies])
+
+
+def nested(bodies: list[Shape]) -> Shape:
+    """Their union, in which a body that lies within another is a hole."""
+    whole, *rest = sorted(bodies, key=lambda own: -own.mass)
+    for body in rest:
+        kind = "solids" if len(body.solids) else "faces"
+        common = sum(own.mass for own in getattr(whole * body, kind))
+        whole = whole - body if common > (1 - SEAM) * body.mass else occ.Fuse([whole, body])
+    return whole
 
 
 def _refuse_open(body: Shape) -> None:

@@ -130,16 +130,13 @@ def _domain(box: Array, region: Region, splits: Sequence[Region]) -> list[Shape]
     return list(getattr(shape, cells))
 
 
-def mesh(
+def generate(
     box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
-) -> tuple[Array, Array, Array, Array]:
-    """Vertices, cells, facets with the middles of their edges, and each facet's side.
-
-    Each row of `finer` is a point and the size that is wanted there.
-    """
+) -> Any:
+    """Netgen's own mesh, or None if the region is empty."""
     dimension = len(box)
     if not (cells := _domain(box, region, splits)):
-        return np.zeros((0, dimension)), np.zeros(0), np.zeros(0), np.zeros(0)
+        return None
     settings = meshing.MeshingParameters(
         maxh=size,
         curvaturesafety=CURVATURE[dimension],
@@ -150,7 +147,19 @@ def mesh(
     for *point, own in finer.tolist():
         settings.RestrictH(*(*point, 0.0)[:3], own)
     geometry = occ.OCCGeometry(occ.Compound(cells), dim=dimension)
-    found = geometry.GenerateMesh(settings, closeedgefac=None, minedgelen=None)
+    return geometry.GenerateMesh(settings, closeedgefac=None, minedgelen=None)
+
+
+def mesh(
+    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Vertices, cells, facets with the middles of their edges, and each facet's side.
+
+    Each row of `finer` is a point and the size that is wanted there.
+    """
+    dimension = len(box)
+    if (found := generate(box, region, splits, size, finer)) is None:
+        return np.zeros((0, dimension)), np.zeros(0), np.zeros(0), np.zeros(0)
     found.SecondOrder()
     kinds = [found.Elements1D, found.Elements2D, found.Elements3D]
     facets, inner = (kind().NumPy() for kind in kinds[dimension - 2 : dimension])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symde.meshing.simplex import Array, Indices
+from symde.meshing.simplex import Array, Indices, lattice
 
 
 class Kind(NamedTuple):
@@ -77,6 +77,12 @@ def middles(kind: Kind, nodes: Array, pieces: Indices) -> Array:
     weights = (halfway[..., None, :] ** powers).prod(axis=-1)
     weights = weights @ np.linalg.inv((places[:, None] ** powers).prod(axis=-1))
     return weights[pieces[:, first], pieces[:, second]] @ nodes
+
+
+def mirrored(dimension: int, degree: int) -> Indices:
+    """The order of nodes that turns a simplex inside out."""
+    own = lattice(dimension, degree)
+    return (own[:, None, [1, 0, *range(2, dimension + 1)]] == own).all(axis=2).argmax(axis=1)
 
 
 def facets_of(cells: Indices, dimension: int) -> Indices:

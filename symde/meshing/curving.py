@@ -1,7 +1,7 @@
 """Bend straight patches onto their levels, and measure how well that went."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 
@@ -55,15 +55,22 @@ def bend(mesh: Straight, levels: Sequence[Level]) -> Bent:
         own, numbers = distinct(facets, count)
         held = holders(mesh.which, numbers, len(own))
         chosen = bending[held].any(axis=1)
-        base = _blend(vertices, own[chosen], shifts, degree)
+        base = blend(vertices, own[chosen], shifts, degree)
         shifts.append((keys(own[chosen]), _shift(base, held[chosen], levels, count - 1, degree)))
 
-    touching = (lookup(shifts[0][0], keys(parts(mesh.cells, 2))) >= 0).any(axis=1)
-    curved = np.flatnonzero(touching)
-    nodes = _blend(vertices, mesh.cells[curved], shifts, degree)
-    facet_nodes = _blend(vertices, facets, shifts, degree)
-    probes = _checks(dimension - 1, degree)[0] @ facet_nodes
-    misses = abs(gaps_from(levels, mesh.which[:, 0], probes)[0]).max(axis=1)
+    bent = shifted(mesh, shifts)
+    probes = _checks(dimension - 1, degree)[0] @ bent.facet_nodes
+    return replace(bent, misses=abs(gaps_from(levels, mesh.which[:, 0], probes)[0]).max(axis=1))
+
+
+def shifted(mesh: Straight, shifts: Shifts) -> Bent:
+    """The patches whose edges and triangles have these shifts. Their misses are left at zero."""
+    vertices, degree = mesh.vertices, GEOMETRY_DEGREE[mesh.vertices.shape[1]]
+    touching = [lookup(own, keys(parts(mesh.cells, n))) for n, (own, _) in enumerate(shifts, 2)]
+    curved = np.flatnonzero(np.hstack(touching).max(axis=1) >= 0)
+    nodes = blend(vertices, mesh.cells[curved], shifts, degree)
+    facet_nodes = blend(vertices, np.sort(mesh.facets, axis=1), shifts, degree)
+    misses = np.zeros(len(mesh.facets))
     return Bent(mesh, shifts[0][0], curved, nodes, facet_nodes, _shape(nodes, degree), misses)
 
 
@@ -110,7 +117,7 @@ def _smoothest(dimension: int, space: int) -> tuple[Array, Array, Array]:
     return rest, spread / spread.max(), weighted[:, inner]
 
 
-def _blend(vertices: Array, simplices: Indices, shifts: Shifts, degree: int) -> Array:
+def blend(vertices: Array, simplices: Indices, shifts: Shifts, degree: int) -> Array:
     """The nodes of simplices, moved by the shifts of their edges and triangles."""
     dimension = simplices.shape[1] - 1
     nodes = simplex.nodes(dimension, degree) @ vertices[simplices]

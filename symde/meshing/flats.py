@@ -8,6 +8,8 @@ from symde.meshing.closure import components, firsts, kinds, meetings
 from symde.meshing.hull import Hull, areas, unit
 from symde.meshing.simplex import Array, Indices
 
+MAX_FLAT_FACES = 1000
+
 
 def flat_faces(hull: Hull, gap: float) -> Indices:
     """A label for each facet, shared by neighbours of one face that lie in one plane."""

@@ -39,10 +39,15 @@ Judge = Callable[[Array, Indices], Array]
 
 
 def mend(mesh: Straight, levels: Sequence[Level], size: float) -> Straight:
-    vertices, cells = mesh.vertices, mesh.cells
     edges, numbers = distinct(mesh.facets, 2)
-    middles = vertices[edges].mean(axis=1)
+    middles = mesh.vertices[edges].mean(axis=1)
     sags = project(levels, holders(mesh.which, numbers, len(edges)), middles) - middles
+    return mend_for(mesh, sags, size)
+
+
+def mend_for(mesh: Straight, sags: Array, size: float) -> Straight:
+    """Where bending moves the middle of each `distinct` edge of the facets by its sag."""
+    vertices, cells, edges = mesh.vertices, mesh.cells, distinct(mesh.facets, 2)[0]
     judge = partial(_quality, known=keys(edges), sags=np.vstack([sags, 0 * sags[:1]]), size=size)
     quality, new = judge(vertices, cells), cells
     for _ in range(ROUNDS):

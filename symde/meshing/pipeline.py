@@ -15,6 +15,7 @@ from symde.meshing.exact import EMPTY, mesh_figures
 from symde.meshing.figures import Figure
 from symde.meshing.levels import Level, Quadric, gaps, project, walls
 from symde.meshing.mending import mend
+from symde.meshing.placed import Skin
 from symde.meshing.regions import EVERYWHERE, NOWHERE, Region, Side, leaves, replace
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.straight import (
@@ -49,7 +50,7 @@ def mesh(
     box: Array,
     region: Region,
     splits: Sequence[Region],
-    surfaces: Sequence[Level],
+    surfaces: Sequence[Level | Skin],
     size: float,
     rounding: float,
 ) -> Coarse:
@@ -58,9 +59,18 @@ def mesh(
     The leaves are levels or figures. No distance is known better than to `rounding`.
     """
     levels, mesher = _mesher(box, region, splits)
-    finer, best = np.zeros((0, len(box) + 1)), None
+
+    def fit(finer: Array) -> Bent:
+        return _fit(tidy(mesher(size / OVERSHOOT, finer), levels), levels, size, rounding)
+
+    return handed_over(settled(fit, len(box)), surfaces, rounding)
+
+
+def settled(fit: Callable[[Array], Bent], dimension: int) -> Bent:
+    """The best of some attempts, each of them finer where the one before was poor."""
+    finer, best = np.zeros((0, dimension + 1)), None
     for _ in range(ATTEMPTS):
-        bent = _fit(_tidy(mesher(size / OVERSHOOT, finer), levels), levels, size, rounding)
+        bent = fit(finer)
         if not best or _better(bent, best):
             best = bent
         elif _worst(best) > 0:
@@ -69,6 +79,10 @@ def mesh(
             break
         finer = np.concatenate([finer, _finer(bent)])
     assert best
+    return best
+
+
+def handed_over(best: Bent, surfaces: Sequence[Level | Skin], rounding: float) -> Coarse:
     error = float(_errors(best, rounding).max())
     if _worst(best) <= 0 or not error < WORST:
         raise MeshingError("The patches cannot follow the sides: one may have a cusp or a spike.")
@@ -77,7 +91,7 @@ def mesh(
 
 
 def _mesher(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[Level], Mesher]:
-    if len(box) == 3 and not all(_figure(Side(leaf), box) for leaf in leaves(region, *splits)):
+    if len(box) == 3 and not all(as_figure(Side(leaf), box) for leaf in leaves(region, *splits)):
         return _tracer(box, region, splits)
     region, *splits = (replace(own, partial(_shape, box=box)) for own in (region, *splits))
     if region == NOWHERE:
@@ -99,10 +113,10 @@ def _tracer(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[
 
 
 def _shape(side: Side, box: Array) -> Region:
-    return _figure(side, box) or trace(side.leaf, side.inside, box)
+    return as_figure(side, box) or trace(side.leaf, side.inside, box)
 
 
-def _figure(side: Side, box: Array) -> Region | None:
+def as_figure(side: Side, box: Array) -> Region | None:
     leaf = side.leaf
     if isinstance(leaf, Figure):
         return side
@@ -113,7 +127,7 @@ def _figure(side: Side, box: Array) -> Region | None:
     return None
 
 
-def _tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
+def tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
     """With no spare vertices, positive cells, and the vertices on their levels."""
     mesh = mesh.compact()
     vertices, cells, facets = mesh.vertices, mesh.cells, mesh.facets
@@ -185,8 +199,10 @@ def _errors(bent: Bent, rounding: float) -> Array:
     return (bent.misses - rounding).clip(0) / diameters(bent.mesh.vertices, bent.mesh.facets)
 
 
-def _facets_on(bent: Bent, surface: Level, rounding: float) -> Indices:
+def _facets_on(bent: Bent, surface: Level | Skin, rounding: float) -> Indices:
     facets, dimension = bent.mesh.facets, bent.mesh.facets.shape[1]
+    if isinstance(surface, Skin):
+        return facets[surface.holds(bent.facet_nodes)]
     slack = ON * diameters(bent.mesh.vertices, facets) + 2 * bent.misses + rounding
     rows = np.flatnonzero(abs(gaps(surface, bent.facet_nodes[:, -1])[0]) <= slack)
     inner = simplex.lattice(dimension - 1, GEOMETRY_DEGREE[dimension]).all(axis=1)

@@ -9,15 +9,14 @@ from scipy.spatial import cKDTree
 
 from symde.errors import ProblemError
 from symde.meshing import closure, sampling, simplex
-from symde.meshing.cells import Kind, facets_of, middles, split
+from symde.meshing.cells import Kind, facets_of, middles, mirrored, split
 from symde.meshing.closure import firsts, kinds, place
-from symde.meshing.flats import flat_faces, planes
+from symde.meshing.flats import MAX_FLAT_FACES, flat_faces, planes
 from symde.meshing.hull import Hull
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.solids import ROUNDING, Solid, extent
 
 MAX_FACETS = 100_000
-MAX_FLAT_FACES = 1000
 MAX_CELLS = 300_000
 # Files of facets hold about seven digits, so corners this near a plane are meant to be in it.
 DIGITS = 2e-6
@@ -163,9 +162,7 @@ def _positive(vertices: Array, cells: Indices, halfway: Array, gap: float) -> tu
     numbers = len(vertices) + numbers.reshape(len(cells), -1)
     degree = 2 if bent.any() else 1
     cells, nodes = (np.hstack([cells, numbers]), nodes) if degree == 2 else (cells, vertices)
-    lattice = simplex.lattice(count - 1, degree)
-    mirrored = (lattice[:, None, [1, 0, *range(2, count)]] == lattice).all(axis=2).argmax(axis=1)
-    cells = np.where(volumes[:, None] > 0, cells, cells[:, mirrored])
+    cells = np.where(volumes[:, None] > 0, cells, cells[:, mirrored(count - 1, degree)])
     curved = nodes[cells[bent.any(axis=(1, 2))]]
     slopes = simplex.jets(degree, simplex.quadrature(count - 1, 3)[0])[1:]
     if (folded := (np.linalg.det(np.einsum("sqk,nka->nqsa", slopes, curved)) <= 0).any(1)).any():

@@ -9,7 +9,7 @@ import pytest
 from netgen import occ
 
 from symde.errors import ProblemError
-from symde.meshing import polyhedra, solids
+from symde.meshing import flats, solids
 from symde.meshing.solids import Solid, polygon, read_solid
 
 ELL = [[0, 0], [2, 0], [2, 1], [1, 1], [1, 2], [0, 2]]
@@ -294,7 +294,7 @@ def test_missing_or_large_file_is_refused(tmp_path, monkeypatch):
 
 
 def test_finely_faceted_surface_asks_for_a_step_file(tmp_path):
-    angles = np.linspace(0, 2 * np.pi, polyhedra.MAX_FLAT_FACES, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, flats.MAX_FLAT_FACES, endpoint=False)
     ring = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
     cones = [
         [a, b, [0, 0, z]] for a, b in zip(ring, np.roll(ring, 1, 0), strict=True) for z in (1, -1)

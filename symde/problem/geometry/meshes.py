@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from symde.meshing import pipeline, worker
+from symde.meshing import parts, worker
 from symde.meshing.coarse import Coarse
 from symde.meshing.solids import Solid
 from symde.problem.geometry.trees import Frame, zeros_of
@@ -36,11 +36,11 @@ def mesh_region(
     frame = Frame(tuple(symbols), centre, scale, solids)
     unit = (ends - centre[:, None]) / scale
     with np.errstate(all="ignore"):
-        found = pipeline.mesh(
+        found = parts.mesh(
             unit,
             frame.region(sympy.sympify(region)),
             [frame.negative(factor) for split in splits for factor in zeros_of(split)],
-            [frame.surface(surface) for surface in surfaces],
+            [frame.side(surface) for surface in surfaces],
             size,
             ROUNDING * (1 + float(abs(centre).max()) / scale),
         )

@@ -10,10 +10,10 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from symde.language.nodes import Distance
+from symde.language.nodes import Distance, OffSide
 from symde.meshing import figures
-from symde.meshing.coarse import MeshingError
 from symde.meshing.levels import Implicit, Level
+from symde.meshing.placed import Placed, Skin
 from symde.meshing.regions import EVERYWHERE, NOWHERE, Region, Side, join
 from symde.meshing.simplex import Array
 from symde.meshing.solids import Solid
@@ -84,6 +84,13 @@ class Frame:
             return quadratics.quadric(terms, len(self.symbols))
         return self._implicit(level)
 
+    def side(self, level: sympy.Expr) -> Level | Skin:
+        """As `surface`, or the sides of a solid: all of them, or those of one name."""
+        core = sympy.Mul(*zeros_of(level))
+        if isinstance(core, Distance | OffSide) and (placed := self._placed(core)):
+            return Skin(placed, core.name.rpartition(".")[2] if isinstance(core, OffSide) else None)
+        return self.surface(level)
+
     def _unfold(self, core: sympy.Expr, bound: sympy.Expr) -> Region | None:
         """Where `core < bound`, if that is simpler to say of the core's arguments."""
         if isinstance(core, sympy.Mod):
@@ -115,20 +122,21 @@ class Frame:
         return join(False, (join(True, map(self.negative, (-own, own - width))) for own in phases))
 
     def _solid(self, node: Distance) -> Region | None:
-        """The inside of a solid, whose point may be any affine function of the symbols."""
-        solid, point = self.solids[node.name], [self._terms(own) for own in node.point]
+        if node not in self._leaves and (placed := self._placed(node)):
+            corners = placed.solid.corners
+            own = Side(placed) if corners is None else figures.polygon(placed.moved(corners))
+            self._leaves[node] = own
+        return self._leaves.get(node)
+
+    def _placed(self, node: Distance | OffSide) -> Placed | None:
+        """A solid whose point is any affine function of the symbols."""
+        point = [self._terms(own) for own in node.point]
         linear = [own for own in point if own is not None and quadratics.degree(own) < 2]
         if not len(linear) == len(point) == len(self.symbols):
             return None
         keys = [(), *((axis,) for axis in range(len(point)))]
         table = np.array([[own.get(key, 0) for own in linear] for key in keys], float)
-        # The solid's own coordinates are `shift + point @ matrix`.
-        shift, matrix = table[0], table[1:]
-        if solid.corners is None:
-            raise MeshingError(f"The shape {node.name} cannot be meshed.")
-        if node not in self._leaves:
-            self._leaves[node] = figures.polygon((solid.corners - shift) @ np.linalg.inv(matrix))
-        return self._leaves[node]
+        return Placed(node.solid, table[0], table[1:])
 
     @cached_property
     def _coordinates(self) -> dict[sympy.Symbol, Terms]:
