@@ -1,15 +1,25 @@
 """Solids as Open CASCADE's shapes, and meshes that keep to their faces. This runs in the worker."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
-from netgen import occ
+from netgen import meshing, occ
 from numpy.typing import NDArray
 
-from symde.meshing import cad, cascade, simplex
+from symde.meshing import cad, cascade, charts, simplex
 from symde.meshing.cad import Shape
+from symde.meshing.charts import Charts
+from symde.meshing.coarse import MeshingError
 from symde.meshing.regions import Region
 from symde.meshing.simplex import Array, Indices
+from symde.meshing.straight import Straight, distinct
+
+# How much finer than usual curved faces are meshed, tried in turn: thin walls need more.
+CAUTIONS = {2: (1.5, 3.0, 6.0), 3: (1.0, 1.6, 2.5, 4.0)}
+# A chart with a smaller tail is good enough.
+SMOOTH = 1e-8
 
 
 def part(brep: NDArray[np.uint8], shift: Array, matrix: Array) -> Shape:
@@ -44,20 +54,47 @@ def polyhedron(faces: Sequence[tuple[Array, Array, list[Array]]], gap: float) ->
 
 
 def mesh(
-    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array, degree: int
-) -> tuple[Array, Indices, Indices, Indices, Array] | None:
-    """Vertices, cells, facets, and the curved triangles with their nodes of that degree."""
-    if (found := cascade.generate(box, region, splits, size, finer)) is None:
-        return None
-    dimension = len(box)
-    kinds = [found.Elements1D, found.Elements2D, found.Elements3D]
-    facets, cells, triangles = (
-        kinds[count - 2]().NumPy()["nodes"][:, :count].astype(np.int64) - 1
-        for count in (dimension, dimension + 1, 3)
+    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
+) -> tuple[Straight, Charts] | None:
+    """Positive cells, and the charts of the curved triangles. None if the region is empty."""
+    for caution in CAUTIONS[len(box)]:
+        with suppress(meshing.NgException, MeshingError):
+            if (found := cascade.generate(box, region, splits, size, finer, caution)) is None:
+                return None
+            return _straight(found), _charts(found)
+    raise MeshingError(f"The mesher could not fill the part. {cad.HARD}")
+
+
+def _corners(found: Any, count: int) -> Indices:
+    elements = (found.Elements1D, found.Elements2D, found.Elements3D)[count - 2]()
+    return elements.NumPy()["nodes"][:, :count].astype(np.int64) - 1
+
+
+def _straight(found: Any) -> Straight:
+    vertices, cells = np.array(found.Coordinates()), _corners(found, found.dim + 1)
+    turned = np.linalg.det(vertices[cells[:, 1:]] - vertices[cells[:, :1]]) < 0
+    cells[turned, :2] = cells[turned, 1::-1]
+    facets = distinct(_corners(found, found.dim), found.dim)[0]
+    return Straight(vertices, cells, facets, facets[:, :0]).checked()
+
+
+def _charts(found: Any) -> Charts:
+    """Now and then a projection goes astray, so lower degrees are tried where a map is rough."""
+    triangles, places = _corners(found, 3), simplex.nodes(2, charts.DEGREE)
+    best = np.zeros((len(triangles), len(places), found.dim))
+    doubts, orders = (
+        np.full(len(best), np.inf),
+        simplex.lattice(2, charts.DEGREE)[:, 1:].sum(axis=1),
     )
-    found.Curve(degree)
-    vertices, places = np.array(found.Coordinates()), simplex.nodes(2, degree)
-    nodes = np.zeros((len(triangles), len(places), dimension))
-    found.CalcElementMapping(places[:, :2].copy(), nodes)
-    curved = abs(nodes - places @ vertices[triangles]).max(axis=(1, 2)) > 1e-13
-    return vertices, cells, facets, triangles[curved], nodes[curved]
+    for degree in range(charts.DEGREE, charts.DEGREE // 2, -3):
+        nodes, top = np.zeros_like(best), orders > degree - 2
+        found.Curve(degree)
+        found.CalcElementMapping(places[:, :2].copy(), nodes)
+        tails = simplex.analysis(2, charts.DEGREE)[top] @ (nodes - nodes[:, :1])
+        own = abs(simplex.orthogonal(charts.DEGREE, places)[:, top] @ tails).max(axis=(1, 2))
+        better = own < doubts / 2
+        best[better], doubts[better] = nodes[better], own[better]
+        if doubts.max() < SMOOTH:
+            break
+    curved = abs(best - places @ best[:, :3]).max(axis=(1, 2)) > charts.STRAIGHT
+    return Charts(triangles[curved], best[curved], doubts[curved])

@@ -24,6 +24,7 @@ MAX_FACES = 2000
 WELD, SEAM = 1e-9, 1e-6
 # Triangles per radius of curvature, tried in turn until the hull is closed and does not fold.
 FINENESS = (2.0, 4.0, 8.0)
+HARD = "Faces that cross, slivers and cones that end in a point can cause this."
 
 _METRES = {
     "$": ("m", 1e3),
@@ -250,7 +251,7 @@ def _surface(brep: NDArray[np.uint8], gap: float) -> tuple[Hull, float, Array]:
         spanned = np.bincount(middles[closure.firsts(middles * MAX_FACES * 10 + owners)])
         inner = spanned[middles] == 1
         return hull, tolerance, points[np.unique(middles[inner][sampling.picked(owners[inner])])]
-    raise ProblemError("is damaged: its faces cross or do not meet, so it cannot be meshed.")
+    raise ProblemError(f"is damaged or too intricate: its faces cannot be meshed. {HARD}")
 
 
 def _triangles(shape: Shape, fineness: float) -> tuple[Array, Indices, Indices] | None:

@@ -131,15 +131,20 @@ def _domain(box: Array, region: Region, splits: Sequence[Region]) -> list[Shape]
 
 
 def generate(
-    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
+    box: Array,
+    region: Region,
+    splits: Sequence[Region],
+    size: float,
+    finer: Array,
+    caution: float = 1,
 ) -> Any:
-    """Netgen's own mesh, or None if the region is empty."""
+    """Netgen's own mesh, or None if the region is empty. `caution` refines curved sides."""
     dimension = len(box)
     if not (cells := _domain(box, region, splits)):
         return None
     settings = meshing.MeshingParameters(
         maxh=size,
-        curvaturesafety=CURVATURE[dimension],
+        curvaturesafety=caution * CURVATURE[dimension],
         grading=GRADING[dimension],
         segmentsperedge=0.3,
         parallel_meshing=False,

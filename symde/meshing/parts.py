@@ -1,21 +1,20 @@
 """Patches for a region in which solids from files take part."""
 
 from collections.abc import Sequence
-from dataclasses import replace as changed
 from functools import partial
 
 import numpy as np
 
-from symde.meshing import charts, pipeline, worker
+from symde.meshing import pipeline, worker
 from symde.meshing.coarse import Coarse, MeshingError
 from symde.meshing.curving import Bent
 from symde.meshing.exact import EMPTY
+from symde.meshing.following import follow
 from symde.meshing.levels import Level
 from symde.meshing.placed import NEAR, Placed, Skin
 from symde.meshing.ready import as_it_is
 from symde.meshing.regions import EVERYWHERE, NOWHERE, Join, Region, Side, leaves, replace
 from symde.meshing.simplex import Array
-from symde.meshing.straight import Straight, diameters, distinct, lengths, parts
 
 # How far a wall is moved out where it only touches a solid, since it would split its faces.
 CLEARANCE = 0.05
@@ -63,23 +62,7 @@ def _recipes(side: Side, box: Array) -> Region:
 
 
 def _fit(box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array) -> Bent:
-    """Halve the edges that are too long, and the facets that miss their faces."""
-    arguments = box, region, splits, size / pipeline.OVERSHOOT, finer, charts.CHART_DEGREE
+    arguments = box, region, splits, size / pipeline.OVERSHOOT, finer
     if (found := worker.call("symde.meshing.bodies:mesh", *arguments)) is None:
         raise MeshingError(EMPTY)
-    vertices, cells, facets, triangles, nodes = found
-    facets = distinct(facets, len(box))[0]
-    which, atlas = charts.charted(facets, triangles, nodes)
-    mesh = pipeline.tidy(Straight(vertices, cells, facets, np.full_like(which, -1)).checked(), [])
-    mesh = changed(mesh, which=which)
-    while (long := lengths(mesh.vertices, edges := distinct(mesh.cells, 2)[0]) > size).any():
-        mesh, atlas = charts.halve(mesh, atlas, edges[long])
-    for _ in range(pipeline.HALVINGS):
-        bent = charts.bend(mesh, atlas, size)
-        mesh, doubts = bent.mesh, np.append(atlas.doubts, 0)[bent.mesh.which[:, 0]]
-        aim = pipeline.AIM[len(box)] * diameters(mesh.vertices, mesh.facets)
-        if not len(edges := parts(mesh.facets[bent.misses > np.maximum(aim, doubts)], 2)):
-            break
-        longest = edges[np.arange(len(edges)), lengths(mesh.vertices, edges).argmax(axis=1)]
-        mesh, atlas = charts.halve(mesh, atlas, np.unique(longest, axis=0))
-    return changed(bent, misses=bent.misses + doubts)
+    return follow(found[0], found[1], size)

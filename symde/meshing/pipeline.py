@@ -61,7 +61,7 @@ def mesh(
     levels, mesher = _mesher(box, region, splits)
 
     def fit(finer: Array) -> Bent:
-        return _fit(tidy(mesher(size / OVERSHOOT, finer), levels), levels, size, rounding)
+        return _fit(_tidy(mesher(size / OVERSHOOT, finer), levels), levels, size, rounding)
 
     return handed_over(settled(fit, len(box)), surfaces, rounding)
 
@@ -127,7 +127,7 @@ def as_figure(side: Side, box: Array) -> Region | None:
     return None
 
 
-def tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
+def _tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
     """With no spare vertices, positive cells, and the vertices on their levels."""
     mesh = mesh.compact()
     vertices, cells, facets = mesh.vertices, mesh.cells, mesh.facets
@@ -202,7 +202,7 @@ def _errors(bent: Bent, rounding: float) -> Array:
 def _facets_on(bent: Bent, surface: Level | Skin, rounding: float) -> Indices:
     facets, dimension = bent.mesh.facets, bent.mesh.facets.shape[1]
     if isinstance(surface, Skin):
-        return facets[surface.holds(bent.facet_nodes)]
+        return facets[surface.holds(bent.facet_nodes, bent.misses)]
     slack = ON * diameters(bent.mesh.vertices, facets) + 2 * bent.misses + rounding
     rows = np.flatnonzero(abs(gaps(surface, bent.facet_nodes[:, -1])[0]) <= slack)
     inner = simplex.lattice(dimension - 1, GEOMETRY_DEGREE[dimension]).all(axis=1)

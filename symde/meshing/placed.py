@@ -91,12 +91,12 @@ class Skin:
     placed: Placed
     name: str | None = None
 
-    def holds(self, nodes: Array) -> NDArray[np.bool_]:
-        """Whether each facet lies on it. Shape: (facet, node, axis)."""
+    def holds(self, nodes: Array, misses: Array) -> NDArray[np.bool_]:
+        """Whether each facet lies on it, but for its own miss. Shape: (facet, node, axis)."""
         placed, solid, axes = self.placed, self.placed.solid, nodes.shape[-1]
         places = np.vstack([np.full(axes, 1 / axes), (1 + 3 * np.eye(axes)) / (axes + 3)])
         points = simplex.values(GEOMETRY_DEGREE[axes], places) @ nodes
-        found = abs(placed(points)).max(axis=1) <= placed.tolerance + NEAR
+        found = abs(placed(points)).max(axis=1) <= placed.tolerance + 2 * misses + NEAR
         own = placed.shift + points @ placed.matrix
         found &= abs((solid.gradient(own[:, 0]) * unit(areas(own[:, 1:]))).sum(axis=1)) > ALIGNED
         return found & solid.on_side(self.name, own[:, 0]) if self.name else found
