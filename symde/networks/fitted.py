@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,14 +20,28 @@ CHORD_STEPS = 4
 RUN = 8192
 
 
+class Slips(NamedTuple):
+    """What the outward slopes miss where values are given, as the tested residual shows it.
+
+    `facets` are places in the mesh's flat list of facets. `values` (facet, field, facet's node) are
+    the integrals of that miss against each node's feature, with the corners in rising order.
+    """
+
+    facets: np.ndarray
+    values: np.ndarray
+
+
 class FittedNetwork(nn.Module):
     """`weights` (patch, field, node) are the values at each patch's nodes.
 
     `present` (coarse patch, field) says where each field lives. It is NaN elsewhere.
     """
 
-    def __init__(self, mesh: Mesh, weights: Tensor, present: Mask) -> None:
+    def __init__(
+        self, mesh: Mesh, weights: Tensor, present: Mask, slips: Slips | None = None
+    ) -> None:
         super().__init__()
+        self.slips = slips or Slips(np.zeros(0, dtype=np.int64), np.zeros((0, 0, 0)))
         self.mesh, self.present, self.weights = mesh, present, nn.Parameter(weights)
         sizes = (len(simplex.lattice(mesh.dimension, own)) for own in range(1, 99))
         self.degree = next(i for i, size in enumerate(sizes, 1) if size == weights.shape[2])
