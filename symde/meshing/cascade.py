@@ -21,6 +21,8 @@ REACH = 4.0
 CURVATURE = {2: 0.9, 3: 1.3}
 # How fast sizes may change. Faster gives fewer patches, of a worse shape.
 GRADING = {2: 0.8, 3: 0.7}
+# Patches for each edge. Below 1, a short edge does not make its surroundings as fine as itself.
+SEGMENTS = 0.3
 
 
 def outlines(faces: Sequence[Sequence[Sequence[Array]]]) -> Shape:
@@ -146,7 +148,7 @@ def generate(
         maxh=size,
         curvaturesafety=caution * CURVATURE[dimension],
         grading=GRADING[dimension],
-        segmentsperedge=0.3,
+        segmentsperedge=SEGMENTS,
         parallel_meshing=False,
     )
     for *point, own in finer.tolist():
@@ -156,14 +158,14 @@ def generate(
 
 
 def mesh(
-    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
+    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array, caution: float
 ) -> tuple[Array, Array, Array, Array]:
     """Vertices, cells, facets with the middles of their edges, and each facet's side.
 
     Each row of `finer` is a point and the size that is wanted there.
     """
     dimension = len(box)
-    if (found := generate(box, region, splits, size, finer)) is None:
+    if (found := generate(box, region, splits, size, finer, caution)) is None:
         return np.zeros((0, dimension)), np.zeros(0), np.zeros(0), np.zeros(0)
     found.SecondOrder()
     kinds = [found.Elements1D, found.Elements2D, found.Elements3D]

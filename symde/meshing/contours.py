@@ -1,5 +1,7 @@
 """Any level in the plane, traced into splines that meet at its corners."""
 
+from typing import cast
+
 import numpy as np
 from contourpy import contour_generator
 
@@ -7,12 +9,13 @@ from symde.meshing.figures import Figure
 from symde.meshing.levels import Level, gaps, project, roots
 from symde.meshing.regions import EVERYWHERE, NOWHERE, Recipe, Region, Side
 from symde.meshing.simplex import Array, Indices
+from symde.meshing.straight import Truths
 
 # Steps along each axis: a disc whose diameter is a thousandth of the range holds a sample.
 STEPS = 1440
 ROWS_AT_ONCE = 24
-# A curve that is this close to a wall touches it.
-TOUCH = 1e-10
+# A curve that is this close to a wall touches it, or runs along it if for this part of it.
+TOUCH, ALONG = 1e-10, 0.25
 # Points that are closer than this part of a step are one, and a corner is sought within `REACH`.
 CLOSE, REACH = 0.05, 30
 # The turn and the length between a spline's points. Less is closer, and slower to mesh.
@@ -27,7 +30,7 @@ def trace(level: Level, inside: bool, box: Array) -> Region:
     if mask.all() or not mask.any():
         return EVERYWHERE if mask.all() else NOWHERE
     generator = contour_generator(z=mask.astype(float), fill_type="OuterOffset")
-    outlines, offsets = generator.filled(0.5, 2)
+    outlines, offsets = cast(tuple[list[Array], list[Indices]], generator.filled(0.5, 2))
     counts = np.concatenate([np.diff(own) for own in offsets])
     ring = np.repeat(np.arange(len(counts)), counts)
     last = np.append(np.diff(ring) > 0, True)
@@ -58,7 +61,7 @@ def trace(level: Level, inside: bool, box: Array) -> Region:
     return Side(Figure(recipe, (level,))) if faces else NOWHERE
 
 
-def _mask(level: Level, sign: int, axes: Array) -> Array:
+def _mask(level: Level, sign: int, axes: Array) -> Truths:
     """Where `sign*level` is negative. Shape: (y, x)."""
     values = np.empty((STEPS + 1, STEPS + 1))
     for row in range(0, STEPS + 1, ROWS_AT_ONCE):
@@ -69,7 +72,7 @@ def _mask(level: Level, sign: int, axes: Array) -> Array:
     for own, truth in ((values, mask), (values.T, mask.T)):
         for wall, beside in ((0, 1), (-1, -2)):
             touches = abs(own[wall]) < TOUCH * STEPS * abs(own[beside] - own[wall])
-            truth[wall, touches] = truth[beside, touches] & (touches.mean() > 0.25)
+            truth[wall, touches] = truth[beside, touches] & (touches.mean() > ALONG)
     return mask
 
 

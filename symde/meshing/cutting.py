@@ -11,7 +11,7 @@ from symde.meshing.exact import EMPTY
 from symde.meshing.levels import Level, gaps, roots
 from symde.meshing.regions import Region, holds, leaves
 from symde.meshing.simplex import Array, Indices
-from symde.meshing.straight import bisect, determinants, distinct, keys, lengths
+from symde.meshing.straight import Truths, bisect, determinants, distinct, keys, lengths
 
 # Steps along the longest side before any refinement. More find narrower bumps, and cost time.
 STEPS = 12
@@ -56,7 +56,7 @@ def cut(box: Array, region: Region, splits: Sequence[Region], levels: Sequence[L
         negative = negative[origin]
         negative[:, levels.index(level)] = below
 
-    def truth(tree: Region) -> Array:
+    def truth(tree: Region) -> Truths:
         return holds(tree, lambda leaf: negative[:, levels.index(leaf)]) | np.zeros(
             len(cells), bool
         )
@@ -90,7 +90,7 @@ def cut(box: Array, region: Region, splits: Sequence[Region], levels: Sequence[L
 
 def _grid(box: Array) -> tuple[Array, Indices]:
     counts = np.ceil(STEPS * np.diff(box)[:, 0] - 1e-9).astype(int).clip(2) + 1
-    axes = [np.linspace(*ends, count) for ends, count in zip(box, counts, strict=True)]
+    axes = [np.linspace(low, high, count) for (low, high), count in zip(box, counts, strict=True)]
     vertices = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
     firsts = np.arange(len(vertices)).reshape(counts)[:-1, :-1, :-1].ravel()
     paths = [np.cumsum([0, *own]) for own in permutations([counts[1] * counts[2], counts[2], 1])]
@@ -125,7 +125,7 @@ def _resolve(vertices: Array, cells: Indices, level: Level) -> tuple[Array, Indi
         fresh = cells[cells.max(axis=1) >= count]
 
 
-def _cut(vertices: Array, cells: Indices, level: Level) -> tuple[Array, Indices, Indices, Array]:
+def _cut(vertices: Array, cells: Indices, level: Level) -> tuple[Array, Indices, Indices, Truths]:
     """Cells that the level does not cross, where each came from, and whether it is below."""
     distance = gaps(level, vertices)[0]
     signs = np.where(abs(distance) < SNAP, 0, np.sign(distance))

@@ -1,6 +1,7 @@
 """Straight meshes of regions whose leaves Open CASCADE can build."""
 
 from collections.abc import Sequence
+from time import monotonic
 
 import numpy as np
 
@@ -16,6 +17,8 @@ EMPTY = "The region is empty, or too thin to find."
 ON_PLANE, NEAR = 1e-9, 1e-3
 # The points of each side that are tried.
 WITNESSES = 12
+# Curved sides are meshed this much more finely in turn, while their chords cross other sides.
+CAUTIONS = (1, 2, 5)
 
 
 def mesh_figures(
@@ -32,16 +35,28 @@ def mesh_figures(
         return Side(side.leaf.recipe, side.inside)
 
     region, *splits = (replace(own, plain) for own in (region, *splits))
-    points, cells, facets, sides = worker.call(
-        "symde.meshing.cascade:mesh", box, region, splits, size, finer
-    )
-    if not len(points):
-        raise MeshingError(EMPTY)
-    dimension = len(box)
+    deadline = monotonic() + worker.SECONDS
+    for caution in CAUTIONS:
+        try:
+            arguments = (box, region, splits, size, finer, caution)
+            points, *rest = worker.call("symde.meshing.cascade:mesh", *arguments)
+            if not len(points):
+                break
+            return _labelled(levels, points, *rest).checked()
+        except MeshingError:
+            if caution == CAUTIONS[-1] or monotonic() > deadline:
+                raise
+    raise MeshingError(EMPTY)
+
+
+def _labelled(
+    levels: Sequence[Level], points: Array, cells: Indices, facets: Indices, sides: Indices
+) -> Straight:
+    dimension = points.shape[1]
     which = _levels_of(points[facets], sides, levels)
     facets = np.sort(facets[:, :dimension], axis=1)
     once = np.unique(keys(facets), return_index=True)[1]
-    return Straight(points, cells, facets[once], which[once, None]).checked()
+    return Straight(points, cells, facets[once], which[once, None])
 
 
 def _levels_of(points: Array, sides: Indices, levels: Sequence[Level]) -> Indices:

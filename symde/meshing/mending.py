@@ -14,6 +14,7 @@ from symde.meshing.levels import Level, project
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.straight import (
     Straight,
+    Truths,
     diameters,
     distinct,
     gather,
@@ -120,7 +121,7 @@ def _restar(
     return np.vstack([vertices[: fresh[0, 0]], vertices[added]]), member[won[seed]], new
 
 
-def _apexes(middles: Array, ring: Array, real: Indices) -> Array:
+def _apexes(middles: Array, ring: Array, real: Truths) -> Array:
     """Points about the middle of each seed. Shape: (seed, point, axis)."""
     arms = (ring - middles[:, None]) * real[..., None]
     count = real.sum(axis=1)[:, None, None]

@@ -1,7 +1,7 @@
 """From a region to curved patches: mesh it straight, bend it, and mend what folds or misses."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from symde.meshing.figures import Figure
 from symde.meshing.levels import Level, Quadric, gaps, project, walls
 from symde.meshing.mending import mend
 from symde.meshing.placed import Skin
-from symde.meshing.regions import EVERYWHERE, NOWHERE, Region, Side, leaves, replace
+from symde.meshing.regions import EVERYWHERE, NOWHERE, Join, Region, Side, leaves, replace, sides
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.straight import (
     Straight,
@@ -34,6 +34,8 @@ from symde.meshing.traced import mesh_skin
 AIM, WORST = {2: 2e-11, 3: 3e-8}, 1e-2
 # A patch whose Jacobian varies more than this is meshed again. Higher costs patches and time.
 FAIR = 0.1
+# A finer mesh must improve its worst patch by this factor to be worth its patches.
+PROGRESS = 1.5
 # How often a mesh is made, and edges are halved for poor patches and for facets that miss.
 # More would rescue narrower gaps, and waste time at every cusp and apex.
 ATTEMPTS, MENDINGS, HALVINGS = 5, 3, 6
@@ -70,7 +72,12 @@ def settled(fit: Callable[[Array], Bent], dimension: int) -> Bent:
     """The best of some attempts, each of them finer where the one before was poor."""
     finer, best = np.zeros((0, dimension + 1)), None
     for _ in range(ATTEMPTS):
-        bent = fit(finer)
+        try:
+            bent = fit(finer)
+        except MeshingError:
+            if not best:
+                raise
+            break
         if not best or _better(bent, best):
             best = bent
         elif _worst(best) > 0:
@@ -93,7 +100,14 @@ def handed_over(best: Bent, surfaces: Sequence[Level | Skin], rounding: float) -
 def _mesher(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[Level], Mesher]:
     if len(box) == 3 and not all(as_figure(Side(leaf), box) for leaf in leaves(region, *splits)):
         return _tracer(box, region, splits)
-    region, *splits = (replace(own, partial(_shape, box=box)) for own in (region, *splits))
+    # Two traces of one curve would differ a little, and leave slivers between them.
+    bounds = {*region.parts} if isinstance(region, Join) and region.every else {region}
+    known, shape = {*sides(region)}, cache(partial(_shape, box=box))
+    needed: dict[Region, None] = {}
+    for own in splits:
+        needed[~own if ~own in known or ~own in needed else own] = None
+    splits = [own for own in needed if own not in bounds]
+    region, *splits = (replace(own, shape) for own in (region, *splits))
     if region == NOWHERE:
         raise MeshingError(EMPTY)
     splits = [own for own in splits if own not in (EVERYWHERE, NOWHERE)]
@@ -171,7 +185,7 @@ def _halved(
 
 
 def _better(new: Bent, old: Bent) -> bool:
-    return _worst(new) > min(FAIR, max(_worst(old), 1.5 * _worst(old)))
+    return _worst(new) > min(FAIR, max(_worst(old), PROGRESS * _worst(old)))
 
 
 def _finer(bent: Bent) -> Array:

@@ -1,6 +1,6 @@
 """A region as a tree of intersections and unions. The worker reads it too."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -57,9 +57,13 @@ def join(every: bool, parts: Iterable[Region]) -> Region:
     return next(iter(flat)) if len(flat) == 1 else Join(every, tuple(flat))
 
 
+def sides(*regions: Region) -> Iterator[Side]:
+    for own in regions:
+        yield from [own] if isinstance(own, Side) else sides(*own.parts)
+
+
 def leaves(*regions: Region) -> list[Any]:
-    found = ([own.leaf] if isinstance(own, Side) else leaves(*own.parts) for own in regions)
-    return list(dict.fromkeys(leaf for own in found for leaf in own))
+    return list(dict.fromkeys(side.leaf for side in sides(*regions)))
 
 
 def replace(region: Region, by: Callable[[Side], Region]) -> Region:

@@ -11,6 +11,7 @@ from symde.meshing.cutting import Skin
 from symde.meshing.levels import Level, gaps_from, project
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.straight import (
+    Truths,
     bisect,
     distinct,
     gather,
@@ -23,12 +24,16 @@ from symde.meshing.straight import (
 )
 
 # A collapse may leave triangles this round. Lower gives fewer, of a worse shape.
-ROUND = 0.5
+# One that is rounder than `PLENTY` is not worth a flip.
+ROUND, PLENTY = 0.5, 0.8
+# By the cosine of its angle with the side: where a triangle counts as flat, and where in full.
+ASKEW, SQUARE = 0.4, 0.85
 # How fast the size grows away from a point where it is given.
 GROWTH = 0.5
-ROUNDS = 80
+# The most rounds of splits and of collapses, and those that may pass with hardly a change.
+SPLITS, ROUNDS, IDLE = 8, 80, 3
 # While more than this part of the vertices go in a round, each tries only its shortest edges.
-BRISK = 0.03
+BRISK, FEW, MANY = 0.03, 2, 8
 # A normal is taken this far into its triangle, so as to be on the right side of a crease.
 INWARD = 1e-2
 
@@ -52,18 +57,18 @@ class Wishes:
 
 def simplify(skin: Skin, wishes: Wishes) -> Skin:
     skin = _settle(skin, wishes)
-    for _ in range(8):
+    for _ in range(SPLITS):
         skin, before = _split(skin, wishes), skin
         if skin is before:
             break
-    tries, idle = 2, 0
+    tries, idle = FEW, 0
     for _ in range(ROUNDS):
         count = len(skin.vertices)
         skin = _flip(_collapse(skin, wishes, tries), wishes)
         if count - len(skin.vertices) <= BRISK * count:
-            skin, tries = _shift(skin, wishes), 8
+            skin, tries = _shift(skin, wishes), MANY
         idle += count - len(skin.vertices) <= BRISK * count / 5
-        if idle > 3:
+        if idle > IDLE:
             break
     return skin
 
@@ -86,7 +91,9 @@ def _merits(skin: Skin, wishes: Wishes, triangles: Indices, group: Indices) -> A
     area = np.sqrt(np.einsum("ti,ti->t", across, across))
     facing = np.einsum("tci,ti->tc", normals, across).min(axis=1)
     # A triangle that stands askew on its side counts as thinner, and then as inverted.
-    shape = 12**0.5 * np.minimum(area, (facing - 0.4 * area) / 0.45) / squares.sum(axis=1)
+    shape = (
+        12**0.5 * np.minimum(area, (facing - ASKEW * area) / (SQUARE - ASKEW)) / squares.sum(axis=1)
+    )
     turn = np.arccos(
         np.einsum("tci,tci->tc", normals, normals[:, [1, 2, 0]]).min(axis=1).clip(-1, 1)
     )
@@ -94,7 +101,7 @@ def _merits(skin: Skin, wishes: Wishes, triangles: Indices, group: Indices) -> A
     return np.nan_to_num(np.stack([shape / ROUND, wishes.turn / turn, small], axis=1), nan=-1)
 
 
-def _creases(skin: Skin) -> tuple[Indices, Indices, Array, Indices]:
+def _creases(skin: Skin) -> tuple[Indices, Indices, Truths, Indices]:
     """Edges, those of each triangle, whether groups end at each, and a vertex's ends of those."""
     edges, numbers = distinct(skin.triangles, 2)
     groups = gather(numbers, skin.group[:, None], len(edges))
@@ -177,7 +184,7 @@ def _flip(skin: Skin, wishes: Wishes) -> Skin:
     names, edges, known = keys(turns[:, :2]), edges[~crease], keys(edges)
     pairs = np.stack([lookup(names, keys(own)) for own in (edges, edges[:, ::-1])], axis=1)
     before = _merits(skin, wishes, skin.triangles, skin.group).min(axis=1)[pairs // 3].min(axis=1)
-    chosen = (lookup(known, keys(np.sort(turns[pairs, 2]))) < 0) & (before < 0.8 / ROUND)
+    chosen = (lookup(known, keys(np.sort(turns[pairs, 2]))) < 0) & (before < PLENTY / ROUND)
     chosen &= turns[pairs[:, 0], 2] != turns[pairs[:, 1], 2]
     quads, pairs = np.hstack([edges, turns[pairs, 2]])[chosen], pairs[chosen] // 3
     new = quads[:, [[0, 3, 2], [3, 1, 2]]]

@@ -11,6 +11,8 @@ from symde.meshing.coarse import MeshingError
 from symde.meshing.levels import Level, project
 from symde.meshing.simplex import Array, Indices
 
+Truths = NDArray[np.bool_]
+
 
 @dataclass(frozen=True, eq=False)
 class Straight:
@@ -103,7 +105,7 @@ def roundness(corners: Array) -> Array:
     return determinants(sides) / np.sqrt((dimension + 1) * squares**dimension)
 
 
-def winners(claimants: Indices, claims: Indices, merit: Array) -> NDArray[np.bool_]:
+def winners(claimants: Indices, claims: Indices, merit: Array) -> Truths:
     """Claimants that share no claim, the best first. A merit of NaN takes no part."""
     rank = np.argsort(np.argsort(merit, kind="stable"))
     playing, won = ~np.isnan(merit), np.zeros(len(merit), bool)

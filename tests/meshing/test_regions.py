@@ -7,7 +7,7 @@ import pytest
 import sympy
 from sympy import Abs, And, Max, Mod, Or, Rational
 
-from symde.language.nodes import Distance
+from symde.language.nodes import Distance, SolidName
 from symde.meshing import simplex
 from symde.meshing.coarse import GEOMETRY_DEGREE, MeshingError
 from symde.meshing.solids import polygon
@@ -143,7 +143,8 @@ def test_no_patch_crosses_a_split(box, split, volume):
 
 
 def test_a_polygon_with_a_round_hole():
-    side, solids = Distance.of("p", (x, y)), {"p": polygon([[0, 0], [0, 3], [4, 0]])}
+    solids = {"p": polygon([[0, 0], [0, 3], [4, 0]])}
+    side = Distance.of(SolidName.of("p", solids["p"], "triangle"), (x, y))
     hole = (x - 1) ** 2 + (y - 1) ** 2 - R(1, 4)
     found = mesh([(0, 4), (0, 3)], And(side < 0, hole > 0), [side, hole], solids=solids)
     assert volumes(found).sum() == pytest.approx(6 - pi / 4, rel=1e-11)
@@ -168,6 +169,12 @@ def test_no_edge_is_longer_than_the_size():
 def test_an_empty_region_is_refused(region):
     with pytest.raises(MeshingError, match="empty"):
         mesh(SQUARE, region)
+
+
+def test_a_split_may_be_a_traced_side_in_another_scale():
+    side = x**4 + y**4 - R(1, 16)
+    found = mesh(SQUARE, Or(side < 0, y < 0), splits=[-3 * side, side])
+    assert volumes(found).sum() == pytest.approx(2 + gamma(1.25) ** 2 / gamma(1.5) / 2, rel=1e-11)
 
 
 def test_a_side_along_a_jump_is_refused():

@@ -44,3 +44,14 @@ def test_a_forked_daemon_has_a_worker_of_its_own():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(worker.call, (os.getpid,)) != own
     assert worker.call(os.getpid) == own
+
+
+def test_an_interrupt_ends_the_worker_and_the_next_call_works(monkeypatch):
+    def interrupt(pipe):
+        raise KeyboardInterrupt
+
+    before = worker.call(os.getpid)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(worker, "_receive", interrupt)
+        worker.call(time.sleep, 60)
+    assert worker.call(os.getpid) != before

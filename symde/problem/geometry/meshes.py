@@ -33,7 +33,7 @@ def mesh_region(
     worker.start()
     ends = np.array(box, float)
     centre, scale = ends.mean(axis=1), float(np.diff(ends).max())
-    frame = Frame(tuple(symbols), centre, scale, solids)
+    frame = Frame(tuple(symbols), centre, scale)
     unit = (ends - centre[:, None]) / scale
     with np.errstate(all="ignore"):
         found = parts.mesh(

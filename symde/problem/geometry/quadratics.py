@@ -64,7 +64,7 @@ def quadric(terms: Terms, dimension: int) -> Quadric:
         if key:
             (matrix if len(key) == 2 else slope)[key] = weight
     matrix = (matrix + matrix.T) / 2
-    origin = np.linalg.lstsq(matrix, -slope / 2, rcond=1e-12)[0]
+    origin = np.linalg.lstsq(matrix, -slope / 2, rcond=1e-12)[0].astype(float)
     if abs(origin).max() > FAR:
         origin[:] = 0
     exact, constant = [Fraction(own) for own in origin], Fraction(0)

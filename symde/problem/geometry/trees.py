@@ -1,6 +1,6 @@
 """Inequalities as the mesher's trees of levels, in a box of unit size around the origin."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, reduce
@@ -16,7 +16,6 @@ from symde.meshing.levels import Implicit, Level
 from symde.meshing.placed import Placed, Skin
 from symde.meshing.regions import EVERYWHERE, NOWHERE, Region, Side, join
 from symde.meshing.simplex import Array
-from symde.meshing.solids import Solid
 from symde.problem.geometry import quadratics
 from symde.problem.geometry.inequalities import level_of
 from symde.problem.geometry.numeric import evaluate
@@ -42,7 +41,6 @@ class Frame:
     symbols: tuple[sympy.Symbol, ...]
     centre: Array
     scale: float
-    solids: Mapping[str, Solid]
     # One leaf for each zero set, however often it is written.
     _leaves: dict[object, Region] = field(default_factory=dict)
 
@@ -73,6 +71,7 @@ class Frame:
             factor, core = term.as_independent(*self.symbols, as_Add=False)
             if factor.is_number and (found := self._unfold(core, (term - level) / factor)):
                 return found if factor > 0 else ~found
+        level = level.primitive()[1]
         if (opposite := self._leaves.get(-level)) is not None:
             return ~opposite
         return self._leaves.setdefault(level, Side(self._implicit(level)))
@@ -94,7 +93,9 @@ class Frame:
     def _unfold(self, core: sympy.Expr, bound: sympy.Expr) -> Region | None:
         """Where `core < bound`, if that is simpler to say of the core's arguments."""
         if isinstance(core, sympy.Mod):
-            return self._stripes(*core.args, bound)
+            return self._stripes(core.args[0], core.args[1], bound)
+        if core.is_Pow and core.exp.is_odd and bound == 0:
+            return self.negative(core.base)
         if isinstance(core, sympy.Abs | sympy.Max | sympy.Min) and not core.has(*JUMPS):
             options = (core.args[0], -core.args[0]) if isinstance(core, sympy.Abs) else core.args
             every = not isinstance(core, sympy.Min)
@@ -158,25 +159,18 @@ class Frame:
         return self._leaves[key] if terms[some] / own[some] > 0 else ~self._leaves[key]
 
     def _implicit(self, level: sympy.Expr) -> Implicit:
-        special = [node for node in sympy.postorder_traversal(level) if _is_special(node)]
+        # For these, NumPy's power is many times slower than products.
+        powers = [node for node in sympy.postorder_traversal(level) if node.is_Pow]
+        powers = [node for node in dict.fromkeys(powers) if node.exp in range(3, 20)]
 
         def function(points: Array) -> Array:
             known = dict(zip(self.symbols, (self.centre + self.scale * points).T, strict=True))
-            for node in dict.fromkeys(special):
-                if node.is_Pow:
-                    known[node] = reduce(np.multiply, [evaluate(node.base, known)] * int(node.exp))
-                else:
-                    at = np.stack([evaluate(own, known) for own in node.point], axis=1)
-                    known[node] = self.solids[node.name].distance(at)
+            for node in powers:
+                known[node] = reduce(np.multiply, [evaluate(node.base, known)] * int(node.exp))
             return np.asarray(evaluate(level, known), float)
 
         switches = dict.fromkeys(own for own in _switches(level) if own.free_symbols)
         return Implicit(function, tuple(map(self.surface, switches)))
-
-
-def _is_special(node: sympy.Basic) -> bool:
-    """A distance, or a whole power, for which NumPy is far slower than products are."""
-    return isinstance(node, Distance) or (node.is_Pow and node.exp.is_Integer and 2 < node.exp < 20)
 
 
 def _switches(node: sympy.Basic) -> Iterator[sympy.Expr]:
