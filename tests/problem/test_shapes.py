@@ -153,6 +153,15 @@ def test_a_plane_marks_the_faces_of_a_polygon_that_it_holds():
     assert at(problem, rest.where, (0, 1), (1, 0)) == [False, True]
 
 
+def test_a_face_of_the_box_ends_where_that_of_a_polygon_begins():
+    problem = parse(
+        "P = polygon([0, 0], [1, 0], [0, 1]); (x, y) in P or (-1 < x < 0 and 0 < y < 2)",
+        "lap(u) = 0; u = 1 on P; u = 0 on rest",
+    )
+    assert sum(each.right == 1 for each in problem.conditions) == 1
+    assert "u(x, 0) = 0 on x < 0 and x + 1 > 0" in lines(problem)
+
+
 def test_the_normal_of_a_hole_points_into_it():
     problem = parse(f"lap(u) = 1; x, y in [-1, 3]; (x, y) not in {ELL}; u = 0 on boundary")
     flux = problem.expression(f"integral(normal[1] on {ELL})")

@@ -44,7 +44,7 @@ def check_reach(
         if value.name in reader.parts and value in everywhere:
             _check_part(value, moved, place, reader)
         shifted = any(at.free_symbols for at in moved.values())
-        pinned = moved and not shape.is_box and domain.region.free_symbols <= moved.keys()
+        pinned = moved and not shape.is_box and domain.cut <= moved.keys()
         if (shifted or pinned) and not (shifted and value in checked_later):
             points = sample_points(place, limits, shape)
             read = {**points, **{x: evaluate(at, points) for x, at in coordinates.items()}}

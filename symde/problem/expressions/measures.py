@@ -31,7 +31,7 @@ def over_place(argument: Node, is_mean: bool, reader: Reader) -> sympy.Expr:
     domain = reader.domain
     if not domain.variables:
         raise Refusal("A range or a region cannot depend on an integral over the domain.")
-    if moving := domain.region.free_symbols - {*domain.spatial}:
+    if moving := domain.cut - {*domain.spatial}:
         name = min(map(str, moving))
         raise Refusal(f"An integral over a region that changes with {name} is not supported.")
     with reader.demands.apart() as demands:

@@ -83,7 +83,7 @@ def within_region(piece: Piece, pinned: Fixed, shape: Shape) -> list[Piece]:
     if piece.normal is None and len(across) == 1:
         held = [wall for wall in shape.walls if wall.fixed == across]
         if on_solids := [*_faces_of_solids(across, shape)]:
-            held += on_solids + [s for s in shape.sides if s.fixed == across and not s.normal]
+            held = on_solids + [side for side in shape.sides if side.fixed == across]
         met = (_meet(whole, side, shape) for side in held)
         if found := [side for side in met if side and shape.samples.touches(side)]:
             return found

@@ -30,15 +30,15 @@ def plain_bounds(condition: Boolean, axes: Axes, holds: bool = True) -> Array:
     """From solids, ellipsoids and planes across an axis. Without `holds`, where it is false."""
     if isinstance(condition, sympy.And | sympy.Or):
         boxes = np.array([plain_bounds(part, axes, holds) for part in condition.args])
-        return _common(boxes) if isinstance(condition, sympy.And) == holds else _hull(boxes)
+        return _common(boxes) if isinstance(condition, sympy.And) == holds else hull(boxes)
     if not condition.is_Relational:
-        return _everywhere(axes)
+        return everywhere(axes)
     return bounds_below(level_of(condition), axes, holds)
 
 
 def bounds_below(level: sympy.Expr, axes: Axes, below: bool = True) -> Array:
     """Where a level is negative, or without `below`, positive."""
-    box = _everywhere(axes)
+    box = everywhere(axes)
     if solid := solid_of(level):
         if (solid == level) == below:
             box[[*map(axes.index, solid.point)]] = solid.solid.bounds
@@ -66,7 +66,7 @@ def rounded_outward(low: float, high: float) -> tuple[sympy.Rational, sympy.Rati
     return sympy.Rational(ends[0] * unit), sympy.Rational(ends[1] * unit)
 
 
-def _everywhere(axes: Axes) -> Array:
+def everywhere(axes: Axes) -> Array:
     return np.full((len(axes), 2), [-np.inf, np.inf])
 
 
@@ -74,7 +74,7 @@ def _common(boxes: Array) -> Array:
     return np.stack([boxes[..., 0].max(0), boxes[..., 1].min(0)], axis=1)
 
 
-def _hull(boxes: Array) -> Array:
+def hull(boxes: Array) -> Array:
     filled = boxes[(boxes[..., 0] <= boxes[..., 1]).all(1)]
     own = filled if len(filled) else boxes[:1]
     return np.stack([own[..., 0].min(0), own[..., 1].max(0)], axis=1)
@@ -83,7 +83,7 @@ def _hull(boxes: Array) -> Array:
 def _closed_form(condition: Boolean, axes: Axes, box: Array, loosely: bool) -> Array:
     """With `loosely`, also from the highest terms of polynomials, which only give a rough size."""
     if isinstance(condition, sympy.Or):
-        return _hull(np.array([_closed_form(part, axes, box, loosely) for part in condition.args]))
+        return hull(np.array([_closed_form(part, axes, box, loosely) for part in condition.args]))
     terms = sympy.And.make_args(condition)
     levels = [level_of(term) for term in terms if term.is_Relational]
     boxes = [box, *(bounds_below(level, axes) for level in levels)]
@@ -131,7 +131,7 @@ def _eliminated(rows: Array, axis: int) -> Array:
 
 def _polynomial_bounds(level: sympy.Expr, axes: Axes) -> Array:
     """If its highest terms are positive in every direction, they outgrow the others."""
-    box = _everywhere(axes)
+    box = everywhere(axes)
     own, terms = polynomial_of(level) or ((), {})
     degree = max(map(sum, terms), default=0)
     if degree % 2 or not degree:

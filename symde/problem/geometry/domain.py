@@ -85,6 +85,11 @@ class Domain:
     def normals(self) -> dict[sympy.Symbol, sympy.Symbol]:
         return {symbol: normal_component(symbol) for symbol in self.spatial}
 
+    @cached_property
+    def cut(self) -> set[sympy.Symbol]:
+        """The variables that the region depends on."""
+        return self.region.free_symbols
+
     def ends(self, symbol: sympy.Symbol) -> tuple[float, float]:
         """The ends of a range, with an unknown one at its guess."""
         low, high = self.variables[symbol].low, self.variables[symbol].high

@@ -65,6 +65,7 @@ def _unfold(inequality: sympy.Rel) -> Boolean:
     return inequality
 
 
+@lru_cache(maxsize=8192)
 def plane_of(level: sympy.Expr) -> tuple[sympy.Symbol, sympy.Expr] | None:
     """The variable and its value, if the level is a plane across an axis."""
     if len(level.free_symbols) == 1:

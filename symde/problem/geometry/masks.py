@@ -30,7 +30,7 @@ def lies_on(curve: sympy.Expr, samples: Samples) -> Boolean:
 
 def along(curve: sympy.Expr, side: Piece, samples: Samples) -> Piece | None:
     """The side, or the part of it, on which `curve` is zero."""
-    points = samples.points(side)
+    points = samples.evenly(side)
     is_solid = side.level is not None and bool(find(side.level, Distance))
     tolerance = (IN_MASK if is_solid else ON_CURVE) * samples.size_of(curve)
     tolerance += max(map(margin, find(curve, Distance)), default=0.0)
@@ -48,7 +48,7 @@ def along(curve: sympy.Expr, side: Piece, samples: Samples) -> Piece | None:
 
 def _is_parallel(curve: sympy.Expr, side: Piece, samples: Samples) -> Array:
     assert side.normal
-    points, domain = samples.points(side), samples.domain
+    points, domain = samples.evenly(side), samples.domain
     normal = [evaluate(side.normal[n], points) for n in domain.normals.values()]
     # A distance has no slope on a corner of its own, and a one-sided quotient is enough.
     value, step = evaluate(curve, points), samples.step(curve)

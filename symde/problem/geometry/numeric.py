@@ -1,7 +1,7 @@
 """Known expressions at scattered points, for the questions of shape that algebra cannot settle."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -101,12 +101,18 @@ def on_solid(node: OfSolid, *coordinates: Array, orders: Sequence[int] | None = 
     if not known.any() or sum(orders) > isinstance(node, Distance):
         return values
     if any(orders):
-        values[known] = solid.gradient(points[known])[:, orders.index(1)]
+        values[known] = _gradient(solid, points[known].astype(float).tobytes())[:, orders.index(1)]
     elif isinstance(node, Distance):
         values[known] = solid.distance(points[known])
     else:
         values[known] = ~solid.on_side(node.name.partition(".")[2], points[known])
     return values
+
+
+@lru_cache(maxsize=2)
+def _gradient(solid: Any, points: bytes) -> Array:
+    """Its components are asked for one after the other."""
+    return solid.gradient(np.frombuffer(points).reshape(-1, solid.dimension))
 
 
 def _evaluate(node: sympy.Basic, points: Points, slack: float) -> Any:

@@ -12,7 +12,7 @@ from symde.language.nodes import find
 from symde.problem.geometry.domain import normal_component
 from symde.problem.geometry.inequalities import level_of, plane_of, smooth_sides
 from symde.problem.geometry.masks import along, lies_on
-from symde.problem.geometry.numeric import Points, evaluate, select, size
+from symde.problem.geometry.numeric import Points, evaluate, size
 from symde.problem.geometry.samples import INEQUALITIES, Piece, Samples
 from symde.problem.geometry.shape import Shape
 
@@ -127,9 +127,7 @@ class Part(Shape):
 
     def _nudged(self, side: Piece, direction: int) -> Points:
         """Samples of a side, moved off it along its normal."""
-        points = self.samples.points(side._replace(where=sympy.true))
-        points = select(points, evaluate(side.where, points))
-        points = points if size(points) else self.samples.points(side)
+        points = self.samples.evenly(side)
         step = direction * self.samples.step(self.where)
         normal = self.domain.normal_on(side.fixed) if side.normal is None else side.normal
         with np.errstate(all="ignore"):

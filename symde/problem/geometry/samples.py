@@ -76,6 +76,12 @@ class Samples:
             self._on_piece[key] = self._sampled(piece)
         return self._on_piece[key]
 
+    def evenly(self, piece: Piece) -> Points:
+        """As `points`, but with none crowded at the ends of its mask, unless it has no others."""
+        points = self.points(piece._replace(where=sympy.true))
+        points = select(points, evaluate(piece.where, points))
+        return points if size(points) else self.points(piece)
+
     def _sampled(self, piece: Piece) -> Points:
         if piece.where == sympy.false:
             return select(self.box, np.s_[:0])
@@ -294,12 +300,14 @@ class Samples:
     ) -> numeric.Array:
         """Where the region ends on a solid. Its faces may be flush with other sides."""
         step = self.step()
+        own = self.terms.around(level)
+        is_alone = len(own) == 1 and own[0].is_Relational
         normal = {x: step * evaluate(level.diff(x), points) for x in axes}
         near, far = (
             {**points, **{x: points[x] + sign * normal[x] for x in axes}} for sign in (-1, 1)
         )
-        within = self._in_box(near, axes, 0.0) & self.terms.hold(near)
-        return within & ~self.terms.hold(far)
+        within = self._in_box(near, axes, 0.0) & self.terms.hold(near, but=own * is_alone)
+        return within if is_alone else within & ~self.terms.hold(far)
 
     def _onto(self, level: sympy.Expr, starts: Points) -> tuple[Points, numeric.Array]:
         """Points moved toward a level, and which of them have reached it within the box."""

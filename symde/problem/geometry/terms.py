@@ -1,14 +1,14 @@
 """A region as its separate inequalities, so that a question asks only those that are near."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection
 
 import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
 from symde.language.nodes import Distance, find
-from symde.problem.geometry.bounds import plain_bounds
+from symde.problem.geometry.bounds import everywhere, hull, plain_bounds
 from symde.problem.geometry.domain import Domain
 from symde.problem.geometry.inequalities import level_of
 from symde.problem.geometry.numeric import Array, Points, evaluate, margin, size
@@ -32,8 +32,9 @@ class Terms:
             for level in dict.fromkeys(map(level_of, own)):
                 self.holders[level].append(term)
         self.margin = max(map(margin, find(domain.region, Distance)), default=0.0)
-        self.cuts = np.array([plain_bounds(term, self._axes, False) for term in self._terms])
-        self._widened = widened(self.cuts, self.margin)
+        self._index = {term: index for index, term in enumerate(self._terms)}
+        cuts = np.array([plain_bounds(term, self._axes, False) for term in self._terms])
+        self._widened = widened(cuts, self.margin)
 
     def around(self, level: sympy.Expr) -> list[Boolean]:
         """Those in which a level stands, with either sign."""
@@ -44,11 +45,15 @@ class Terms:
         """Those that may be false somewhere in a box."""
         return [self._terms[index] for index in np.flatnonzero(overlaps(self._widened, box))]
 
-    def across(self, plane: Mapping[sympy.Symbol, float]) -> list[Boolean]:
-        """Those that may be false somewhere on a plane."""
-        return self.near(
-            np.array([[plane.get(x, -np.inf), plane.get(x, np.inf)] for x in self._axes])
-        )
+    def across(
+        self, x: sympy.Symbol, at: sympy.Expr, levels: Collection[sympy.Expr] = ()
+    ) -> list[Boolean]:
+        """Those that may be false on a plane; with `levels`, only where those end the region."""
+        own = [self._index[term] for level in levels for term in self.holders[level]]
+        box = hull(self._widened[own]) if own else everywhere(self._axes)
+        if at.is_number:
+            box[self._axes.index(x)] = float(at)
+        return self.near(box)
 
     def hold(self, points: Points, slack: float = 0.0, but: list[Boolean] | None = None) -> Array:
         """Whether all terms hold at each point, or all `but` some."""

@@ -36,7 +36,10 @@ def uncovered(
         taken = covered[frozenset(side.fixed.items()), side.level]
         if side in seams:
             taken = [_share(piece, side, shape) for piece in coupled]
-        left = side._replace(where=sympy.to_nnf(side.where & ~sympy.Or(*taken), False))
+        if side.where in taken:
+            continue
+        where = sympy.to_nnf(side.where & ~sympy.Or(*taken), False) if taken else side.where
+        left = side._replace(where=where)
         if left.where == sympy.false:
             continue
         if shape.is_box or not taken or shape.samples.touches(left):

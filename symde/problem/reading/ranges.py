@@ -52,7 +52,7 @@ def read_shape(names: Names, statements: Statements) -> tuple[Shape, tuple[Deman
             "little of its box must be bounded and star-shaped, as a ball or a simplex is.",
             statements.regions[-1].span,
         )
-    if not shape.is_box and not shape.samples.touches(Piece({})) and not shape.sides:
+    if not shape.is_box and not shape.sides and not shape.samples.touches(Piece({})):
         raise ProblemError(EMPTY, statements.regions[-1].span)
     return shape, tuple(demands)
 
