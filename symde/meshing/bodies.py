@@ -14,12 +14,14 @@ from symde.meshing.charts import Charts
 from symde.meshing.coarse import MeshingError
 from symde.meshing.regions import Region
 from symde.meshing.simplex import Array, Indices
-from symde.meshing.straight import Straight, distinct
+from symde.meshing.straight import Straight, diameters, distinct
 
 # How much finer than usual curved faces are meshed, tried in turn: thin walls need more.
 CAUTIONS = {2: (1.5, 3.0, 6.0), 3: (1.0, 1.6, 2.5, 4.0)}
 # A chart with a smaller tail is good enough.
 SMOOTH = 1e-8
+# A part is meshed again, finer, where a chart's doubt is more than this part of its width.
+DOUBT, ATTEMPTS = 5e-7, {2: 4, 3: 2}
 
 
 def part(brep: NDArray[np.uint8], shift: Array, matrix: Array) -> Shape:
@@ -57,6 +59,28 @@ def mesh(
     box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
 ) -> tuple[Straight, Charts] | None:
     """Positive cells, and the charts of the curved triangles. None if the region is empty."""
+    best, least, axes = None, np.inf, len(box)
+    for _ in range(ATTEMPTS[axes]):
+        if (found := _attempt(box, region, splits, size, finer)) is None:
+            return None
+        facets = found[1].parts(axes)
+        widths = diameters(found[0].vertices, facets.corners)
+        excess = facets.doubts / widths / DOUBT
+        if excess.max(initial=0) < least:
+            best, least = found, excess.max(initial=0)
+        if least <= 1:
+            break
+        # Across a knot of a spline, a chart's error falls with the cube of its width.
+        wanted = (widths * excess.clip(8, 64) ** (-1 / 3))[excess > 1]
+        points = facets.nodes[excess > 1][:, :: facets.nodes.shape[1] // 12]
+        rows = np.column_stack([points.reshape(-1, axes), wanted.repeat(points.shape[1])])
+        finer = np.vstack([finer, rows])
+    return best
+
+
+def _attempt(
+    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array
+) -> tuple[Straight, Charts] | None:
     for caution in CAUTIONS[len(box)]:
         with suppress(meshing.NgException, MeshingError):
             if (found := cascade.generate(box, region, splits, size, finer, caution)) is None:

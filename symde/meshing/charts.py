@@ -98,7 +98,7 @@ def _places(orders: Indices, wanted: Indices) -> Indices:
 def _casteljau(count: int) -> tuple[Indices, Array]:
     """The orders of one degree less, and from nodes to their weights toward each corner."""
     lower, whole = (simplex.lattice(count - 1, own) for own in (DEGREE - 1, DEGREE))
-    inverse: Array = np.linalg.inv(_bernstein(whole, simplex.nodes(count - 1, DEGREE)))
+    inverse = np.asarray(np.linalg.inv(_bernstein(whole, simplex.nodes(count - 1, DEGREE))), float)
     return lower, inverse[_places(whole, lower[:, None] + np.eye(count, dtype=int)).ravel()]
 
 

@@ -35,7 +35,7 @@ def planes(hull: Hull, labels: Indices) -> tuple[Array, Array]:
     return sums[:, 0] / np.bincount(labels)[:, None], unit(sums[:, 1])
 
 
-def outlines(hull: Hull, labels: Indices, gap: float) -> list[list[list[int]]]:
+def _outlines(hull: Hull, labels: Indices, gap: float) -> list[list[list[int]]]:
     """The closed lines of vertices around each flat face in space, with the face on their left."""
     pairs = meetings(hull.vertices, hull.facets)
     edge = pairs[:, labels[pairs[0] // 3] != labels[pairs[1] // 3]].ravel()
@@ -52,6 +52,12 @@ def outlines(hull: Hull, labels: Indices, gap: float) -> list[list[list[int]]]:
         [[own for own in line if not passed[own]] for line in loops(start[mine], end[mine])]
         for mine in (labels[edge // 3] == label for label in range(len(firsts(labels))))
     ]
+
+
+def panels(hull: Hull, labels: Indices, gap: float) -> list[tuple[Array, Array, list[Array]]]:
+    """A point, the normal and the outlines of each flat face in space."""
+    lines = [[hull.vertices[line] for line in face] for face in _outlines(hull, labels, gap)]
+    return list(zip(*planes(hull, labels), lines, strict=True))
 
 
 def loops(start: Indices, end: Indices) -> list[list[int]]:

@@ -80,7 +80,9 @@ def _meshio(path: Path) -> list[Block]:
         # meshio exits where it cannot read.
         except (Exception, SystemExit):
             continue
-    raise ProblemError(f"is damaged: it cannot be read as a mesh in the {formats[0]} format.")
+    raise ProblemError(
+        f"is damaged, or of a version of the {formats[0]} format that meshio cannot read."
+    )
 
 
 def _blocks(mesh: Any) -> list[Block]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from symde.meshing import simplex
 from symde.meshing.coarse import GEOMETRY_DEGREE, MeshingError
 from symde.meshing.figures import Figure
-from symde.meshing.flats import MAX_FLAT_FACES, flat_faces, loops, outlines, planes
+from symde.meshing.flats import MAX_FLAT_FACES, flat_faces, loops, panels, planes
 from symde.meshing.hull import Hull, areas, unit
 from symde.meshing.levels import plane
 from symde.meshing.regions import Recipe
@@ -70,7 +70,6 @@ class Placed:
                 f"The shape has over {MAX_FLAT_FACES:,} flat faces, too many to cut or to mesh "
                 "anew. A STEP file is better: it holds the true curved faces."
             )
-        centres, normals = planes(hull, labels)
         if solid.dimension == 2:
             corners = np.zeros((len(hull.vertices), 2), int)
             corners[hull.facets, [0, 1]] = labels[:, None]
@@ -78,10 +77,9 @@ class Placed:
             rings = [hull.vertices[line][turning[line]] for line in loops(*hull.facets.T)]
             recipe = Recipe("symde.meshing.bodies:polygons", (rings,))
         else:
-            lines = [[hull.vertices[line] for line in face] for face in outlines(hull, labels, gap)]
-            faces = list(zip(centres, normals, lines, strict=True))
+            faces = panels(hull, labels, gap)
             recipe = Recipe("symde.meshing.bodies:polyhedron", (faces, max(2 * gap, SEWING)))
-        return Figure(recipe, tuple(map(plane, centres, normals)))
+        return Figure(recipe, tuple(map(plane, *planes(hull, labels))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,14 @@ from symde.errors import ProblemError
 from symde.meshing import closure, sampling, simplex
 from symde.meshing.cells import Kind, facets_of, middles, mirrored, split
 from symde.meshing.closure import firsts, kinds, place
-from symde.meshing.flats import MAX_FLAT_FACES, flat_faces, planes
+from symde.meshing.flats import MAX_FLAT_FACES, flat_faces, panels, planes
 from symde.meshing.hull import Hull
 from symde.meshing.simplex import Array, Indices
 from symde.meshing.solids import ROUNDING, Solid, extent
 
 MAX_FACETS = 100_000
 MAX_CELLS = 300_000
+MAX_BODIES = 50
 # Files of facets hold about seven digits, so corners this near a plane are meant to be in it.
 DIGITS = 2e-6
 WELD = 1e-10
@@ -49,7 +50,44 @@ def enclosed(blocks: list[Block]) -> Solid:
     size, names = float(np.ptp(points, axis=0).max()), _names(blocks)
     gap = min(DIGITS * float(abs(points).max()), 100 * DIGITS * size)
     vertices, facets, _, member = _simplices(blocks, names, gap / 2)
-    # Two bodies that touch both list the facets between them.
+    try:
+        return _polyhedron(vertices, facets, member, names, gap)
+    except ProblemError:
+        if (joined := _touching(vertices, facets, gap)) is None:
+            raise
+        return joined
+
+
+def _touching(vertices: Array, facets: Indices, gap: float) -> Solid | None:
+    """The union of closed bodies that are listed one after another, if they only touch."""
+    from netgen import occ
+
+    from symde.meshing import bodies, cad
+
+    edges = kinds(closure.ridges(facets)[0])
+    marks = np.random.default_rng(0).integers(1 << 62, size=len(edges))[edges]
+    # A body is complete when each edge so far has come twice.
+    ends = np.flatnonzero(np.bitwise_xor.accumulate(marks)[2::3] == 0) + 1
+    if not 1 < len(ends) <= MAX_BODIES or ends[-1] < len(facets):
+        return None
+    runs = np.split(facets, ends[:-1])
+    hulls = [
+        _polyhedron(vertices, own, np.zeros((len(own), 0), bool), [], gap).hull for own in runs
+    ]
+    _refuse_many(sum(int(own.faces.max()) + 1 for own in hulls), MAX_FLAT_FACES, "flat faces")
+    shapes = [bodies.polyhedron(panels(own, own.faces, gap), gap) for own in hulls]
+    union = occ.Fuse(shapes)
+    volume, apart = (sum(own.mass for own in each) for each in (union.solids, shapes))
+    if len(union.solids) >= len(shapes) or abs(volume - apart) > 10 * DIGITS * volume:
+        return None
+    return cad.solid_of(union, 3, None)
+
+
+def _polyhedron(
+    vertices: Array, facets: Indices, member: Flags, names: list[str], gap: float
+) -> Solid:
+    size, reach = float(np.ptp(vertices, axis=0).max()), float(abs(vertices).max())
+    # A facet may be listed twice. If it then faces both ways, it lies between two bodies.
     same = kinds(np.sort(facets))
     turns = np.sign(np.roll(facets, 1, axis=1) - facets).prod(axis=1)
     kept = firsts(same)[np.bincount(same, turns) != 0]
@@ -62,7 +100,7 @@ def enclosed(blocks: list[Block]) -> Solid:
     hull = Hull(vertices, closure.outward(vertices, facets), faces)
     centres, normals = planes(hull, faces)
     warp = abs(np.einsum("nca,na->nc", hull.corners - centres[faces, None], normals[faces])).max()
-    tolerance = 4 * float(warp) + ROUNDING * float(abs(points).max())
+    tolerance = 4 * float(warp) + ROUNDING * reach
     spread = sampling.scattered(hull.corners, faces)
     bounds = extent(hull.corners.reshape(-1, 3))
     return Solid(hull, bounds, spread, tolerance, _named(names, member, faces))

@@ -182,6 +182,23 @@ def test_shell_within_a_shell_is_a_cavity(tmp_path):
     assert solid.distance([[1.5, 1.5, 1.5], [0.8, 1.5, 1.5]]) == pytest.approx([0.5, -0.2])
 
 
+@pytest.mark.parametrize("other", [CUBE[TRIANGLES], CUBE[TRIANGLES] * [1, -1, 1] + [0, 1, 0]])
+def test_bodies_of_an_stl_file_may_touch_but_not_overlap(tmp_path, other):
+    def read(offset):
+        both = np.vstack([CUBE[TRIANGLES], other + offset])
+        return read_solid(saved(tmp_path / "two.stl", stl_binary(both)))
+
+    assert_is_box(read([1, 0, 0]), [0, 0, 0], [2, 1, 1])
+    assert read([1, 0.5, 0]).distance([[1, 0.8, 0.5]]) == pytest.approx(-0.2)
+    with pytest.raises(ProblemError, match="crosses"):
+        read([0.5, 0.4, 0.3])
+
+
+def test_faces_that_touch_are_one(tmp_path):
+    faces = occ.Compound([occ.MoveTo(at, 0).Rectangle(1, 1).Face() for at in (0, 1)])
+    assert_is_box(read_solid(exported(tmp_path / "two.step", faces)), [0, 0], [2, 1])
+
+
 def test_solids_of_an_stl_file_name_its_sides(tmp_path):
     text = stl_text(CUBE[TRIANGLES[:2]], "inlet") + stl_text(CUBE[TRIANGLES[2:]], "wall")
     solid = read_solid(saved(tmp_path / "duct.stl", text))
