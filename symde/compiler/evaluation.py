@@ -13,6 +13,7 @@ from symde.compiler.callables.differences import Array
 from symde.compiler.program import Axis, Integral, Kernel, Probe
 from symde.compiler.quadrature import nodes, points_of
 from symde.errors import ProblemError
+from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.probing import derivatives
 
@@ -20,6 +21,8 @@ from symde.networks.probing import derivatives
 NODES = 24
 # The panels per axis of a model that has no patches.
 EVEN_PANELS = 2
+# And of one on fitted patches.
+FITTED_PANELS = 40
 # Integrals are taken for this many points at a time, which bounds the memory of nested ones.
 BATCH = 512
 
@@ -107,6 +110,14 @@ def _integrate(
 def _edges(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
     if isinstance(model, PatchNetwork):
         return [np.unique(np.concatenate(edges)) for edges in zip(*model.grids, strict=True)]
+    if isinstance(model, FittedNetwork):
+        # A line meets few of the patches, so a sample of their corners shows where they are small.
+        shares = np.linspace(0, 1, FITTED_PANELS + 1)
+        pairs = zip(model.mesh.vertices.T, axes, strict=True)
+        return [
+            np.union1d(np.quantile(own, shares, method="nearest"), np.linspace(a.low, a.high, 17))
+            for own, a in pairs
+        ]
     require_finite(axes)
     return [np.union1d(np.linspace(a.low, a.high, EVEN_PANELS + 1), a.edges) for a in axes]
 

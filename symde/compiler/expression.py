@@ -55,8 +55,10 @@ class Expression:
         return (torch.complex(*parts) if self.is_complex else parts[0]).expand(count)
 
 
-def compile_expression(problem: Problem, expression: sympy.Expr) -> Expression:
-    """Compile what `problem.expression` has read."""
+def compile_expression(
+    problem: Problem, expression: sympy.Expr, further: Sequence[sympy.Symbol] = ()
+) -> Expression:
+    """Compile what `problem.expression` has read. Its points end with the `further` symbols."""
     source = Source(problem)
     layout = source.layout
     axes = layout.axes(expression.free_symbols)
@@ -74,7 +76,7 @@ def compile_expression(problem: Problem, expression: sympy.Expr) -> Expression:
     symbols = [sympy.Dummy(real=True) for _ in fields]
     constants = (value for value in find(expression, RealValue) if not value.point)
     expression = expression.xreplace({c: symbols[layout.fields_of[c.name][0]] for c in constants})
-    function = Function(source, further=symbols)
+    function = Function(source, further=(*further, *symbols))
     is_complex = function.add(expression) == 2
     kernel = function.define("expression")
     return Expression(kernel, function.probes, axes, is_complex, box, fields, gaps)

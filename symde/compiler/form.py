@@ -76,7 +76,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Form:
-    """The fields are the program's, and then constants that stand for integrals and points.
+    """The fields are the program's, and then constants: multipliers, and `stand_ins` for numbers.
 
     `diffusing` are those with second derivatives, and `pressures` those one degree lower.
     `multipliers` pairs each constant that must come out as zero with the field whose equation it
@@ -88,6 +88,7 @@ class Form:
     conditions: tuple[Condition, ...]
     loads: tuple[Load, ...]
     constants: tuple[int, ...]
+    stand_ins: tuple[int, ...]
     count: int
     diffusing: frozenset[int]
     pressures: frozenset[int]

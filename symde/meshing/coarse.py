@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from symde.errors import SymdeError
-from symde.meshing.simplex import Array, Indices
+from symde.meshing.simplex import Array, Indices, values
 
 # The degree of a curved patch's map, by dimension.
 GEOMETRY_DEGREE = {2: 10, 3: 7}
@@ -30,3 +30,9 @@ class Coarse:
     nodes: Array
     on: tuple[Indices, ...]
     error: float
+
+    def images(self, places: Array) -> Array:
+        """The same barycentric places in each patch. Shape: (patch, place, axis)."""
+        points = places @ self.vertices[self.cells]
+        points[self.curved] = values(GEOMETRY_DEGREE[places.shape[1] - 1], places) @ self.nodes
+        return points

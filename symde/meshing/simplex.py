@@ -48,6 +48,13 @@ def _lobatto(degree: int) -> Array:
     return (np.array([-1, *inner, 1]) + 1) / 2
 
 
+def inside(dimension: int) -> Array:
+    """A point in each facet, and then one in the simplex. No line of symmetry passes through them."""
+    weights = np.vstack([1 - np.eye(dimension + 1), np.ones(dimension + 1)])
+    weights *= np.log(np.arange(5, 6 + dimension))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 def orthogonal(degree: int, points: Array) -> Array:
     """Dubiner's polynomials, orthonormal in the mean, with orders `lattice[:, 1:]`."""
     dimension = points.shape[-1] - 1

@@ -14,6 +14,7 @@ from torch import Tensor
 from symde.compiler.expression import compile_expression
 from symde.compiler.layout import Layout
 from symde.compiler.program import Probe
+from symde.language.nodes import Over, find
 from symde.networks.patches import PatchNetwork, Pointwise
 from symde.problem.model import Problem
 from symde.results.constants import put_in, with_known_domain
@@ -77,6 +78,8 @@ class Solved:
     def reading(self, expression: sympy.Expr) -> Reading:
         """Compile an expression in the problem's names, with the constants as they were found."""
         expression = put_in(expression, self._numbers)
+        if find(expression, Over):
+            return self._with_integrals(expression)
         compiled = compile_expression(self._settled, expression)
         probes = tuple(
             replace(probe, at=self.evaluate.pin(probe.at)) if isinstance(probe, Probe) else probe
@@ -92,6 +95,20 @@ class Solved:
             tuple(places(self._settled, self.fit.network, expression)),
             compiled.is_complex,
             partial(compiled, alone) if is_local else None,
+        )
+
+    def _with_integrals(self, expression: sympy.Expr) -> Reading:
+        from symde.results.integrals import hidden
+
+        problem, network = self._settled, self.fit.network
+        plain, axes = hidden(expression, problem, self.fit), Layout(problem).axes(expression.free_symbols)
+        compiled = replace(compile_expression(problem, plain.expression, plain.symbols), axes=axes)
+        return Reading(
+            expression,
+            lambda points: compiled(network, plain.appended(points)),
+            tuple(axis for axis in problem.call_order if axis in axes),
+            tuple(places(problem, network, plain.expression)),
+            compiled.is_complex,
         )
 
     def table(self, points: NDArray) -> dict[str, NDArray]:

@@ -95,6 +95,7 @@ class Writer:
             conditions,
             added,
             tuple(constants),
+            tuple(field for name in self.local.stand for field in fields[name]),
             sum(map(len, fields.values())),
             frozenset(field for name in diffusing for field in fields[name]),
             frozenset(field for name in pressures for field in fields[name]),

@@ -114,7 +114,8 @@ def plan(
     levels = [tuple(Batch(_tensor(inner[g], device), _tensor(outer[g], device)) for g in groups)]
     while outer.shape[1]:
         parent, rank, is_last = tree(outer)
-        level, groups, outer = _level(outer, groups, parent, rank, waiting & (not is_last), device)
+        below = [(group, own.outer.shape[1]) for group, own in zip(groups, levels[-1], strict=True)]
+        level, groups, outer = _level(outer, below, parent, rank, waiting & (not is_last), device)
         levels.append(level)
     return Dissection(_tensor(columns, device), tuple(levels))
 
@@ -176,13 +177,13 @@ def _groups(fronts: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
 
 def _level(
     weights: np.ndarray,
-    below: list[np.ndarray],
+    below: list[tuple[np.ndarray, int]],
     parent: np.ndarray,
     rank: np.ndarray,
     waiting: np.ndarray,
     device: torch.device,
 ) -> tuple[tuple[Batch, ...], list[np.ndarray], np.ndarray]:
-    """Merge fronts, with outer `weights` and in the batches `below`, into their parents.
+    """Merge fronts, with outer `weights` and in batches `below` of some width, into their parents.
 
     Returns the parents' batches, the parents in each, and their outer weights.
     """
@@ -201,17 +202,16 @@ def _level(
         lengths.append(length)
     pair, sizes = pair.reshape(weights.shape), lengths[0] + lengths[1]
     groups, batches = list(_groups(np.argsort(-sizes, kind="stable"), sizes)), []
-    widths = [np.count_nonzero(weights[children] != spare, axis=1).max() for children in below]
     for group in groups:
         inner, outer = (w[group, : n[group].max()] for w, n in zip(lists, lengths, strict=True))
         slot = np.full(fronts, -1)
         slot[group] = np.arange(len(group))
         feeds = []
-        for source, children in enumerate(below):
+        for source, (children, width) in enumerate(below):
             rows = np.flatnonzero(slot[parent[children]] >= 0)
             if len(rows):
                 child = children[rows]
-                own = pair[child, : widths[source]]
+                own = pair[child, :width]
                 columns = place[own] + inner.shape[1] * stays[own]
                 run = rows[-1] - rows[0] + 1 == len(rows)
                 picked = slice(rows[0], rows[-1] + 1) if run else _tensor(rows, device)

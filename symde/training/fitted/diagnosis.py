@@ -94,7 +94,7 @@ class Signs:
                         ).sum() / outflow.site.measure.expand_as(miss).sum()
                         misfits.append(float(mean.sqrt()) / max(sizes[condition.fixes[0]], 1e-300))
         return cls(
-            solved.response,
+            solved.response * [field in form.diffusing for field in range(len(solved.response))],
             max(misfits, default=0.0),
             [own.unknown for own in space.parts.program.fields],
         )

@@ -78,8 +78,16 @@ class Equations:
         return np.where(is_odd, near, values)
 
     def placed(self, vector: Tensor) -> Tensor:
-        """The vector with the values that the conditions give."""
-        return vector.index_copy(0, self.space.tensor(self.fixed), self.space.tensor(self.values))
+        """The vector with the values that conditions give, and those of its integrals."""
+        space = self.space
+        vector = vector.index_copy(0, space.tensor(self.fixed), space.tensor(self.values))
+        if entries := list(map(space.entry, self.form.stand_ins)):
+            totals = space.blank()
+            for own in self.added:
+                if own.load.point != () and own.load.tests[0] in self.form.stand_ins:
+                    own.site.test(own(own.site.read(vector, own.keys)), totals)
+            vector[entries] = totals[entries]
+        return vector
 
     def in_cells(self, marks: Mask) -> list[Site]:
         """The sites on marked coarse patches."""
@@ -97,9 +105,12 @@ class Equations:
         return [own for rim in self.parts.rims for own in self._outflows(rim)]
 
     @cached_property
+    def added(self) -> list[Added]:
+        return [own for load in self.loads for own in self._added(load)]
+
+    @property
     def integrands(self) -> list[Integrand]:
-        added = (own for load in self.loads for own in self._added(load))
-        return [*self.interiors, *self.outflows, *added]
+        return [*self.interiors, *self.outflows, *self.added]
 
     def _outflows(self, rim: Rim) -> list[Outflow]:
         form, space = self.form, self.space
@@ -199,10 +210,8 @@ class Equations:
                 rows, columns = (slice(*space.offsets[own : own + 2]) for own in (tested, read))
                 total[:, rows, columns].index_add_(0, space.tensor(cells), matrix)
                 for (a, b), slope in slopes.items() if isinstance(integrand, Interior) else ():
-                    size = float(slope[:, 0].abs().mean()) / space.mesh.length ** (
-                        bool(a) + bool(b)
-                    )
-                    usual[tested, read] = max(usual[tested, read], size)
+                    size = float(slope[:, 0].abs() @ site.stretch[:, 0]) / space.volumes.sum()
+                    usual[tested, read] += size / space.mesh.length ** (bool(a) + bool(b))
         return total, usual
 
 

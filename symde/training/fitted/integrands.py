@@ -105,7 +105,7 @@ class Added:
         self.site, self.load, self.keys = site, load, keys_of(load.rows)
         self.coordinates = site.coordinates
         if facing is not None:
-            self.coordinates = [*beside(site, 1), *(facing * own for own in site.normal)]
+            self.coordinates = [*beside(site, 1), *(facing * own for own in site.frame.normal)]
 
     def __call__(self, jets: Jets) -> Jets:
         outputs = run(self.load.rows, self.coordinates, jets)
@@ -114,11 +114,7 @@ class Added:
 
 def beside(site: Site, side: int) -> list[Tensor]:
     """The points of facets, just inside (1) or outside (-1) if a coefficient may jump there."""
-    if not site.space.form.splits:
-        return site.coordinates
-    sizes = sum(own.abs() for own in site.coordinates)
-    depth = side * (10 * site.space.mesh.coarse.error * site.height + 1e-14 * sizes)
-    return [x - depth * n for x, n in zip(site.coordinates, site.normal, strict=True)]
+    return site.frame.beside(side) if site.space.form.splits else site.coordinates
 
 
 class Outflow:
@@ -148,12 +144,12 @@ class Outflow:
 
     def _fluxes(self, jets: Jets) -> dict[int, Tensor]:
         """The outward flux of each equation that is tested here."""
-        fluxes, width = {}, len(self.site.normal) + 1
+        fluxes, width = {}, len(self.site.frame.normal) + 1
         for law, side in self.rim.laws:
             outputs = run(law.rows, self.points[side], jets)
             for row, field in enumerate(law.tests):
                 if self.rim.ending.get(field) == side and field not in self.rim.fixed:
-                    pairs = zip(outputs[row * width + 1 :], self.site.normal, strict=False)
+                    pairs = zip(outputs[row * width + 1 :], self.site.frame.normal, strict=False)
                     fluxes[field] = side * torch.stack(
                         [(f * n).expand(self.site.shape) for f, n in pairs]
                     ).sum(0)
@@ -162,7 +158,7 @@ class Outflow:
     def misses(self, jets: Jets) -> dict[int, Tensor]:
         found: list[Tensor] = []
         for condition, sign in self.rim.weak:
-            normal = [sign * own for own in self.site.normal]
+            normal = [sign * own for own in self.site.frame.normal]
             found += run(condition.rows, [*self.points[1], *normal], jets)
         return dict(enumerate(own.expand(self.site.shape) for own in found))
 
@@ -175,7 +171,7 @@ class Outflow:
         values, slopes = self._normal_parts(slopes_of(self._fluxes, jets), tested)
         fluxes = torch.where(pressures, values, slopes)
         values, slopes = self._normal_parts(slopes_of(self.misses, jets), range(count))
-        softness = site.height[..., None, None] / (PENALTY * site.space.degree**2)
+        softness = site.frame.height[..., None, None] / (PENALTY * site.space.degree**2)
         values, slopes = torch.where(pressures, values, values * softness), slopes * ~pressures
         conditions = torch.where(slopes.any(dim=-1, keepdim=True), slopes, values)
         lengths = conditions.square().sum(dim=-1, keepdim=True).sqrt()
@@ -196,6 +192,10 @@ class Outflow:
             if shares[..., i, row].any()
         }
 
+    def conductances(self, jets: Jets) -> Tensor:
+        """Each ending field's flux by each one's outward slope. Shape: (patch, point, ., .)."""
+        return self._normal_parts(slopes_of(self._fluxes, jets), [*self.rim.ending])[1]
+
     def _normal_parts(
         self, slopes: Mapping[tuple[int, Key], Tensor], names: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
@@ -204,7 +204,7 @@ class Outflow:
         parts = site.space.zeros(2, *site.shape, len(names), len(ending))
         for (name, (field, jet)), slope in slopes.items():
             if field in ending and name in names:
-                own = slope * ending[field] * site.normal[jet - 1] if jet else slope
+                own = slope * ending[field] * site.frame.normal[jet - 1] if jet else slope
                 parts[min(jet, 1), :, :, names.index(name), [*ending].index(field)] += own
         return parts[0], parts[1]
 

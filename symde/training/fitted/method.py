@@ -1,7 +1,8 @@
 """Refine and raise the degree until two solves agree."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from math import inf, log10
+from math import inf
 
 import numpy as np
 import torch
@@ -15,23 +16,36 @@ from symde.training.adaptation.attempt import Order
 from symde.training.fit import Fit
 from symde.training.fitted import diagnosis
 from symde.training.fitted.corners import find_corners
+from symde.training.fitted.equations import Equations
 from symde.training.fitted.fits import Fits
 from symde.training.fitted.modes import Modes
 from symde.training.fitted.parts import Parts
 from symde.training.fitted.plain import Plain
+from symde.training.fitted.slips import slips
 from symde.training.fitted.solver import Solved, System, reach
 from symde.training.fitted.space import Space, State
 from symde.training.fitted.starts import seeing
 from symde.training.fitted.tails import Tails, modal
 from symde.training.loop import Ledger
 from symde.training.progress import log
+from symde.training.targets import PASSABLE
 from symde.training.warm import Start
 
-# By dimension: the largest first patch against the domain; the lowest degree, its step, the highest.
+# By dimension: the largest first patch, against the domain.
 FIRST_SIZE = {2: 0.35, 3: 0.6}
-DEGREES = {2: (4, 2, 14), 3: (3, 1, 9)}
-# In space, one refinement aims to gain this factor, since the aim itself is often out of reach.
-AMBITION = 30.0
+# The first degree, its step, the one that the mesh is made for, and the highest.
+DEGREES = {2: (4, 2, 10, 16), 3: (3, 1, 7, 9)}
+# The most that one refinement tries to gain.
+AMBITION = {2: 1e6, 3: 100.0}
+# By how much a forecast of the tails is too high, for each degree that it looks ahead.
+GLOOM = 2.0
+# The difference of two solves is the error of the lower. The higher one's is less by as much as its
+# tails are, times a margin; but no more than that gain is believed.
+MARGIN, MOST_GAIN = 3.0, 20.0
+# A check takes about this many times the work and the memory of the solve that it checks.
+CHECK = 2.2
+# The tails of the lower solve may be this many times the target.
+LEEWAY = 2.0
 # No estimate is smaller: the two solves share some of their rounding.
 FLOOR = 1e-13
 # A field under this part of its reach, on which two solves do not agree, is zero.
@@ -43,6 +57,7 @@ class Checked:
     """A solution, and its relative distance from one of a lower degree."""
 
     tails: Tails
+    equations: Equations
     error: float
     doubt: str | None = None
 
@@ -56,15 +71,18 @@ def train_fitted(
             method.run()
     if not (best := method.best):
         raise ConvergenceError(ledger.reason)
+    with torch.no_grad():
+        state = best.tails.state
+        network = state.network(len(program.fields), slips(best.equations, state))
     notes = [*method.task.notes, *best.tails.notes]
     if any(field.guess for field in program.fields) and not best.tails.state.vector.any():
         notes.append(findings.ZERO)
     return Fit(
-        best.tails.state.network(len(program.fields)),
+        network,
         best.error,
         tuple(ledger.history),
         tuple((axis.low, axis.high) for axis in program.axes),
-        best.doubt or method.obstacle,
+        best.doubt or (method.obstacle if best.error > (tol or PASSABLE) else None),
         tuple(notes),
         standard_errors=method.task.standard_errors,
     )
@@ -81,16 +99,8 @@ class Refinement:
         self.corners = find_corners(self.parts)
         kind = Modes if program.eigenvalue is not None else Fits if program.has_data else Plain
         self.task = kind(program, ledger, target, lambda: ledger.work < ledger.limits.work / 2)
-        lowest, self.rise, self.highest = DEGREES[self.dimension]
-        # The degree at which the mesh is to meet the target.
-        self.goal = int(
-            np.clip(2 * round(-log10(target) / 2), lowest, self.highest - 2 * self.rise)
-        )
-        first = (
-            max(lowest, self.goal - self.rise)
-            if self.dimension == 2 and program.form.linear
-            else lowest
-        )
+        first, self.rise, self.top, self.highest = DEGREES[self.dimension]
+        first += self.rise * (target < 1e-6 and program.form.linear and self.dimension == 2)
         space = Space(self.parts, self.parts.mesh, first, device)
         self.first = space.on(seeing(space), first)
         self.best: Checked | None = None
@@ -103,7 +113,7 @@ class Refinement:
     def run(self) -> None:
         solved = self._first_solution()
         tails = Tails(solved.state, self.corners)
-        self.best = Checked(tails, inf)
+        self.best = Checked(tails, solved.system.equations, inf)
         while self.best.error > self.order.target:
             if not (system := self._next(tails, self._scales(tails, solved))):
                 return
@@ -118,7 +128,7 @@ class Refinement:
             if system.space.degree > degree:
                 self._check(tails, solved, start, before)
             elif self.best.error == inf:
-                self.best = Checked(tails, inf, self.best.doubt)
+                self.best = Checked(tails, solved.system.equations, inf, self.best.doubt)
 
     def _first_solution(self) -> Solved:
         """On too coarse a mesh, a nonlinear problem may have none."""
@@ -155,58 +165,68 @@ class Refinement:
     def _next(self, tails: Tails, scales: Array) -> System | None:
         """The system to solve next, if one is worth its work."""
         assert self.best
-        space, target = tails.state.space, self.order.target
-        now = float(np.linalg.norm(np.concatenate(tails.errors(scales, space.degree))))
-        self.tailed = now
-        error = self.best.error if self.best.tails is tails else max(now, 0.0)
-        for mesh, degree in self._options(tails, scales, now):
+        space, limits = tails.state.space, self.ledger.limits
+        self.tailed, is_checked = (
+            tails.total(scales),
+            self.best.tails is tails and self.best.error < inf,
+        )
+        error = self.best.error if is_checked else self.tailed / self.slack
+        self.obstacle = None
+        for mesh, degree in self._options(tails, scales):
             system = System(self.task.equations(space.on(mesh, degree)))
             # A solve that does not check the last needs a check of its own.
-            work = system.factorisation_work * (1 if degree > space.degree else 3.5)
-            is_due = self.best.error == inf and degree > space.degree and mesh is space.mesh
-            if system.memory > self.ledger.limits.memory:
-                self.obstacle = self.ledger.limits.too_large(system.space.size, system.memory)
-            elif is_due or self.order.pays(
-                max(error, min(self.best.error, 1.0)), self.ledger.work + work
-            ):
-                self.ledger.progress.report_error(f"{len(mesh.cells)} patches", error, target)
+            growth = 1 if degree > space.degree else CHECK
+            work = self.ledger.work + system.factorisation_work * (1 + (growth > 1) * growth)
+            if system.memory * growth > limits.memory:
+                self.obstacle = limits.too_large(system.space.size, system.memory * growth)
+            elif self.order.pays(error, work) or (mesh is space.mesh and not is_checked):
+                self.ledger.progress.report_error(
+                    f"{len(mesh.cells)} patches", error, self.order.target
+                )
                 log.debug(
                     "%d patches of degree %d, %d weights; tails %.1e, work %.2f",
                     len(mesh.cells),
                     degree,
                     system.space.size,
-                    now,
+                    self.tailed,
                     work,
                 )
                 self.obstacle = None
                 return system
-        if self.best.error <= (self.order.tol or 1e-3):
-            self.obstacle = None
         return None
 
-    def _options(self, tails: Tails, scales: Array, now: float) -> list[tuple[Mesh, int]]:
-        """Meshes and degrees, the most useful first. The last only checks what there is."""
-        space = tails.state.space
-        degree, is_plane = space.degree, self.dimension == 2
-        tolerance = self.slack * max(self.order.target, 0.0 if is_plane else now / AMBITION)
-        higher = degree + self.rise
-        ahead = max(self.goal if is_plane else degree + 2, degree)
-        by_patch, by_corner = tails.errors(scales, min(ahead, self.highest - self.rise))
-        is_done = np.linalg.norm([*by_patch, *by_corner]) <= tolerance and higher <= self.highest
-        if is_plane and degree >= self.goal and not is_done:
-            higher, (by_patch, by_corner) = self.goal, tails.errors(scales, self.goal)
-        elif higher > self.highest:
-            higher = degree - self.rise
-        # One halving gains two to the power of the degree. Short of that, a higher one is wasted.
-        if np.linalg.norm(by_patch) > 2**ahead * tolerance:
-            higher = min(higher, degree)
-        if higher <= degree:
+    def _options(self, tails: Tails, scales: Array) -> Iterator[tuple[Mesh, int]]:
+        """Meshes and degrees, the most useful first. The last only checks what there is.
+
+        A degree is cheaper than patches, so these are split only where the top degree would fail.
+        """
+        space, aim = tails.state.space, self.slack * self.order.target * LEEWAY
+        degree, higher = space.degree, space.degree + self.rise
+        # In space the aim is often out of reach, and a mesh for it would leave no work for degrees.
+        tolerance = max(aim, self.tailed / AMBITION[self.dimension])
+        ahead = max(self.top, degree) if higher <= self.highest else self.top
+        by_patch, by_corner = tails.errors(scales, ahead)
+        # Where most patches fail, the solution is smooth and large, and more degrees pay still.
+        is_wide = np.mean(by_patch * np.sqrt(len(by_patch)) > tolerance) > 0.5
+        if is_wide and ahead + 2 * self.rise <= self.highest:
+            by_patch, by_corner = tails.errors(scales, ahead := ahead + self.rise)
+        if degree < ahead:
+            # The weights of a smooth function fall ever faster, so a forecast is too gloomy.
+            by_patch = by_patch / GLOOM ** (ahead - degree)
+            if np.linalg.norm(by_patch) > 2**ahead * tolerance and degree >= self.top - self.rise:
+                higher = degree
+        elif (
+            higher > self.highest or (total := np.linalg.norm([*by_patch, *by_corner])) > tolerance
+        ):
             tolerance = min(tolerance, float(np.linalg.norm([*by_patch, *by_corner])) / 3)
+            # A near miss is mended in the solve that checks it.
+            if higher > self.highest or total > MOST_GAIN * aim / LEEWAY:
+                higher = self.top
         mesh = tails.refined(by_patch, by_corner, tolerance / 2, deepen=higher > degree)
-        options = [(mesh, higher)] * (mesh is not space.mesh or higher > degree)
-        if degree + self.rise <= self.highest and options[:1] != [(space.mesh, degree + self.rise)]:
-            options.append((space.mesh, degree + self.rise))
-        return options
+        if mesh is not space.mesh:
+            yield mesh, higher
+        if degree + self.rise <= self.highest:
+            yield space.mesh, degree + self.rise
 
     def _check(self, tails: Tails, solved: Solved, lower: State, before: diagnosis.Signs) -> None:
         assert self.best
@@ -218,6 +238,8 @@ class Refinement:
         )
         apart = float((differences / self._scales(tails, solved).clip(1e-300)).max())
         signs = diagnosis.Signs.of(solved)
+        tailed = tails.total(self._scales(tails, solved))
+        apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), 1 / MOST_GAIN, 1)
         error = max(apart, solved.left, signs.misfit, space.mesh.coarse.error, FLOOR)
         doubt = signs.doubt(before, apart)
         log.info(
@@ -227,6 +249,6 @@ class Refinement:
             doubt or f"error {error:.1e}",
         )
         if doubt or error < self.best.error:
-            self.best = Checked(tails, inf if doubt else error, doubt)
-        if self.tailed <= self.slack * self.order.target < apart:
+            self.best = Checked(tails, solved.system.equations, inf if doubt else error, doubt)
+        if self.tailed <= self.slack * self.order.target * LEEWAY and apart > self.order.target:
             self.slack *= max(0.3 * self.order.target / apart, 1e-3)

@@ -1,11 +1,10 @@
 """An eigenproblem: the mode nearest the guess, followed from space to space."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
 from symde.errors import ConvergenceError
+from symde.meshing import simplex
 from symde.training.algebra.arnoldi import ritz_pairs
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.plain import Plain
@@ -47,7 +46,7 @@ class Modes(Plain):
         shift = last if self.is_chosen else self.guess
         size = abs(shift) or 1 / space.mesh.length**2
         shift += DETUNING * size * (1 if self.is_chosen else 1e3)
-        base = space.blank()
+        base = system.equations.placed(space.blank())
         base[entry] = shift + DIFFERENCE * size
         slopes = system.equations.matrices(base)[0]
         base[entry] = shift
@@ -73,7 +72,7 @@ class Modes(Plain):
         mode = space.tensor((vectors[:, cluster] @ amounts[cluster]).real) @ basis
         mode[entry] = self.before = float(eigenvalues[best].real)
         state = self._normalised(system.equations, State(space, mode))
-        self.is_chosen |= moved < SETTLED * size and start.vector.count_nonzero() > 1  # type: ignore[assignment]
+        self.is_chosen |= bool(moved < SETTLED * size and start.vector.count_nonzero() > 1)
         response = space.sizes(state.vector)[: len(self.program.fields)]
         return Solved(state, system, inverse, matrices, 0 * response, 0 * response, converged=True)
 
@@ -88,14 +87,7 @@ class Modes(Plain):
         def scaled(factor: float) -> State:
             vector = state.vector * (factor / height)
             vector[entry] = state.vector[entry]
-            extra = (
-                space.tensor(np.arange(space.entry(len(self.program.fields)), space.size))
-                if space.form.count > len(self.program.fields)
-                else None
-            )
-            if extra is not None:
-                vector[extra] += equations.residual(vector)[extra]
-            return replace(state, vector=vector)
+            return State(space, equations.placed(vector))
 
         if not any(self.program.eigenvalue in load.tests for load in space.form.loads):
             name, place = self.program.fields[field].unknown, ", ".join(f"{x:g}" for x in point)
@@ -119,21 +111,10 @@ class Modes(Plain):
 def _peak(state: State) -> tuple[int, np.ndarray]:
     """The first function, and an inner point with short coordinates near which it is largest."""
     space = state.space
-    field = next(index for index, degree in enumerate(space.degrees) if degree)
-    values = np.abs(space.nodal(state.vector)[field][:, space.mesh.dimension + 1 :])
-    inner = simplex_inner(space, field)
-    cell, node = np.unravel_index(values[:, inner].argmax(), values[:, inner].shape)
-    point = node_points(space.mesh, space.degrees[field])[cell, space.mesh.dimension + 1 :][inner][
-        node
-    ]
+    field, degree = next((field, degree) for field, degree in enumerate(space.degrees) if degree)
+    corners = np.count_nonzero(simplex.lattice(space.mesh.dimension, degree), axis=1)
+    values = np.abs(space.nodal(state.vector)[field]) * (corners == corners.max())
+    cell, node = np.unravel_index(values.argmax(), values.shape)
+    point = node_points(space.mesh, degree, np.array([cell]))[0, node]
     digits = -int(np.floor(np.log10(space.mesh.edge_lengths[cell].min() / 100)))
     return field, np.array([float(f"{x:g}") for x in point.round(digits)]) + 0
-
-
-def simplex_inner(space: Space, field: int) -> np.ndarray:
-    from symde.meshing import simplex
-
-    lattice = simplex.lattice(space.mesh.dimension, space.degrees[field])[
-        space.mesh.dimension + 1 :
-    ]
-    return np.count_nonzero(lattice, axis=1) == np.count_nonzero(lattice[-1])

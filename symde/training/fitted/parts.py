@@ -10,7 +10,7 @@ from symde.compiler.form import Condition, Law, Rows, UnfitError
 from symde.compiler.program import Kernel, Program
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh, fingerprints
-from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse
+from symde.meshing.coarse import Coarse
 from symde.meshing.cracks import cracked
 from symde.meshing.simplex import Array
 
@@ -46,9 +46,8 @@ class Parts:
 
     def _lay(self, coarse: Coarse) -> None:
         mesh = self.mesh = Mesh.of(coarse)
-        corners = np.eye(mesh.dimension + 1)
-        self.centres = self._images(corners.mean(axis=0, keepdims=True))[:, 0]
-        self.middles = self._images((1 - corners) / mesh.dimension)
+        points = coarse.images(simplex.inside(mesh.dimension))
+        self.middles, self.centres = points[:, :-1], points[:, -1]
         marks = fingerprints(len(mesh.vertices))
         keys = marks[mesh.facets].sum(axis=2)
         order = np.argsort(keys, axis=None)
@@ -63,13 +62,6 @@ class Parts:
         self.across = np.where(mesh.twins >= 0, mesh.twins // (mesh.dimension + 1), -1)
         self.beyond = self.present[self.across] & (self.across >= 0)[..., None]
         self.held = [self.facets(own.rows) for own in self.form.conditions]
-
-    def _images(self, places: Array) -> Array:
-        mesh = self.mesh
-        points = places @ mesh.vertices[mesh.cells]
-        table = simplex.values(GEOMETRY_DEGREE[mesh.dimension], places)
-        points[mesh.coarse.curved] = table @ mesh.nodes
-        return points
 
     def within(self, rows: Rows) -> Mask:
         return _known(rows.mask, self.centres) > 0
@@ -167,7 +159,7 @@ class Parts:
         other = object.__new__(Parts)
         other.__dict__.update(self.__dict__)
         laws = tuple(_harmonic(law, dimension, self.mesh.length) for law in form.laws)
-        other.form, other.rims = replace(form, laws=laws, loads=()), []
+        other.form, other.rims = replace(form, laws=laws, loads=(), stand_ins=()), []
         return other
 
 

@@ -12,7 +12,7 @@ from symde.meshing import simplex
 from symde.meshing.bisection import Mesh, fingerprints
 from symde.meshing.coarse import GEOMETRY_DEGREE
 from symde.meshing.simplex import Array, Indices
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import FittedNetwork, Slips
 from symde.training.fitted.parts import Parts
 
 
@@ -139,10 +139,10 @@ class State:
             nodal[field] = nodal[field] @ _elevation(dimension, old, new).T
         return State(space, space.packed(nodal))
 
-    def network(self, fields: int) -> FittedNetwork:
+    def network(self, fields: int, slips: Slips | None = None) -> FittedNetwork:
         """Of the first fields, all at the full degree."""
         space, dimension = self.space, self.space.mesh.dimension
         pairs = zip(space.nodal(self.vector)[:fields], space.degrees, strict=False)
         weights = [own @ _elevation(dimension, degree, space.degree).T for own, degree in pairs]
         present = space.parts.present[:, :fields]
-        return FittedNetwork(space.mesh, space.tensor(np.stack(weights, axis=1)), present)
+        return FittedNetwork(space.mesh, space.tensor(np.stack(weights, axis=1)), present, slips)

@@ -175,10 +175,14 @@ class Tails:
         energy = (ENERGY * space.degree**2 * largest / heights) ** 2 * shares
         local = (tails[cells] * np.sqrt(self.shares[cells])).max(axis=1)
         count = len(self.corners.powers)
-        far = np.bincount(which, np.minimum(energy, np.sqrt(shares)), count)
+        far = np.bincount(which, np.minimum(energy, np.sqrt(shares) / space.degree**2), count)
         by_corner = np.maximum(far, np.sqrt(np.bincount(which, local**2, count)))
         by_patch[cells] = 0
         return by_patch, by_corner * (space.degree / degree) ** 2
+
+    def total(self, scales: Array) -> float:
+        """The relative error that all the tails stand for."""
+        return float(np.linalg.norm(np.concatenate(self.errors(scales, self.state.space.degree))))
 
     def refined(self, by_patch: Array, by_corner: Array, tolerance: float, deepen: bool) -> Mesh:
         """The mesh on which those errors would meet a tolerance, or come as near as one step can.

@@ -1,0 +1,238 @@
+"""Integrals over the domain, its parts and its sides, on a trained network."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy
+import torch
+from torch import Tensor, nn
+
+from symde.compiler.evaluation import read_probes
+from symde.compiler.program import Kernel, Probe
+from symde.compiler.tested.integrals import Integrand
+from symde.errors import ProblemError
+from symde.language.nodes import Over, find
+from symde.meshing import simplex
+from symde.meshing.bisection import Mask, Mesh
+from symde.meshing.simplex import Array
+from symde.networks.fitted import FittedNetwork
+from symde.problem.model import Problem
+from symde.training.fit import Fit
+from symde.training.fitted import frames
+from symde.training.fitted.frames import Frame, Rule
+
+# A facet lies on a level if that is this much smaller there than in the middle of its patch.
+ON_LEVEL = 1e-4
+# On a mesh of its own, by dimension: the largest patch, and the points per axis of the two rules.
+SIZE, COUNTS = 0.3, {2: (10, 14), 3: (5, 7)}
+# That mesh is halved until the rules agree to the solution's error, within so many points.
+MOST_POINTS, FINEST = 1_500_000, 1e-11
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """An expression with `symbols` for the real and imaginary parts of its outermost integrals."""
+
+    expression: sympy.Expr
+    symbols: list[sympy.Symbol]
+    integrals: list["Integral"]
+
+    def appended(self, points: Tensor) -> Tensor:
+        """Points (point, variable), with the values of the symbols as further columns."""
+        return torch.cat([points, *(own(points) for own in self.integrals)], dim=1)
+
+
+def hidden(expression: sympy.Expr, problem: Problem, fit: Fit) -> Hidden:
+    names = {node: sympy.Dummy() for node in sympy.ordered(find(expression, Over))}
+    plain, symbols, integrals = expression.xreplace(names), [], []
+    for node, name in names.items():
+        if plain.has(name):
+            integrals.append(Integral(node, problem, fit))
+            parts = [sympy.Dummy(real=True) for _ in range(1 + integrals[-1].integrand.is_complex)]
+            plain = plain.xreplace({name: sum(sympy.I**k * own for k, own in enumerate(parts))})
+            symbols += parts
+    return Hidden(plain, symbols, integrals)
+
+
+class Integral:
+    """On the network's own patches if they follow its place, and else on a mesh that does."""
+
+    def __init__(self, node: Over, problem: Problem, fit: Fit) -> None:
+        self.inner = hidden(node.integrand, problem, fit)
+        plain = Over(node.variables, self.inner.expression, node.level, node.where)
+        self.integrand = integrand = Integrand(problem, plain, self.inner.symbols)
+        self.network, self.tolerance = fit.network, max(fit.error, FINEST)
+        self.others = [i for i, v in enumerate(problem.variables) if v.symbol in node.free_symbols]
+        self.is_own = (
+            isinstance(fit.network, FittedNetwork)
+            and integrand.is_aligned
+            and integrand.is_smooth
+            and all(
+                isinstance(p, Probe) and not p.moved and {*p.at} == {None} and sum(p.orders) < 2
+                for p in integrand.probes
+            )
+        )
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """Its parts (point, real and imaginary) for the other variables of some points."""
+        rows, inverse = torch.arange(len(points)), slice(None)
+        if not (points.requires_grad and self.others):
+            keys = np.pad(points.numpy(force=True)[:, self.others], ((0, 0), (0, 1)))
+            _, rows, inverse = np.unique(keys, True, True, axis=0)  # type: ignore[assignment]
+        found = [self._total(self.inner.appended(points[row][None])[0].double()) for row in rows]
+        totals = torch.stack(found) if found else points.new_zeros(0, 1 + self.integrand.is_complex)
+        return totals[inverse.ravel() if isinstance(inverse, np.ndarray) else inverse].to(points)
+
+    def _total(self, point: Tensor) -> Tensor:
+        if self.is_own:
+            assert isinstance(self.network, FittedNetwork)
+            mesh, count = self.network.mesh, self.network.degree + 2
+            marks = self._marks(mesh)
+            return self._by_patch(mesh, marks, count, point).sum(0) + self._slipped(marks, point)
+        mesh, (rough, fine) = self._mesh, COUNTS[len(self.integrand.axes)]
+        sums = point.new_zeros(2, 0, 1 + self.integrand.is_complex)
+        changed, spent = np.ones(len(mesh.cells), dtype=bool), 0
+        while True:
+            marks = (self._marks(mesh).T & changed).T
+            spent += 2 * marks.sum() * fine ** (mesh.dimension + 1 - marks.ndim)
+            sums = nn.functional.pad(sums, (0, 0, 0, len(changed) - sums.shape[1]))
+            new = torch.stack([self._by_patch(mesh, marks, own, point) for own in (rough, fine)])
+            sums = new.where(torch.as_tensor(changed, device=point.device)[:, None], sums)
+            gaps = (sums[1] - sums[0]).norm(dim=1).numpy(force=True)
+            allowed = self.tolerance * float(sums[1].detach().abs().sum())
+            if not np.linalg.norm(gaps) > allowed:
+                return sums[1].sum(0)
+            if spent > MOST_POINTS:
+                if np.linalg.norm(gaps) < allowed * max(30, 1e-5 / self.tolerance):
+                    return sums[1].sum(0)
+                raise ProblemError(
+                    "This integral does not settle: its integrand is too rough, or infinite."
+                )
+            marked = gaps > max(allowed / len(gaps) ** 0.5, gaps.max() / 30)
+            finer = mesh.halved(marked[:, None].repeat(mesh.edges.shape[1], axis=1))
+            changed = np.ones(len(finer.cells), dtype=bool)
+            changed[: len(mesh.cells)] = (finer.cells[: len(mesh.cells)] != mesh.cells).any(axis=1)
+            mesh = finer
+
+    @cached_property
+    def _mesh(self) -> Mesh:
+        return Mesh.of(self.integrand.places.mesh(SIZE))
+
+    def _known(self, kernel: Kernel, mesh: Mesh, places: Array) -> Array:
+        """A function of the space variables, at some places in each coarse patch."""
+        points, axes = mesh.coarse.images(places), self.integrand.axes
+        columns = dict(zip(axes, torch.as_tensor(points, device="cpu").unbind(2), strict=True))
+        coordinates = [
+            columns.get(i, columns[axes[0]]) for i in range(len(self.integrand.places.layout.axis))
+        ]
+        return kernel(coordinates, ())[0].expand(points.shape[:2]).double().numpy()
+
+    def _facing(self, mesh: Mesh) -> Array:
+        """The level in the middle of each coarse patch."""
+        assert self.integrand.level
+        return self._known(self.integrand.level, mesh, simplex.inside(mesh.dimension)[-1:])
+
+    def _marks(self, mesh: Mesh) -> Mask:
+        """The patches, or the facets from one side: where the fields live, or the level is negative."""
+        integrand, corners = self.integrand, np.eye(mesh.dimension + 1)
+        lives = np.ones(len(mesh.coarse.cells), dtype=bool)
+        middles, centre = np.split(simplex.inside(mesh.dimension), [-1])
+        for part in integrand.parts:
+            lives &= self._known(part, mesh, centre)[:, 0] > 0
+        if not integrand.level:
+            return (lives & (self._known(integrand.mask, mesh, centre)[:, 0] > 0))[mesh.roots]
+        inside = self._facing(mesh)
+        limit = ON_LEVEL * np.abs(inside) + integrand.slack
+        on = np.abs(self._known(integrand.level, mesh, middles)) <= limit
+        on &= (np.abs(self._known(integrand.level, mesh, corners)) <= limit) @ (
+            1 - corners
+        ) == mesh.dimension
+        on &= (self._known(integrand.mask, mesh, middles) > 0) & lives[:, None]
+        across = Mesh.of(mesh.coarse).twins // len(corners)
+        is_first = ~lives[across] | (inside < inside[across, 0])
+        return mesh.inherited(on & ((across < 0) | (is_first & (not integrand.is_side))))
+
+    def _frames(self, mesh: Mesh, marks: Mask, rule: Rule, device: torch.device) -> Iterator[Frame]:
+        if marks.ndim == 1:
+            return frames.in_cells(mesh, marks, rule.count, device)
+        return (
+            own for (own,) in frames.on_facets(mesh, marks, rule._replace(on_facet=True), device)
+        )
+
+    def _by_patch(self, mesh: Mesh, marks: Mask, count: int, point: Tensor) -> Tensor:
+        sums = point.new_zeros(len(mesh.cells), 1 + self.integrand.is_complex)
+        for frame in self._frames(mesh, marks, Rule(mesh.dimension, count), point.device):
+            coordinates = self._coordinates(frame, point)
+            values = self._values(coordinates, self._probes(frame, coordinates))
+            cells = torch.as_tensor(frame.cells, device=point.device)
+            sums = sums.index_add(0, cells, (values * frame.measure).sum(2).T)
+        return sums
+
+    def _coordinates(self, frame: Frame, point: Tensor) -> list[Tensor]:
+        is_near = frame.rule.on_facet and bool(self.integrand.places.splits)
+        columns = dict(
+            zip(self.integrand.axes, frame.beside(1) if is_near else frame.coordinates, strict=True)
+        )
+        coordinates = [columns.get(axis, own).expand(frame.shape) for axis, own in enumerate(point)]
+        if frame.rule.on_facet:
+            signs = point.new_tensor(
+                -np.sign(self._facing(frame.mesh))[frame.mesh.roots[frame.cells]]
+            )
+            coordinates += [(signs * own).expand(frame.shape) for own in frame.normal]
+        return coordinates
+
+    def _probes(self, frame: Frame, coordinates: Sequence[Tensor]) -> list[Tensor]:
+        network, probes = self.network, self.integrand.probes
+        if not self.is_own:
+            points = torch.stack([own.reshape(-1) for own in coordinates], dim=1)
+            points = points.to(next(network.parameters(), points))
+            return [own.view(frame.shape).double() for own in read_probes(probes, network, points)]
+        assert isinstance(network, FittedNetwork)
+        weights, found = network.weights.numpy(force=True), []
+        for probe in probes:
+            assert isinstance(probe, Probe)
+            axis = int(np.dot(probe.orders, range(1, len(probe.orders) + 1)))
+            own = coordinates[0].new_tensor(frame.gathered(weights[:, probe.field], network.degree))
+            found.append(frame.jets(own, network.degree, [axis])[axis])
+        return found
+
+    def _values(self, coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> Tensor:
+        outputs = self.integrand.kernel(coordinates, probes)
+        return torch.stack([own.expand(coordinates[0].shape) for own in outputs])
+
+    def _slipped(self, marks: Mask, point: Tensor) -> Tensor:
+        """What the integrand gains if the outward slopes are taken from the tested residual."""
+        network, total = self.network, point.new_zeros(1 + self.integrand.is_complex)
+        assert isinstance(network, FittedNetwork)
+        if marks.ndim == 1:
+            return total
+        rows = np.full(marks.size, -1)
+        rows[network.slips.facets] = np.arange(len(network.slips.facets))
+        rule = Rule(network.mesh.dimension, network.degree, at_nodes=True)
+        for frame in self._frames(
+            network.mesh, marks & (rows >= 0).reshape(marks.shape), rule, point.device
+        ):
+            coordinates = self._coordinates(frame, point)
+            slips, probes = (
+                point.new_tensor(network.slips.values[rows[frame.facets]]),
+                self._probes(frame, coordinates),
+            )
+            changes = [
+                slips[:, probe.field]
+                * sum(n * own for n, own in zip(probe.orders, frame.normal, strict=True))  # type: ignore[union-attr]
+                for probe in self.integrand.probes
+            ]
+            with torch.enable_grad():
+                inputs = [own.detach().requires_grad_() for own in probes]
+                for part, values in enumerate(self._values(coordinates, inputs)):
+                    if values.requires_grad:
+                        slopes = torch.autograd.grad(
+                            values.sum(), inputs, retain_graph=True, materialize_grads=True
+                        )
+                        total[part] += sum(
+                            (a * b).nan_to_num(0.0, 0.0, 0.0).sum()
+                            for a, b in zip(slopes, changes, strict=True)
+                        )
+        return total
