@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 from symde.errors import ProblemError
 from symde.files.container import Contents, floats
+from symde.files.fitted import pack_fitted, unpack_fitted
 from symde.networks.chain import ChainNetwork
+from symde.networks.fitted import FittedNetwork
 from symde.networks.mlp import ACTIVATIONS, MLP, Activation
 from symde.networks.patches import PatchNetwork
 
@@ -31,6 +33,8 @@ def pack_network(network: nn.Module, bounds: Bounds) -> Contents:
                 "edge_counts": lengths.view(len(network.grids), -1),
             },
         )
+    if type(network) is FittedNetwork:
+        return pack_fitted(network)
     if type(network) is ChainNetwork:
         return Contents(
             {"kind": "chain", "widths": list(network.widths)},
@@ -48,7 +52,11 @@ def pack_network(network: nn.Module, bounds: Bounds) -> Contents:
 
 
 def unpack_network(
-    contents: Contents, bounds: Bounds, module: nn.Module | None, activation: Activation | None
+    contents: Contents,
+    bounds: Bounds,
+    fields: int,
+    module: nn.Module | None,
+    activation: Activation | None,
 ) -> nn.Module:
     header, tensors = contents
     kind = header["kind"]
@@ -61,6 +69,8 @@ def unpack_network(
         grids = [tuple(lines[i : i + len(bounds)]) for i in range(0, len(lines), len(bounds))]
         weights = tensors["weights"]
         return PatchNetwork(grids, header["slab_axis"], weights).to(weights.dtype)
+    if kind == "fitted":
+        return unpack_fitted(tensors, len(bounds), fields)
     if kind == "chain":
         return ChainNetwork(
             tensors["bounds"], tensors["scales"], tensors["cores"], header["widths"]

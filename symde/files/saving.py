@@ -48,7 +48,8 @@ def load(
         raise FileError(f"The text in {path} does not name the unknowns that its network has.")
     header, tensors = _part(contents, "fit")
     bounds = tuple((low, high) for low, high in tensors["bounds"].tolist())
-    network = unpack_network(_part(contents, "network"), bounds, module, activation)
+    fields = len(names_of(problem)["outputs"])
+    network = unpack_network(_part(contents, "network"), bounds, fields, module, activation)
     return problem, Fit(
         network.to(place),
         tensors["error"].item(),
