@@ -52,10 +52,10 @@ class Places:
     def level(self, condition: Relation) -> sympy.Expr:
         """The surface that a condition holds on: its level, or the plane where it reads."""
         values = [v for v in find(condition.residual, Value) if v.point]
-        points = {own.point for own in values}
+        points = {tuple(self.layout.arguments(own).items()) for own in values}
         if len(points) == 1:
-            pairs = zip(self.symbols, points.pop(), strict=True)
-            fixed = [(x, at) for x, at in pairs if x != at]
+            pairs = ((self.problem.variables[axis].symbol, at) for axis, at in points.pop())
+            fixed = [(x, at) for x, at in pairs if x != at and x in self.symbols]
             if condition.level is not None and not fixed:
                 return condition.level
             if condition.level is None and len(fixed) == 1 and fixed[0][1].is_number:

@@ -12,6 +12,8 @@ from symde.training.fitted.solver import Solved
 
 # A misfit above this is more than the rounding of numbers that were typed in.
 CONTRADICTION = 1e-4
+# And one above this is more than poor resolution.
+GROSS = 0.1
 
 
 def require_sound(solved: Solved) -> None:
@@ -34,6 +36,8 @@ def require_sound(solved: Solved) -> None:
         )
     if solved.converged:
         return
+    if equations.linear and Signs.of(solved).misfit > GROSS:
+        raise ConvergenceError(findings.CONTRADICTORY)
     if solved.refusal:
         raise ConvergenceError(str(solved.refusal))
     for integrand in equations.integrands:
@@ -101,7 +105,7 @@ class Signs:
 
     def doubt(self, before: "Signs", apart: float) -> str | None:
         """Why this solve may be wrong, however near it is to the one before."""
-        if self.misfit > max(CONTRADICTION, 30 * apart, 0.8 * before.misfit):
+        if self.misfit > max(CONTRADICTION, min(30 * apart, GROSS), 0.8 * before.misfit):
             raise ConvergenceError(
                 f"{findings.CONTRADICTORY} The nearest function misses them by {self.misfit:.0e} of their size."
             )

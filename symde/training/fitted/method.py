@@ -34,7 +34,7 @@ from symde.training.warm import Start
 # By dimension: the largest first patch, against the domain.
 FIRST_SIZE = {2: 0.35, 3: 0.6}
 # The first degree, its step, the one that the mesh is made for, and the highest.
-DEGREES = {2: (4, 2, 10, 16), 3: (3, 1, 7, 9)}
+DEGREES = {2: (4, 2, 10, 16), 3: (3, 1, 6, 9)}
 # The most that one refinement tries to gain.
 AMBITION = {2: 1e6, 3: 100.0}
 # By how much a forecast of the tails is too high, for each degree that it looks ahead.
@@ -46,6 +46,8 @@ MARGIN, MOST_GAIN = 3.0, 20.0
 CHECK = 2.2
 # The tails of the lower solve may be this many times the target.
 LEEWAY = 2.0
+# The error of the solution for each part of its size by which the worst facet misses its surface.
+GEOMETRY = 0.1
 # No estimate is smaller: the two solves share some of their rounding.
 FLOOR = 1e-13
 # A field under this part of its reach, on which two solves do not agree, is zero.
@@ -240,7 +242,7 @@ class Refinement:
         signs = diagnosis.Signs.of(solved)
         tailed = tails.total(self._scales(tails, solved))
         apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), 1 / MOST_GAIN, 1)
-        error = max(apart, solved.left, signs.misfit, space.mesh.coarse.error, FLOOR)
+        error = max(apart, solved.left, signs.misfit, GEOMETRY * space.mesh.coarse.error, FLOOR)
         doubt = signs.doubt(before, apart)
         log.info(
             "%d patches of degree %d gave: %s",
