@@ -20,8 +20,8 @@ SQUARE, CUBE = [(-1, 1)] * 2, [(-1, 1)] * 3
 disc, ball = x**2 + y**2, x**2 + y**2 + z**2
 
 
-def mesh(box, region, surfaces=(), splits=(), solids=None, size=0.5):
-    return mesh_region((x, y, z)[: len(box)], box, region, surfaces, splits, solids or {}, size)
+def mesh(box, region, surfaces=(), splits=(), size=0.5):
+    return mesh_region((x, y, z)[: len(box)], box, region, surfaces, splits, size)
 
 
 def all_nodes(found):
@@ -143,10 +143,10 @@ def test_no_patch_crosses_a_split(box, split, volume):
 
 
 def test_a_polygon_with_a_round_hole():
-    solids = {"p": polygon([[0, 0], [0, 3], [4, 0]])}
-    side = Distance.of(SolidName.of("p", solids["p"], "triangle"), (x, y))
+    triangle = polygon([[0, 0], [0, 3], [4, 0]])
+    side = Distance.of(SolidName.of("p", triangle, "triangle"), (x, y))
     hole = (x - 1) ** 2 + (y - 1) ** 2 - R(1, 4)
-    found = mesh([(0, 4), (0, 3)], And(side < 0, hole > 0), [side, hole], solids=solids)
+    found = mesh([(0, 4), (0, 3)], And(side < 0, hole > 0), [side, hole])
     assert volumes(found).sum() == pytest.approx(6 - pi / 4, rel=1e-11)
     assert sum(map(len, found.on)) == len(boundary(found))
 

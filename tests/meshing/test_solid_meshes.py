@@ -36,8 +36,7 @@ class Part:
     def mesh(self, surfaces=(), splits=(), region=None, box=None, size=1.0):
         box = self.solid.bounds.tolist() if box is None else box
         region = self.distance < 0 if region is None else region
-        solids = {"part": self.solid}
-        return mesh_region(AXES[: len(box)], box, region, surfaces, splits, solids, size)
+        return mesh_region(AXES[: len(box)], box, region, surfaces, splits, size)
 
 
 def from_cad(folder, shape, name="part.step"):

@@ -69,9 +69,7 @@ class Places:
 
         problem, box = self.problem, [self.layout.bounds[self.layout.axis[x]] for x in self.symbols]
         surfaces, splits = [*self.surfaces], [*self.splits]
-        return mesh_region(
-            self.symbols, box, problem.region, surfaces, splits, problem.solids, size
-        )
+        return mesh_region(self.symbols, box, problem.region, surfaces, splits, size)
 
 
 def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:

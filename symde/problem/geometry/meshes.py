@@ -1,6 +1,6 @@
 """Curved patches for a region that is given by inequalities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,6 @@ from sympy.logic.boolalg import Boolean
 
 from symde.meshing import parts, worker
 from symde.meshing.coarse import Coarse
-from symde.meshing.solids import Solid
 from symde.problem.geometry.trees import Frame, zeros_of
 
 # The rounding of a distance from a level, as a part of the size of the coordinates.
@@ -22,7 +21,6 @@ def mesh_region(
     region: Boolean,
     surfaces: Sequence[sympy.Expr],
     splits: Sequence[sympy.Expr],
-    solids: Mapping[str, Solid],
     size: float,
 ) -> Coarse:
     """Patches that fill the region within the box, and that no zero set of `splits` crosses.
