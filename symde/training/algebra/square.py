@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -11,16 +10,19 @@ from torch import Tensor
 from symde.training.algebra.dissection import Dissection, Halves, plan
 from symde.training.algebra.factor import Cholesky, Factor, IndefiniteError, factorise
 
-# A matrix that is symmetric to this part of itself has a factor that serves as if it were.
-SYMMETRIC = 1e-9
 # Patches in a leaf of the dissection.
 LEAF = 3
 
 
-class Inverse(Protocol):
-    def solve(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        """The solution for a right side, which is overwritten, and a length of it."""
-        ...
+@dataclass(frozen=True)
+class Inverse:
+    """A factor, in the precision of the matrices, for right sides in double precision."""
+
+    factor: Factor
+
+    def solve(self, right: Tensor) -> Tensor:
+        size = right.abs().max().clamp_min(1e-300)
+        return self.factor.solve((right / size).to(self.factor.diagonal))[0].double() * size
 
 
 class Pivoting(Cholesky):
@@ -89,8 +91,11 @@ class Pattern:
         return plan(weights, self.free[self.entries].any(axis=0), waiting, tree, self.device)
 
     def image(self, matrices: Tensor, vector: Tensor) -> Tensor:
-        values = vector.take(self.index)[:, None] @ matrices.mT
-        return torch.zeros_like(vector).index_add_(0, self.index.view(-1), values.view(-1))
+        size = vector.abs().max().clamp_min(1e-300)
+        values = (vector / size).to(matrices).take(self.index)[:, None] @ matrices.mT
+        return torch.zeros_like(vector).index_add_(
+            0, self.index.view(-1), values.view(-1) * size[None]
+        )
 
     def is_symmetric(self, matrices: Tensor) -> bool:
         x, y = (
@@ -99,7 +104,10 @@ class Pattern:
             for k in (1.1, 1.7)
         )
         first, second = self.image(matrices, x) * y, self.image(matrices, y) * x
-        return bool((first.sum() - second.sum()).abs() <= SYMMETRIC * first.norm())
+        return bool(
+            (first.sum() - second.sum()).abs()
+            <= torch.finfo(matrices.dtype).eps ** 0.6 * first.norm()
+        )
 
     def invert(self, matrices: Tensor, may_be_positive: bool = True) -> Inverse:
         def blocks(run: slice) -> Tensor:
@@ -109,8 +117,8 @@ class Pattern:
         none = matrices.new_zeros(0, len(self.free))
         if may_be_positive and not self.free[self.last].any() and self.is_symmetric(matrices):
             try:
-                return factorise(blocks, none, self.plan, Cholesky(), 0.0)
+                return Inverse(factorise(blocks, none, self.plan, Cholesky(), 0.0))
             except IndefiniteError:
                 pass
         factor = factorise(blocks, none, self.plan, Pivoting(), 0.0)
-        return Pivoted(factor.parts, factor.diagonal)
+        return Inverse(Pivoted(factor.parts, factor.diagonal))

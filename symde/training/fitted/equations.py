@@ -194,21 +194,22 @@ class Equations:
         cells = [np.arange(len(entries[0])), *(site.frame.cells for site in pairs)]
         return np.concatenate(entries), np.concatenate(cells)
 
-    def matrices(self, vector: Tensor, more: Sequence[Integrand] = ()) -> tuple[Tensor, Array]:
+    def matrices(
+        self, vector: Tensor, more: Sequence[Integrand] = (), dtype: torch.dtype = torch.float64
+    ) -> tuple[Tensor, Array]:
         """The residual's slopes (patch, row, column), and their usual sizes (field, field)."""
         space, entries = self.space, self.patches[0]
-        total = space.zeros(len(entries), entries.shape[1], entries.shape[1])
+        total = vector.new_zeros(*entries.shape, entries.shape[1], dtype=dtype)
         usual, start = np.zeros((self.form.count,) * 2), len(space.mesh.cells)
         for integrand in (*self.integrands, *more):
             site = integrand.site
             cells = start + np.arange(site.shape[0]) if site.other else site.frame.cells
             start += len(cells) * bool(site.other)
             for (tested, read), slopes in _blocks(integrand, vector).items():
-                matrix = site.matrix(tested, read, slopes)
-                if site.rule.on_facet and not site.other:
-                    matrix = _turned_back(site, matrix, tested, read)
                 rows, columns = (slice(*space.offsets[own : own + 2]) for own in (tested, read))
-                total[:, rows, columns].index_add_(0, space.tensor(cells), matrix)
+                site.add_matrices(
+                    tested, read, slopes, total[:, rows, columns], space.tensor(cells)
+                )
                 for (a, b), slope in slopes.items() if isinstance(integrand, Interior) else ():
                     size = float(slope[:, 0].abs() @ site.stretch[:, 0]) / space.volumes.sum()
                     usual[tested, read] += size / space.mesh.length ** (bool(a) + bool(b))
@@ -232,12 +233,3 @@ def _blocks(integrand: Integrand, vector: Tensor) -> dict[Key, dict[Key, Tensor]
         if slope.abs().max() > integrand.floor * bool(b):
             blocks.setdefault((tested, read), {})[a, b] = slope
     return blocks
-
-
-def _turned_back(site: Site, matrix: Tensor, tested: int, read: int) -> Tensor:
-    rows, columns = (
-        site.space.tensor(site.frame.turned(site.space.degrees[own]).argsort(axis=1))
-        for own in (tested, read)
-    )
-    matrix = matrix.gather(1, rows[:, :, None].expand_as(matrix))
-    return matrix.gather(2, columns[:, None].expand_as(matrix))

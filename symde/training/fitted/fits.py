@@ -96,7 +96,7 @@ class Fits(Plain):
         changes = space.zeros(len(self.constants), space.size + 1)
         for change, constant in zip(changes, self.constants, strict=True):
             change[space.entry(constant)] = 1
-            change -= solved.inverse.solve(pattern.image(solved.matrices, change) * pattern.mask)[0]
+            change -= solved.inverse.solve(pattern.image(solved.matrices, change) * pattern.mask)
         return changes.numpy(force=True)
 
     @property

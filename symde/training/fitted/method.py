@@ -32,7 +32,7 @@ from symde.training.targets import PASSABLE
 from symde.training.warm import Start
 
 # By dimension: the largest first patch, against the domain.
-FIRST_SIZE = {2: 0.35, 3: 0.6}
+FIRST_SIZE = {2: 0.35, 3: 0.9}
 # The first degree, its step, the one that the mesh is made for, and the highest.
 DEGREES = {2: (4, 2, 10, 16), 3: (3, 1, 6, 9)}
 # The most that one refinement tries to gain.
@@ -40,8 +40,8 @@ AMBITION = {2: 1e6, 3: 100.0}
 # By how much a forecast of the tails is too high, for each degree that it looks ahead.
 GLOOM = 2.0
 # The difference of two solves is the error of the lower. The higher one's is less by as much as its
-# tails are, times a margin; but no more than that gain is believed.
-MARGIN, MOST_GAIN = 3.0, 20.0
+# tails are, times a margin; but no more than that gain for each degree is believed.
+MARGIN, MOST_GAIN = 2.5, 4.5
 # A check takes about this many times the work and the memory of the solve that it checks.
 CHECK = 2.2
 # The tails of the lower solve may be this many times the target.
@@ -106,6 +106,8 @@ class Refinement:
         space = Space(self.parts, self.parts.mesh, first, device)
         self.first = space.on(seeing(space), first)
         self.best: Checked | None = None
+        # Modes and fits take more from a factor than a step, which rounding only slows.
+        self.may_round = kind is Plain
         # What stopped the refinement short of the tolerance, if it was a limit of the machine.
         self.obstacle: str | None = None
         self.is_zero = np.zeros(len(program.fields), dtype=bool)
@@ -126,6 +128,7 @@ class Refinement:
             if not solved.converged:
                 solved = self.task.first(system)
             diagnosis.require_sound(solved)
+            self.may_round = system.may_round
             tails = Tails(solved.state, self.corners)
             if system.space.degree > degree:
                 self._check(tails, solved, start, before)
@@ -136,7 +139,7 @@ class Refinement:
         """On too coarse a mesh, a nonlinear problem may have none."""
         space = self.first
         for attempt in range(3):
-            system = System(self.task.equations(space))
+            system = System(self.task.equations(space), self.may_round)
             if attempt and not self.order.pays(
                 1.0, self.ledger.work + 30 * system.factorisation_work
             ):
@@ -175,7 +178,7 @@ class Refinement:
         error = self.best.error if is_checked else self.tailed / self.slack
         self.obstacle = None
         for mesh, degree in self._options(tails, scales):
-            system = System(self.task.equations(space.on(mesh, degree)))
+            system = System(self.task.equations(space.on(mesh, degree)), self.may_round)
             # A solve that does not check the last needs a check of its own.
             growth = 1 if degree > space.degree else CHECK
             work = self.ledger.work + system.factorisation_work * (1 + (growth > 1) * growth)
@@ -222,7 +225,7 @@ class Refinement:
         ):
             tolerance = min(tolerance, float(np.linalg.norm([*by_patch, *by_corner])) / 3)
             # A near miss is mended in the solve that checks it.
-            if higher > self.highest or total > MOST_GAIN * aim / LEEWAY:
+            if higher > self.highest or total > MOST_GAIN**self.rise * aim / LEEWAY:
                 higher = self.top
         mesh = tails.refined(by_patch, by_corner, tolerance / 2, deepen=higher > degree)
         if mesh is not space.mesh:
@@ -241,7 +244,7 @@ class Refinement:
         apart = float((differences / self._scales(tails, solved).clip(1e-300)).max())
         signs = diagnosis.Signs.of(solved)
         tailed = tails.total(self._scales(tails, solved))
-        apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), 1 / MOST_GAIN, 1)
+        apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), MOST_GAIN**-self.rise, 1)
         error = max(apart, solved.left, signs.misfit, GEOMETRY * space.mesh.coarse.error, FLOOR)
         doubt = signs.doubt(before, apart)
         log.info(

@@ -58,7 +58,7 @@ class Modes(Plain):
         self.ledger.work += 1.5 * system.factorisation_work + steps * system.evaluation_work / 2
         noise = torch.arange(space.size + 1, device=space.device).double().square().mul(1.3).sin()
         values, vectors, basis = ritz_pairs(
-            lambda mode: inverse.solve(pattern.image(slopes, mode) * pattern.mask)[0],
+            lambda mode: inverse.solve(pattern.image(slopes, mode) * pattern.mask),
             (start.vector if self.is_chosen else noise + 0.3) * pattern.mask,
             steps,
         )

@@ -3,8 +3,9 @@
 A jet is a field's value (0) or its slope along an axis (1, 2, 3), as a tensor (patch, point).
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -24,10 +25,12 @@ MOST_NUMBERS = 1_000_000
 
 
 @cache
-def _moments(rule: Rule, tested: int, read: int, device: torch.device) -> Tensor:
+def _moments(
+    rule: Rule, tested: int, read: int, device: torch.device, dtype: torch.dtype
+) -> Tensor:
     """The integrals of the products of two degrees' jets. Shape: (jet and jet, node and node)."""
     left = table(rule, tested, device) * torch.as_tensor(rule.points[1], device=device)[:, None]
-    return (left.mT[:, None] @ table(rule, read, device)).flatten(2).flatten(0, 1)
+    return (left.mT[:, None] @ table(rule, read, device)).flatten(2).flatten(0, 1).to(dtype)
 
 
 class Site:
@@ -79,53 +82,77 @@ class Site:
                     total = total + flux.expand(self.shape) @ rows
             vector.index_add_(0, self.index[field].view(-1), torch.as_tensor(total).reshape(-1))
 
-    def matrix(self, tested: int, read: int, slopes: Mapping[Key, Tensor]) -> Tensor:
-        """The patches' matrices (patch, node, node), for slopes by the two fields' jets."""
+    def add_matrices(
+        self, tested: int, read: int, slopes: Mapping[Key, Tensor], total: Tensor, patches: Tensor
+    ) -> None:
+        """Add to some `patches` of matrices (patch, node, node), for slopes by two fields' jets."""
         is_straight = self.stretch.shape[1] == 1
         even = {key: own for key, own in slopes.items() if is_straight and own.shape[1] == 1}
-        uneven = {key: own for key, own in slopes.items() if key not in even}
-        left, right, degrees = self.table(tested), self.table(read), self.space.degrees
-        total = None
-        if even:
-            factors = self._factors(tested, read, even, self.stretch)[..., 0].flatten(0, 1)
-            moments = _moments(self.rule, degrees[tested], degrees[read], self.space.device)
-            total = (factors.T @ moments).view(len(factors.T), left.shape[2], -1)
-        if uneven:
+        degrees = self.space.degrees[tested], self.space.degrees[read]
+        parts: Iterable[tuple[slice, Tensor]] = []
+        if uneven := {key: own for key, own in slopes.items() if key not in even}:
             rows, columns = (
-                slice(min(min(own), 1), 1 + (len(left) - 1) * any(own))
+                slice(min(*own, 1), 1 + self.rule.dimension * any(own))
                 for own in zip(*uneven, strict=True)
             )
-            factors = self._factors(tested, read, uneven, self.measure)[rows, columns]
-            own = _products(left[rows], factors, right[columns])
-            total = own if total is None else total.add_(own)
-        assert total is not None
-        return total
+            factors = self._factors(tested, read, uneven, self.measure, total.dtype)[rows, columns]
+            left, right = self.table(tested)[rows].to(total), self.table(read)[columns].to(total)
+            parts = _products(left, factors, right)
+        for run, matrices in chain(parts, self._even(tested, read, even, total.dtype)):
+            if self.rule.on_facet and not self.other:
+                first, second = (
+                    self.space.tensor(self.frame.turned(own)[run].argsort(axis=1))
+                    for own in degrees
+                )
+                matrices = matrices.gather(1, first[:, :, None].expand_as(matrices))
+                matrices = matrices.gather(2, second[:, None].expand_as(matrices))
+            total.index_add_(0, patches[run], matrices)
+
+    def _even(
+        self, tested: int, read: int, slopes: Mapping[Key, Tensor], dtype: torch.dtype
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """A straight patch with even slopes is a combination of the unit simplex's matrices."""
+        if slopes:
+            degrees, width = self.space.degrees, self.space.index[read].shape[1]
+            factors = (
+                self._factors(tested, read, slopes, self.stretch, dtype).view(-1, self.shape[0]).T
+            )
+            moments = _moments(self.rule, degrees[tested], degrees[read], self.space.device, dtype)
+            for run in _runs(len(factors), moments.shape[1]):
+                yield run, (factors[run] @ moments).unflatten(1, (-1, width))
 
     def _factors(
-        self, tested: int, read: int, slopes: Mapping[Key, Tensor], scale: Tensor
+        self,
+        tested: int,
+        read: int,
+        slopes: Mapping[Key, Tensor],
+        scale: Tensor,
+        dtype: torch.dtype,
     ) -> Tensor:
         """The slopes by the jets on the unit simplex. Shape: (jet, jet, patch, point)."""
-        left, right = self.frames[tested].inverse, self.frames[read].inverse
-        factors = self.space.zeros(len(left) + 1, len(left) + 1, *scale.shape)
+        left, right = (self.frames[own].inverse.to(dtype) for own in (tested, read))
+        factors = left.new_zeros(len(left) + 1, len(left) + 1, *scale.shape)
         for (a, b), slope in slopes.items():
-            own = slope * scale
+            own = (slope * scale).to(dtype)
             own = left[:, a - 1, None] * own if a else own[None, None]
             target = factors[slice(1, None) if a else slice(1), slice(1, None) if b else slice(1)]
             target.addcmul_(own, right[:, b - 1]) if b else target.add_(own)
         return factors
 
 
-def _products(left: Tensor, factors: Tensor, right: Tensor) -> Tensor:
+def _products(left: Tensor, factors: Tensor, right: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """The sum over jets and points of left (a, q, m), factors (a, b, patch, q), right (b, q, n)."""
     rows, by_point = left.transpose(0, 1).flatten(0, 1).T, right.transpose(0, 1).contiguous()
-    total = factors.new_empty(factors.shape[2], len(rows), right.shape[2])
-    run = max(MOST_NUMBERS // (rows.shape[1] * right.shape[2]), 8)
-    for own, target in zip(
-        factors.permute(3, 0, 2, 1).split(run, 2), total.split(run), strict=True
-    ):
-        halves = torch.bmm(own.flatten(1, 2), by_point).view(rows.shape[1], -1)
-        target.copy_((rows @ halves).view(len(rows), len(target), -1).transpose(0, 1))
-    return total
+    for run in _runs(factors.shape[2], rows.shape[1] * right.shape[2]):
+        own = factors[:, :, run].permute(3, 0, 2, 1).flatten(1, 2)
+        halves = torch.bmm(own, by_point).view(rows.shape[1], -1)
+        yield run, (rows @ halves).view(len(rows), -1, right.shape[2]).transpose(0, 1)
+
+
+def _runs(count: int, numbers: int) -> list[slice]:
+    """Of patches that each take so many numbers."""
+    length = max(MOST_NUMBERS // numbers, 8)
+    return [slice(start, start + length) for start in range(0, count, length)]
 
 
 def _by_field(keys: Iterable[Key]) -> dict[int, list[int]]:

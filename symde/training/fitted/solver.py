@@ -19,19 +19,25 @@ from symde.training.newton.loop import Effort, Newton, Trial
 
 # A field is measured against at least this part of the size that its terms would give it.
 LEAST_SCALE = 1e-4
-# A matrix is singular if its factor misses a general load by this part.
-SINGULAR = 0.05
+# The part by which a factor misses the answer to a general load: at which single precision is too
+# rough, and at which the matrix is singular.
+ROUGH, SINGULAR = 0.02, 0.2
+# Past this work, single precision saves more than trying it can lose.
+LARGE = 0.1
 
 
 class System:
     """Equations with their pattern, and what solving them costs in the units of `Ledger.work`."""
 
-    def __init__(self, equations: Equations) -> None:
+    def __init__(self, equations: Equations, may_round: bool = False) -> None:
+        """If it `may_round`, a large one tries matrices in single precision first."""
         self.equations, self.space = equations, equations.space
         space, (entries, cells) = equations.space, equations.patches
         last = list(map(space.entry, space.form.constants))
         neighbours = space.mesh.twins // (space.mesh.dimension + 1)
         self.pattern = Pattern(entries, equations.free, last, neighbours, cells, space.device)
+        self.is_single, self.may_round = False, may_round
+        self.is_single = may_round and self.factorisation_work > LARGE
 
     @cached_property
     def _points(self) -> float:
@@ -47,13 +53,16 @@ class System:
         plan, space = self.pattern.plan, self.space
         uneven = np.mean(space.mesh.bent >= 0) if self.equations.linear else 1.0
         products = uneven * self._points * 2 * space.mesh.dimension * space.offsets[-1] ** 2
-        return 4 * self.evaluation_work + (plan.flops + products) / 7e10 + 4e-9 * plan.entries
+        dense = (plan.flops + products) / 7e10 + 4e-9 * plan.entries
+        return 4 * self.evaluation_work + dense * (0.55 if self.is_single else 1)
 
     @property
     def memory(self) -> float:
         """In bytes."""
         matrices = len(self.pattern.entries) * self.space.offsets[-1] ** 2
-        return 8 * (matrices + 1.5 * self.pattern.plan.memory + 16 * self._points)
+        return (4 if self.is_single else 8) * (
+            matrices + 1.5 * self.pattern.plan.memory
+        ) + 130 * self._points
 
 
 @dataclass(frozen=True)
@@ -109,17 +118,27 @@ class Galerkin(Newton):
     def _factorise(self, vector: Tensor) -> Trial:
         system, space = self.system, self.space
         self.ledger.work += system.factorisation_work
-        if self.factorisations:  # The old ones would double the memory.
+        if hasattr(self, "inverse"):  # The old ones would double the memory.
             del self.inverse, self.matrices
-        self.matrices, usual = system.equations.matrices(vector, self.more)
+        dtype = torch.float32 if system.is_single else torch.float64
+        self.matrices, usual = system.equations.matrices(vector, self.more, dtype)
         self.inverse = system.pattern.invert(self.matrices, not space.form.pressures)
         step = self._step(vector)
         sizes = np.fmax(space.sizes(vector), space.sizes(vector - step))
         self.heights = usual @ sizes
         load = self._load(self.heights if self.heights.any() else usual.sum(axis=1))
-        answer = self.inverse.solve(load.clone())[0]
-        missed = system.pattern.image(self.matrices, answer) * system.pattern.mask - load
-        self.free = None if missed.abs().sum() <= SINGULAR * load.abs().sum() else answer
+        answer = self.inverse.solve(load)
+        missed = self.inverse.solve(
+            system.pattern.image(self.matrices, answer) * system.pattern.mask - load
+        )
+        diffusing = sorted(space.form.diffusing)
+        self.roughness = np.linalg.norm(space.sizes(missed)[diffusing]) / np.linalg.norm(
+            space.sizes(answer)[diffusing]
+        )
+        if system.is_single and not self.roughness < ROUGH:
+            system.is_single = system.may_round = False
+            return self._factorise(vector)
+        self.free = answer if load.any() and not self.roughness < SINGULAR else None
         fields = len(space.parts.program.fields)
         self.response = space.sizes(answer)[:fields]
         self.scales = np.maximum(sizes[:fields], LEAST_SCALE * reach(sizes[:fields], self.response))
@@ -131,7 +150,7 @@ class Galerkin(Newton):
     def _step(self, vector: Tensor) -> Tensor:
         self.ledger.work += self.system.evaluation_work
         residual = self.system.equations.residual(vector, self.more)
-        return self.inverse.solve(residual.where(self.system.pattern.mask, 0.0))[0]
+        return self.inverse.solve(residual.where(self.system.pattern.mask, 0.0))
 
     def _measured(self, vector: Tensor, step: Tensor) -> Trial:
         moves = self.space.sizes(step)[: len(self.scales)]
