@@ -18,9 +18,9 @@ Shape = Any
 # Twice the length of a side that stands for an unbounded one. The box's longest side is 1.
 REACH = 4.0
 # Netgen's patches for each radius of curvature. Fewer miss the geometry; more cost unknowns.
-CURVATURE = {2: 0.9, 3: 1.3}
+CURVATURE = {2: 1.3, 3: 1.6}
 # How fast sizes may change. Faster gives fewer patches, of a worse shape.
-GRADING = {2: 0.8, 3: 0.7}
+GRADING = {2: 0.5, 3: 0.35}
 # Patches for each edge. Below 1, a short edge does not make its surroundings as fine as itself.
 SEGMENTS = 0.3
 

@@ -44,8 +44,8 @@ GLOOM = 2.0
 MARGIN, MOST_GAIN = 2.5, 4.5
 # A check takes about this many times the work and the memory of the solve that it checks.
 CHECK = 2.2
-# The tails of the lower solve may be this many times the target.
-LEEWAY = 2.0
+# The least and the most that the tails of the lower solve may be, against the target.
+SLACKS = (1e-3, 4.0)
 # The error of the solution for each part of its size by which the worst facet misses its surface.
 GEOMETRY = 0.1
 # No estimate is smaller: the two solves share some of their rounding.
@@ -205,7 +205,7 @@ class Refinement:
 
         A degree is cheaper than patches, so these are split only where the top degree would fail.
         """
-        space, aim = tails.state.space, self.slack * self.order.target * LEEWAY
+        space, aim = tails.state.space, self.slack * self.order.target
         degree, higher = space.degree, space.degree + self.rise
         # In space the aim is often out of reach, and a mesh for it would leave no work for degrees.
         tolerance = max(aim, self.tailed / AMBITION[self.dimension])
@@ -225,7 +225,7 @@ class Refinement:
         ):
             tolerance = min(tolerance, float(np.linalg.norm([*by_patch, *by_corner])) / 3)
             # A near miss is mended in the solve that checks it.
-            if higher > self.highest or total > MOST_GAIN**self.rise * aim / LEEWAY:
+            if higher > self.highest or total > MOST_GAIN**self.rise * aim:
                 higher = self.top
         mesh = tails.refined(by_patch, by_corner, tolerance / 2, deepen=higher > degree)
         if mesh is not space.mesh:
@@ -255,5 +255,4 @@ class Refinement:
         )
         if doubt or error < self.best.error:
             self.best = Checked(tails, solved.system.equations, inf if doubt else error, doubt)
-        if self.tailed <= self.slack * self.order.target * LEEWAY and apart > self.order.target:
-            self.slack *= max(0.3 * self.order.target / apart, 1e-3)
+        self.slack = float(np.clip(0.7 * self.tailed / max(apart, FLOOR), *SLACKS))
