@@ -2,22 +2,34 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from itertools import count
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.coarse import GEOMETRY_DEGREE
-from symde.meshing.location import Locator, bernstein_table, to_bernstein
+from symde.meshing.location import (
+    MARGIN,
+    Found,
+    Locator,
+    bernstein_table,
+    differentiated,
+    evaluated,
+    to_bernstein,
+)
+from symde.meshing.simplex import Array, Indices
 from symde.networks.probing import Request, autograd_derivatives
 
 # Each step of the chord method makes one more derivative of a curved patch's inverse exact.
 CHORD_STEPS = 4
 # Points in one pass, which bounds the memory of their features.
 RUN = 8192
+# Derivatives up to this order have formulas, which serve unless a gradient is wanted.
+CLOSED_ORDER = 2
 
 
 class Slips(NamedTuple):
@@ -43,8 +55,8 @@ class FittedNetwork(nn.Module):
         super().__init__()
         self.slips = slips or Slips(np.zeros(0, dtype=np.int64), np.zeros((0, 0, 0)))
         self.mesh, self.present, self.weights = mesh, present, nn.Parameter(weights)
-        sizes = (len(simplex.lattice(mesh.dimension, own)) for own in range(1, 99))
-        self.degree = next(i for i, size in enumerate(sizes, 1) if size == weights.shape[2])
+        nodes = weights.shape[2]
+        self.degree = next(own for own in count(1) if comb(own + mesh.dimension, own) >= nodes)
 
     @cached_property
     def locator(self) -> Locator:
@@ -57,10 +69,16 @@ class FittedNetwork(nn.Module):
         return [(own, np.flatnonzero(part == i).tolist()) for i, own in enumerate(parts.T)]
 
     def forward(self, points: Tensor) -> Tensor:
+        if not self._is_recorded(points):
+            still = (0,) * self.mesh.dimension
+            return self._closed(points, [(field, still) for field in range(self.present.shape[1])])
         values, absent = self._values(points)
         return values.masked_fill(absent, torch.nan)
 
     def derivatives(self, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:
+        if not self._is_recorded(points) and all(sum(own) <= CLOSED_ORDER for _, own in requests):
+            return list(self._closed(points, requests).unbind(1))
+
         def on_run(run: Tensor) -> list[Tensor]:
             masks = []
 
@@ -75,9 +93,59 @@ class FittedNetwork(nn.Module):
 
         return [torch.cat(own) for own in zip(*map(on_run, points.split(RUN)), strict=True)]
 
+    def _is_recorded(self, points: Tensor) -> bool:
+        return torch.is_grad_enabled() and (points.requires_grad or self.weights.requires_grad)
+
+    def _closed(self, points: Tensor, requests: Sequence[Request]) -> Tensor:
+        """Shape: (point, request)."""
+        plain = np.asarray(points.numpy(force=True), dtype=float)
+        values = np.empty((len(plain), len(requests)))
+        for part, fields in self._parts:
+            if not (asked := [(i, *own) for i, own in enumerate(requests) if own[0] in fields]):
+                continue
+            read = sorted({field for _, field, _ in asked})
+            for start in range(0, len(plain), 4 * RUN):
+                run = slice(start, start + 4 * RUN)
+                found = self.locator.roots(plain[run], part)
+                jets = self._jets(found, read, {sum(orders) for _, _, orders in asked})
+                for column, field, orders in asked:
+                    axes = [axis for axis, order in enumerate(orders) for _ in range(order)]
+                    values[run, column] = jets[len(axes)][:, *axes, read.index(field)]
+                    if not part.all():
+                        values[run, column][found.is_outside] = np.nan
+        return torch.from_numpy(values).to(self.weights.device, self.weights.dtype)
+
+    def _jets(self, found: Found, fields: list[int], orders: set[int]) -> dict[int, Array]:
+        """By order, the derivatives (point, axis, ..., field)."""
+        locator, dimension, degree = self.locator, self.mesh.dimension, self.degree
+        cells = locator.leaves(found.roots, found.places)
+        to_leaf = locator.to_leaf[cells]
+        places = _held(np.einsum("pr,prc->pc", found.places, to_leaf))
+        used, rows = _distinct(cells)
+        nodal = self.weights.detach()[torch.from_numpy(used)].numpy(force=True)[:, fields]
+        nodal = nodal.astype(float).swapaxes(1, 2)
+        # Without its first value, a tiny patch keeps the digits of its slopes.
+        weights, jets = to_bernstein(dimension, degree) @ (nodal - nodal[:, :1]), {}
+        if 0 in orders:
+            jets[0] = evaluated(weights, degree, rows, places) + nodal[rows, 0]
+        if max(orders) > 0:
+            inverses = locator.inverses(found.roots, found.places)
+            chain, weights = (
+                inverses @ to_leaf[:, :, 1:],
+                differentiated(weights, dimension, degree),
+            )
+            jets[1] = chain @ evaluated(weights, degree - 1, rows, places)
+        if 2 in orders:
+            weights = differentiated(weights, dimension, degree - 1)
+            own = evaluated(weights, degree - 2, rows, places)
+            bends = locator.bends(found.roots, found.places) @ jets[1][:, None]
+            jets[2] = _congruent(chain, own) - _congruent(inverses[:, :, 1:], bends)
+        return jets
+
     def _values(self, points: Tensor, wanted: set[int] | None = None) -> tuple[Tensor, Tensor]:
         """The values (point, field), and whether each point lies outside that field's part."""
-        points = points.to(self.weights.dtype)
+        # Bernstein weights cancel too much for single precision.
+        points = points.double()
         values = points.new_zeros(len(points), self.weights.shape[1])
         absent = torch.zeros_like(values, dtype=torch.bool)
         for part, fields in self._parts:
@@ -85,27 +153,26 @@ class FittedNetwork(nn.Module):
                 runs = [self._on_part(run, part, fields) for run in points.split(RUN)]
                 values[:, fields] = torch.cat([own for own, _ in runs])
                 absent[:, fields] = torch.cat([own for _, own in runs])[:, None]
-        return values, absent
+        return values.to(self.weights.dtype), absent
 
     def _on_part(self, points: Tensor, part: Mask, fields: list[int]) -> tuple[Tensor, Tensor]:
         locator, device = self.locator, points.device
-        found = locator.roots(points.numpy(force=True).astype(float), part)
+        found = locator.roots(points.numpy(force=True), part)
         cells = locator.leaves(found.roots, found.places)
         places = points.new_tensor(found.places)
         if points.requires_grad:
             places = self._following(points, places, found.roots)
         places = (places[:, None] @ points.new_tensor(locator.to_leaf[cells]))[:, 0]
-        # A point just outside must not be extrapolated to from a tiny patch.
-        near = places.detach().clamp_min(-0.01)
-        places = places + (near / near.sum(dim=1, keepdim=True) - places.detach())
-        used, rows = (torch.as_tensor(own, device=device) for own in np.unique(cells, False, True))
+        places = places - places.detach() + points.new_tensor(_held(places.numpy(force=True)))
+        used, rows = (torch.as_tensor(own, device=device) for own in _distinct(cells))
         convert = points.new_tensor(to_bernstein(self.mesh.dimension, self.degree))
-        weights = (self.weights[used][:, fields] @ convert.T)[rows]
-        absent = torch.as_tensor(found.is_outside & ~part.all(), device=device)
-        return (weights @ _bernstein(self.degree, places)[:, :, None])[..., 0], absent
+        nodal = self.weights[used][:, fields].double()
+        weights = ((nodal - nodal[:, :, :1]) @ convert.T)[rows]
+        values = (weights @ _bernstein(self.degree, places)[:, :, None])[..., 0] + nodal[rows, :, 0]
+        return values, torch.as_tensor(found.is_outside & ~part.all(), device=device)
 
     def _following(self, points: Tensor, places: Tensor, roots: np.ndarray) -> Tensor:
-        """The places in their coarse patches, as functions of the points that autograd can follow."""
+        """The places in their coarse patches, as functions of the points for autograd."""
         locator, moves = self.locator, points - points.detach()
         inverse = points.new_tensor(locator.inverses(roots, places.numpy(force=True)))
         rows = np.flatnonzero(locator.bent[roots] >= 0)
@@ -120,6 +187,21 @@ class FittedNetwork(nn.Module):
         for _ in range(CHORD_STEPS - 1 if len(rows) else 0):
             own = own + ((goal - images(own))[:, None] @ inverse[bent])[:, 0]
         return moved.index_copy(0, bent, own)
+
+
+def _held(places: Array) -> Array:
+    """A point just outside must not be extrapolated to from a tiny patch."""
+    near = np.maximum(places, -MARGIN)
+    return near / near.sum(axis=1, keepdims=True)
+
+
+def _distinct(cells: Indices) -> tuple[Indices, Indices]:
+    return (cells, 0 * cells) if len(cells) == 1 else np.unique(cells, return_inverse=True)
+
+
+def _congruent(chain: Array, seconds: Array) -> Array:
+    """Second slopes (point, coordinate, coordinate, field), along the axes of `chain`."""
+    return chain[:, None] @ (chain[:, None] @ seconds).swapaxes(1, 2)
 
 
 def _bernstein(degree: int, places: Tensor) -> Tensor:
