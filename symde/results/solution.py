@@ -145,10 +145,11 @@ class Solution:
     ) -> "Figure":
         """Draw the solution, and return the figure. In a script, call `plt.show()` or `savefig`.
 
-        `kind` is "auto", "curves", "phase", "field", "slices", "flow", "patches", "residual" or
-        "history". `of` gives expressions to draw in place of the unknowns, and `at` holds
-        variables, as in `at={"t": 0.5}`, or zooms in, as in `at={"t": (0, 10)}`. The exact solution
-        comes from a short search, or from `exact` as in `compare`; `exact=False` leaves it out.
+        `kind` is "auto", "curves", "phase", "field", "slices", "surface", "flow", "patches",
+        "residual" or "history". `of` gives expressions to draw in place of the unknowns, and `at`
+        holds variables, as in `at={"t": 0.5}`, or zooms in, as in `at={"t": (0, 10)}`. The exact
+        solution comes from a short search, or from `exact` as in `compare`; `exact=False` leaves it
+        out.
         """
         from symde.results.pictures.plot import plot
 

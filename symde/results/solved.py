@@ -15,6 +15,7 @@ from symde.compiler.expression import compile_expression
 from symde.compiler.layout import Layout
 from symde.compiler.program import Probe
 from symde.language.nodes import Over, find
+from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork, Pointwise
 from symde.problem.model import Problem
 from symde.results.constants import put_in, with_known_domain
@@ -55,6 +56,12 @@ class Solved:
         self._settled = with_known_domain(problem, self._numbers)
         self.domain = Domain(self._settled, fit)
         self.evaluate = Evaluator(self._settled, fit.network, self.domain)
+
+    @property
+    def patches(self) -> int:
+        """How many the network has, which is none unless it is made of them."""
+        network = self.fit.network
+        return len(network.weights) if isinstance(network, PatchNetwork | FittedNetwork) else 0
 
     @cached_property
     def window(self) -> Bounds:
@@ -118,6 +125,12 @@ class Solved:
     def column(self, reading: Reading, points: NDArray) -> NDArray:
         """As `table`, for an expression."""
         return self._masked(reading, reading.places, points)[0]
+
+    def unchecked(self, source: str | Reading, points: NDArray) -> NDArray:
+        """An unknown or an expression at points of the mesh, whose sides may miss the region's."""
+        read = partial(self._values, [source]) if isinstance(source, str) else source
+        arguments = dict(enumerate(points.clip(*np.array(self.domain.bounds).T).T))
+        return self.evaluate(read, arguments, self.problem.call_order, ())[0]
 
     def _masked(self, read: Read, where: Sequence[Place], points: NDArray) -> list[NDArray]:
         inside = self.domain.mask(points)

@@ -1,6 +1,6 @@
 """A solution in words: one line for a terminal, and Markdown for a notebook."""
 
-from symde.networks.patches import PatchNetwork
+from symde.networks.fitted import FittedNetwork
 from symde.problem.display import abridged, as_formulas, bullets, escaped
 from symde.results.solved import Solved
 from symde.results.vectors import show_ranges, stems
@@ -62,7 +62,9 @@ def _ranges(solved: Solved) -> str:
 def _network(solved: Solved) -> str:
     network = solved.fit.network
     weights = f"{sum(weight.numel() for weight in network.parameters()):,} weights"
-    if not isinstance(network, PatchNetwork):
+    if not (count := solved.patches):
         return f"{type(network).__name__} with {weights}"
-    count = len(network.weights)
-    return f"{count:,} {'patch' if count == 1 else 'patches'} with {weights}"
+    patches = "patch" if count == 1 else "patches"
+    if isinstance(network, FittedNetwork):
+        return f"{count:,} fitted {patches} of degree {network.degree} with {weights}"
+    return f"{count:,} {patches} with {weights}"

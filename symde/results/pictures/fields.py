@@ -9,7 +9,8 @@ from matplotlib.image import AxesImage
 from matplotlib.path import Path
 from numpy.typing import NDArray
 
-from symde.results.pictures import moments, ticks
+from symde.meshing.bisection import Mask
+from symde.results.pictures import moments, shapes, ticks
 from symde.results.pictures.colours import Scale, add_bar, field_scale, miss_scale
 from symde.results.pictures.curves import DATA_STYLE
 from symde.results.pictures.outline import draw_outline, is_cut, outline
@@ -20,7 +21,11 @@ from symde.results.pictures.sheet import HEIGHT, WIDTH, Panel, Rows, shortened
 
 # A plane in space is drawn to scale unless one side is this many times the other.
 LONGEST_SHAPE = 5
+# A region's own shape is lost when it is stretched, so it may be longer.
+LONGEST_REGION = 12
 WIDEST = 1.5 * WIDTH
+# A region that would be lower than this is drawn wider, up to twice the widest.
+LOWEST = 0.55 * HEIGHT
 SLICE_POINTS = 101
 SLICE_SIZE = 0.7
 # Colours are carried this many cells past a region's edge, so that the edge cuts them cleanly.
@@ -28,15 +33,25 @@ BLEED = 3
 
 
 class Plane:
-    """The first two free variables of a scene, which paints arrays (across, up) on them."""
+    """The first two free variables of a scene, which paints arrays (across, up) on them.
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene, self.shown = scene, scene.plane
+    With a `part`, it paints only on those coarse patches of a fitted network.
+    """
+
+    def __init__(self, scene: Scene, part: Mask | None = None) -> None:
+        self.scene, self.shown, self.part = scene, scene.plane, part
+        self._is_cut = is_cut(scene) or part is not None
         self.box = [scene.window[axis] for axis in self.shown]
         width, height = np.ptp(self.box, axis=1)
         is_space = {*self.shown} <= {*scene.roles.space}
         self._shape = width / height
-        self._to_scale = is_space and 1 / LONGEST_SHAPE <= self._shape <= LONGEST_SHAPE
+        longest = LONGEST_REGION if is_cut(scene) else LONGEST_SHAPE
+        self._to_scale = is_space and 1 / longest <= self._shape <= longest
+
+    def of(self, series: Series) -> "Plane":
+        """For the part on which a series lives."""
+        part = shapes.part_of(self.scene, series)
+        return self if part is None else Plane(self.scene, part)
 
     def panel(
         self,
@@ -46,6 +61,8 @@ class Plane:
         follows: bool = False,
     ) -> Panel:
         width = min(self._shape * HEIGHT, WIDEST) if self._to_scale else WIDTH
+        if self._to_scale and self._is_cut:
+            width = max(width, min(self._shape * LOWEST, 2 * WIDEST))
         height = width / self._shape if self._to_scale else HEIGHT
         return Panel(draw, size * width, size * height, has_bar, follows, notes=self.scene.notes)
 
@@ -54,7 +71,7 @@ class Plane:
         return outline(self.scene)
 
     def image(self, values: NDArray) -> NDArray:
-        return (_bled(values) if is_cut(self.scene) else values).T
+        return (_bled(values) if self._is_cut else values).T
 
     def paint(self, axes: Axes, values: NDArray, scale: Scale, title: str) -> AxesImage:
         (left, right), (bottom, top) = self.box
@@ -72,6 +89,9 @@ class Plane:
         )
         if is_cut(self.scene):
             image.set_clip_path(draw_outline(axes, self._outline))
+        if self.part is not None and (network := shapes.fitted(self.scene)):
+            around = shapes.boundary(self.scene, network.mesh, self.part)
+            image.set_clip_path(draw_outline(axes, around))
         across, up = map(self.scene.name, self.shown)
         axes.set(xlim=self.box[0], ylim=self.box[1], xlabel=across, ylabel=up)
         axes.set_title(shortened(title, 48))
@@ -98,14 +118,15 @@ def fields(scene: Scene) -> Rows:
     scene = moments.until_settled(resolved_plane(scene.keeping(scene.free[:2])))
     plane, where = Plane(scene), ticks.plane(scene)
     found = scene.read(where)
-    rows = [[plane.field(one, found[one.label])] for one in scene.series]
+    planes = {one.label: plane.of(one) for one in scene.series}
+    rows = [[planes[one.label].field(one, found[one.label])] for one in scene.series]
     # A formula costs more than the network, and its error has less to show.
     where = {axis: values[::2] for axis, values in where.items()}
     right = scene.read_exact(where)
     for row, one in zip(rows, scene.series, strict=True):
         if one.label in right:
             miss = np.abs(found[one.label][::2, ::2] - right[one.label])
-            row.append(plane.field(_error_of(scene, one), miss, miss_scale(miss)))
+            row.append(planes[one.label].field(_error_of(scene, one), miss, miss_scale(miss)))
     return rows
 
 
@@ -118,32 +139,34 @@ def slices(scene: Scene, scale_of: Callable[[NDArray], Scale] = field_scale) -> 
     where = {over: levels, **ticks.plane(scene, SLICE_POINTS, len(levels))}
     found, right = scene.read(where), scene.read_exact(where)
     # The planes differ only in their outline, which is found once unless the region moves.
-    moves = over in scene.solved.domain.axes
+    moves = over in scene.solved.domain.axes or shapes.fitted(scene)
     planes = [Plane(scene.holding({over: level})) for level in levels]
     planes = planes if moves else planes[:1] * len(levels)
     titles = ticks.named(scene, over, levels)
 
-    def draw(label: str, values: NDArray, scale: Scale, index: int, axes: Axes) -> None:
-        planes[index].paint(axes, values[index], scale, titles[index])
-        if index:
+    def draw(plane: Plane, label: str, values: NDArray, scale: Scale, i: int, axes: Axes) -> None:
+        plane.paint(axes, values[i], scale, titles[i])
+        if i:
             axes.set_ylabel("")
             axes.tick_params(labelleft=False)
-        if index == len(levels) - 1:
+        if i == len(levels) - 1:
             add_bar(axes, scale, shortened(scene.titled(label), 32))
 
-    def row(label: str, values: NDArray, scale: Scale) -> list[Panel]:
-        paint, last = partial(draw, label, values, scale), len(levels) - 1
+    def row(own: list[Plane], label: str, values: NDArray, scale: Scale) -> list[Panel]:
+        last = len(levels) - 1
         return [
-            plane.panel(partial(paint, i), SLICE_SIZE, has_bar=i == last, follows=i > 0)
-            for i, plane in enumerate(planes)
+            plane.panel(partial(draw, plane, label, values, scale, i), SLICE_SIZE, i == last, i > 0)
+            for i, plane in enumerate(own)
         ]
 
     rows = []
     for one in scene.series:
-        rows.append(row(one.label, found[one.label], scale_of(found[one.label])))
+        part = shapes.part_of(scene, one)
+        own = planes if part is None else [Plane(scene.holding({over: at}), part) for at in levels]
+        rows.append(row(own, one.label, found[one.label], scale_of(found[one.label])))
         if one.label in right:
             miss = np.abs(found[one.label] - right[one.label])
-            rows.append(row(_error_of(scene, one).label, miss, miss_scale(miss)))
+            rows.append(row(own, _error_of(scene, one).label, miss, miss_scale(miss)))
     return rows
 
 

@@ -14,7 +14,7 @@ from symde.results.pictures.fields import Plane
 from symde.results.pictures.periods import resolved_plane
 from symde.results.pictures.scene import Scene
 from symde.results.pictures.series import Series, coordinates
-from symde.results.pictures.sheet import Panel, shortened
+from symde.results.pictures.sheet import STRIP, Panel, shortened
 
 # Below this share of the top speed, streamlines would follow noise or curl up into blots.
 STILL = 3e-4
@@ -22,7 +22,6 @@ STREAM_STYLE: dict[str, Any] = {
     "color": "white",
     "linewidth": 0.7,
     "arrowsize": 0.8,
-    "density": 1.0,
 }
 
 
@@ -69,7 +68,7 @@ def speed_scale(speed: NDArray) -> Scale:
 def streamlines(scene: Scene) -> Panel:
     """For what `flow_scene` gives."""
     scene = resolved_plane(scene.keeping(scene.free[:2]))
-    plane, where = Plane(scene), ticks.plane(scene)
+    plane, where = Plane(scene).of(scene.series[0]), ticks.plane(scene)
     (xs, ys), (u, v) = where.values(), scene.read(where).values()
     speed = np.hypot(u, v)
 
@@ -77,7 +76,9 @@ def streamlines(scene: Scene) -> Panel:
         scale = speed_scale(speed)
         plane.paint(axes, speed, scale, speed_title(scene))
         moving = np.where(speed > STILL * scale.norm.vmax, 1, np.nan)
-        axes.streamplot(xs, ys, (moving * u).T, (moving * v).T, **STREAM_STYLE)
+        density = (1, 0.5 if panel.width > STRIP * panel.height else 1)
+        axes.streamplot(xs, ys, (moving * u).T, (moving * v).T, density, **STREAM_STYLE)
         add_bar(axes, scale)
 
-    return plane.panel(draw)
+    panel = plane.panel(draw)
+    return panel

@@ -1,3 +1,14 @@
 """The names of the pictures. Importing this loads neither torch nor Matplotlib."""
 
-KINDS = ("auto", "curves", "phase", "field", "slices", "flow", "patches", "residual", "history")
+KINDS = (
+    "auto",
+    "curves",
+    "phase",
+    "field",
+    "slices",
+    "surface",
+    "flow",
+    "patches",
+    "residual",
+    "history",
+)

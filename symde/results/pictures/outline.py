@@ -7,6 +7,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from numpy.typing import NDArray
 
+from symde.results.pictures import shapes
 from symde.results.pictures.scene import Scene
 from symde.results.sampling import random_points
 
@@ -23,6 +24,8 @@ def is_cut(scene: Scene) -> bool:
 
 def outline(scene: Scene) -> Path:
     """Around the part of the plane that is in the region."""
+    if network := shapes.fitted(scene):
+        return shapes.boundary(scene, network.mesh, None)
     shown, domain = scene.plane, scene.solved.domain
     low, high = np.array([scene.window[axis] for axis in shown]).T
     step = (high - low) / (POINTS - 1)

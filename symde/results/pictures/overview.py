@@ -1,6 +1,5 @@
 """The picture that suits a scene, when the user names none."""
 
-from symde.networks.patches import PatchNetwork
 from symde.results.pictures.curves import Curves, family
 from symde.results.pictures.fields import fields, slices
 from symde.results.pictures.flow import flow_scene, is_flow, streamlines
@@ -9,13 +8,14 @@ from symde.results.pictures.periods import resolved_plane
 from symde.results.pictures.phase import is_dynamical, phase_scene, portrait
 from symde.results.pictures.scene import Scene
 from symde.results.pictures.sheet import MOST_ACROSS, Rows, in_rows
+from symde.results.pictures.surface import solid, surfaces
 
 
 def overview(scene: Scene) -> Rows:
     rows = [row for part in scene.parts() for row in _rows(part)]
     fit = scene.solved.fit
     # For a network that is trained by descent, the loss tells whether more epochs would help.
-    if fit.history and not isinstance(fit.network, PatchNetwork) and len(scene.free) <= 2:
+    if fit.history and not scene.solved.patches and len(scene.free) <= 2:
         rows.append([history(fit)])
     panels = [panel for row in rows for panel in row]
     is_small = len(panels) <= 4 and len(scene.free) <= 2
@@ -45,7 +45,7 @@ def _rows(scene: Scene) -> Rows:
     if is_flow(scene):
         return _flow(resolved_plane(scene.keeping(scene.free[:2])))
     if len(scene.free) > 2:
-        return slices(scene)
+        return [*(surfaces(scene) if solid(scene) else []), *slices(scene)]
     scene = resolved_plane(scene)
     return [
         [field, family(scene, one, scene.free[1]), *error]

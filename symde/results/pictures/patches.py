@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
 
+from symde.meshing.bisection import Mask
+from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork
-from symde.results.pictures import ticks
+from symde.results.pictures import shapes, ticks
 from symde.results.pictures.curves import Curves
 from symde.results.pictures.fields import Plane
 from symde.results.pictures.periods import resolved_plane
@@ -18,36 +20,65 @@ from symde.results.pictures.sheet import Panel, Rows, in_rows
 
 # Lines thin out beyond this many patches, or they would hide the solution.
 FEW = 60
+# A line is searched at this many points for the fitted patches that it passes through.
+LINE_POINTS = 20_001
 
 
 def patches(scene: Scene) -> Rows:
     scene = scene.keeping(scene.free[:2])
     if len(scene.free) == 1:
         panels = Curves(scene).panels()
-    else:
-        scene = resolved_plane(scene)
-        plane, found = Plane(scene), scene.read(ticks.plane(scene))
-        panels = [plane.field(one, found[one.label]) for one in scene.series]
-    return in_rows([replace(panel, draw=partial(_draw, scene, panel)) for panel in panels])
+        return in_rows([replace(one, draw=partial(_on_curve, scene, one)) for one in panels])
+    scene = resolved_plane(scene)
+    whole, found, panels = Plane(scene), scene.read(ticks.plane(scene)), []
+    for one in scene.series:
+        plane = whole.of(one)
+        panel = plane.field(one, found[one.label])
+        panels.append(replace(panel, draw=partial(_on_field, scene, plane.part, panel)))
+    return in_rows(panels)
 
 
-def _draw(scene: Scene, panel: Panel, axes: Axes) -> None:
+def _on_curve(scene: Scene, panel: Panel, axes: Axes) -> None:
     panel.draw(axes)
-    boxes = _boxes(scene)
-    width = max(0.2, 0.8 * min(1, FEW / len(boxes)) ** 0.5)
-    if len(scene.free) == 1:
-        lines = [[(edge, 0), (edge, 1)] for edge in np.unique(boxes)]
-        upright = axes.get_xaxis_transform()
-        edges = LineCollection(lines, colors="0.5", linewidths=width, transform=upright, zorder=1)
-        axes.grid(False)
+    network = shapes.fitted(scene)
+    ends = _crossings(scene, network) if network else _boxes(scene)
+    lines = [[(edge, 0), (edge, 1)] for edge in np.unique(ends)]
+    upright = axes.get_xaxis_transform()
+    _add(axes, LineCollection(lines, colors="0.5", transform=upright, zorder=1), len(ends))
+    axes.grid(False)
+
+
+def _on_field(scene: Scene, part: Mask | None, panel: Panel, axes: Axes) -> None:
+    panel.draw(axes)
+    if network := shapes.fitted(scene):
+        lines, count = shapes.edges(scene, network.mesh, part)
     else:
-        rings = [[(a, c), (b, c), (b, d), (a, d), (a, c)] for (a, b), (c, d) in boxes]
-        is_pale = axes.images[0].get_cmap().name != "viridis"
-        edges = LineCollection(rings, colors="0.1" if is_pale else "white", linewidths=width)
-        edges.set_clip_path(axes.images[0].get_clip_path())
+        rings = [[(a, c), (b, c), (b, d), (a, d), (a, c)] for (a, b), (c, d) in _boxes(scene)]
+        lines, count = np.array(rings), len(rings)
+    is_pale = axes.images[0].get_cmap().name != "viridis"
+    edges = LineCollection(list(lines), colors="0.1" if is_pale else "white")
+    edges.set_clip_path(axes.images[0].get_clip_path())
+    _add(axes, edges, count)
+
+
+def _add(axes: Axes, edges: LineCollection, count: int) -> None:
+    edges.set_linewidth(max(0.2, 0.8 * (FEW / max(count, FEW)) ** 0.5))
     axes.add_collection(edges, autolim=False)
-    count = f"{len(boxes):,} {'patch' if len(boxes) == 1 else 'patches'}"
-    axes.set_title(f"{axes.get_title()}: {count}".removeprefix(": "))
+    patches = f"{count:,} {'patch' if count == 1 else 'patches'}"
+    axes.set_title(f"{axes.get_title()}: {patches}".removeprefix(": "))
+
+
+def _crossings(scene: Scene, network: FittedNetwork) -> NDArray:
+    """Where the picture's line enters and leaves each fitted patch. Shape: (patch, end)."""
+    (axis,), locator = scene.free, network.locator
+    places = np.linspace(*scene.window[axis], LINE_POINTS)
+    found = locator.roots(scene.placed({axis: places}), np.ones(len(network.present), dtype=bool))
+    cells = np.where(found.is_outside, -1, locator.leaves(found.roots, found.places))
+    # Along an edge, rounding decides between the patches that share it.
+    firsts = np.unique(cells, return_index=True)[1]
+    starts = np.union1d(firsts, np.flatnonzero(np.diff(found.is_outside)) + 1)
+    ends = places[np.stack([starts, np.append(starts[1:], len(places) - 1)], axis=1)]
+    return ends[cells[starts] >= 0]
 
 
 def _boxes(scene: Scene) -> NDArray:

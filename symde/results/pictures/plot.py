@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.figure import Figure
 
 from symde.errors import ProblemError, mention
-from symde.networks.patches import PatchNetwork
 from symde.results.comparisons import Comparisons
 from symde.results.pictures.fields import fields, slices
 from symde.results.pictures.flow import flow_scene, streamlines
@@ -22,6 +21,7 @@ from symde.results.pictures.residual import equations, residuals
 from symde.results.pictures.scene import Scene
 from symde.results.pictures.series import Of
 from symde.results.pictures.sheet import Rows, in_rows, is_inline, lay_out, show_once
+from symde.results.pictures.surface import solid, surfaces
 from symde.results.solved import Solved
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _with_free(count: int) -> Callable[[Scene], Scene | None]:
 
 
 def _with_patches(scene: Scene) -> Scene | None:
-    return scene if scene.free and isinstance(scene.solved.fit.network, PatchNetwork) else None
+    return scene if scene.free and scene.solved.patches else None
 
 
 def _fields(scene: Scene) -> Rows:
@@ -63,6 +63,7 @@ RECIPES = {
     ),
     "field": Kind("two free variables", _with_free(2), _fields, shows_exact=True),
     "slices": Kind("three free variables", _with_free(3), slices, shows_exact=True),
+    "surface": Kind("a solid on fitted patches, with none of its variables held", solid, surfaces),
     "flow": Kind(
         f"two free variables in space, and two components of a velocity, which {OF_LIST} can name",
         flow_scene,

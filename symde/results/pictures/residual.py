@@ -39,7 +39,7 @@ def residuals(scene: Scene) -> Rows:
         return slices(replace(scene, periods=dict.fromkeys(scene.free, np.inf)), miss_scale)
     plane, found = Plane(scene), scene.read(ticks.plane(scene))
     each = ((one, found[one.label]) for one in scene.series)
-    return in_rows([plane.field(one, values, miss_scale(values), LABEL) for one, values in each])
+    return in_rows([plane.of(one).field(one, own, miss_scale(own), LABEL) for one, own in each])
 
 
 def _series(scene: Scene, label: str, equation: Relation) -> Series:

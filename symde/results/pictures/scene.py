@@ -139,6 +139,12 @@ class Scene:
         found = self._found(self.points(ticks))
         return {label: _shaped(column, ticks) for label, column in found.items()}
 
+    def within(self, points: NDArray) -> Arrays:
+        """Each series at points (point, variable) that are known to lie in the domain."""
+        return {
+            one.label: one.part(self.solved.unchecked(one.source, points)) for one in self.series
+        }
+
     def read_lines(self, axis: int, ticks: NDArray, count: int) -> NDArray:
         """Along an axis, through random points of the picture. Shape: (series, line, tick)."""
         others = [other for other in self.free if other != axis]

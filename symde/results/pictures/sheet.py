@@ -31,6 +31,8 @@ LINE = 0.2
 ALONE = 1.45
 LETTERS_PER_INCH = 13
 MOST_ACROSS = 3
+# Panels that are all this many times as wide as they are high stand one above the other.
+STRIP = 3
 UNBROKEN = "\N{NO-BREAK SPACE}"
 # Numbers outside these powers of ten get a common factor, which bounds the width of their labels.
 PLAIN_POWERS = (-3, 4)
@@ -65,6 +67,7 @@ Rows = list[list[Panel]]
 
 def in_rows(panels: Sequence[Panel]) -> Rows:
     across = 2 if len(panels) == 4 else MOST_ACROSS
+    across = 1 if all(panel.width > STRIP * panel.height for panel in panels) else across
     return [list(panels[start : start + across]) for start in range(0, len(panels), across)]
 
 

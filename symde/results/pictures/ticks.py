@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.results.pictures.scene import Scene, Ticks
 
@@ -12,6 +13,10 @@ PATCH_POINTS = 24
 FEWEST_PATCH_POINTS = 8
 MOST_PATCH_POINTS = 20_000
 FIELD_POINTS = 201
+# Fitted patches follow details of any size, so a field takes this many times more along each axis.
+FITTED_GAIN = 1.5
+# Along a long region, there are up to this many times more points, and as many times fewer across.
+MOST_STRETCH = 2.0
 # A point costs a product for each weight of its patch, and some for each variable's features.
 # Past the most, a field gets coarser.
 VARIABLE_PRODUCTS = 1000
@@ -58,13 +63,17 @@ def period_count(scene: Scene, axis: int) -> float:
 def plane(scene: Scene, count: int = FIELD_POINTS, layers: float = 1) -> Ticks:
     """For a field over the first two free variables, of which `layers` are read."""
     network = scene.solved.fit.network
-    patches = len(network.weights) if isinstance(network, PatchNetwork) else 1
-    weights = sum(one.numel() for one in network.parameters()) / patches
+    weights = sum(one.numel() for one in network.parameters()) / (scene.solved.patches or 1)
+    stretch = 1.0
+    if isinstance(network, FittedNetwork):
+        count, (width, height) = int(FITTED_GAIN * count), np.ptp(scene.window, axis=1)[scene.plane]
+        stretch = np.clip(np.sqrt(width / height), 1 / MOST_STRETCH, MOST_STRETCH)
     cost = layers * (weights + VARIABLE_PRODUCTS * len(scene.roles.axes))
     count = min(count, max(int(np.sqrt(MOST_PRODUCTS / cost)) | 1, FEWEST_FIELD_POINTS))
     most = np.sqrt(MOST_VALUES / layers)
     needed = {a: int(min(PERIOD_POINTS * period_count(scene, a), most)) | 1 for a in scene.plane}
-    return {axis: even(scene, axis, count, fewest) for axis, fewest in needed.items()}
+    counts = dict(zip(scene.plane, (count * stretch, count / stretch), strict=True))
+    return {a: even(scene, a, int(counts[a]) | 1, fewest) for a, fewest in needed.items()}
 
 
 def named(scene: Scene, axis: int, values: NDArray, aligned: bool = False) -> list[str]:
