@@ -44,6 +44,8 @@ def localised(problem: Problem) -> Localised:
     is_scalar = [not any(value.point for value in find(own.residual, Value)) for own in local]
     count = len(problem.equations)
     numeric = [own for own, scalar in zip(relations, is_scalar, strict=True) if scalar]
+    # An eigenvalue is the first constant, and is settled by the first condition.
+    ranks = [own != problem.normalisation for own in numeric]
     multipliers = {f"#{len(stand) + i}": name for i, name in enumerate(_pinned(problem, numeric))}
     added = tuple(Unknown(name, (), None, is_complex) for name in (*multipliers, *stand))
     extended = replace(
@@ -52,8 +54,9 @@ def localised(problem: Problem) -> Localised:
         equations=tuple(r for r, s in zip(local[:count], is_scalar, strict=False) if not s),
         conditions=tuple(r for r, s in zip(local[count:], is_scalar[count:], strict=True) if not s),
     )
-    scalars = tuple(own for own, scalar in zip(local, is_scalar, strict=True) if scalar)
-    return Localised(extended, scalars, stand, multipliers)
+    scalars = [own for own, scalar in zip(local, is_scalar, strict=True) if scalar]
+    ranked = sorted(zip(ranks, scalars, strict=True), key=lambda pair: pair[0])
+    return Localised(extended, tuple(own for _, own in ranked), stand, multipliers)
 
 
 def _numbers(expression: sympy.Basic) -> set[Over | Value]:
@@ -74,15 +77,17 @@ def _zero_means(problem: Problem) -> list[Relation]:
 
 def _pinned(problem: Problem, scalars: list[Relation]) -> list[str]:
     """The unknowns whose level is fixed by the conditions that no constant is left for."""
-    constants = 0 if problem.measurements else sum(not own.variables for own in problem.unknowns)
+    is_settled = problem.measurements or problem.eigenvalue
+    constants = 0 if is_settled else sum(not own.variables for own in problem.unknowns)
     # Of a pressure, or of a potential with fluxes on all sides, nothing else reads the value.
     others = [own for own in (*problem.equations, *problem.conditions) if own not in scalars]
     levels = {v.name for own in others for v in find(own.residual, Value) if not any(v.orders)}
+    scalars = [own for own in scalars if own != problem.normalisation]
     subjects = [
         {value.name for value in find(own.residual, Value) if value.point} for own in scalars
     ]
     names = sorted((min(own) for own in subjects if len(own) == 1), key=lambda name: name in levels)
     names = names[: max(len(scalars) - constants, 0)]
-    if len({*names}) != len(scalars) - constants and (scalars or problem.eigenvalue is None):
+    if len({*names}) != len(scalars) - constants:
         raise UnfitError("Fitted patches need one condition on a number for each unknown constant.")
     return names

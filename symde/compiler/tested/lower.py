@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from math import isfinite
 
@@ -17,7 +18,7 @@ from symde.compiler.tested.constants import localised
 from symde.compiler.tested.fluxes import Balance, Splitter, loads, order
 from symde.compiler.tested.pairing import paired
 from symde.compiler.tested.places import Places
-from symde.language.limits import placed
+from symde.errors import ProblemError, Span
 from symde.language.nodes import Distance, Given, Over, RealValue, Value, find
 from symde.problem.model import Problem, Relation
 
@@ -57,6 +58,16 @@ def _require_steady(problem: Problem) -> None:
                 "Fitted patches take local equations of second order, and conditions of first."
             )
             raise UnfitError(message, relation.span)
+
+
+@contextmanager
+def _placed(span: Span) -> Iterator[None]:
+    """Point an error at a statement. What only these patches refuse is left open to the grid."""
+    try:
+        yield
+    except ProblemError as error:
+        kind = UnfitError if isinstance(error, UnfitError) else ProblemError
+        raise kind(str(error), span) from None
 
 
 class Writer:
@@ -120,7 +131,7 @@ class Writer:
         for name, equation in zip(tests, equations, strict=True):
             written = equation.left - equation.right
             written = written.xreplace(dict.fromkeys(find(written, sympy.DiracDelta), sympy.S.Zero))
-            with placed(equation.span):
+            with _placed(equation.span):
                 self.places.follow(sympy.Tuple(written, equation.where))
                 is_shared = tests.count(name) > 1 and order(written) == 2
                 # Across the parts of one unknown it is the slope that is continuous, not a flux.
@@ -148,7 +159,7 @@ class Writer:
 
     def _conditions(self) -> Iterator[Condition]:
         for condition in self.problem.conditions:
-            with placed(condition.span):
+            with _placed(condition.span):
                 level, residual = self.places.level(condition), condition.residual
                 if residual.has(sympy.DiracDelta) or find(
                     condition.left - condition.right, sympy.DiracDelta
@@ -207,6 +218,7 @@ class Writer:
             if not own.variables
             and (own.name in self.local.multipliers or not self.problem.measurements)
             and own.name not in stand
+            and (own.name != self.problem.eigenvalue or self.problem.normalisation)
         ][: len(self.local.scalars)]
         sides = [
             *(own.residual for own in self.local.scalars),
@@ -287,11 +299,19 @@ def _is_negative(balance: Balance) -> bool:
     return False
 
 
+def _is_peaked(node: sympy.Basic) -> bool:
+    """So is a quotient such as 1/(1 + x^2), whose denominator stops short of zero."""
+    if isinstance(node, sympy.Pow):
+        rest, varying = node.base.as_independent(*node.free_symbols, as_Add=True)
+        return bool(node.exp.is_negative and rest.is_positive and varying.free_symbols)
+    return isinstance(node, PEAKED)
+
+
 def _peaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
-    if isinstance(node, Value) or not find(node, *PEAKED):
+    if isinstance(node, Value) or not any(map(_is_peaked, find(node, sympy.Pow, *PEAKED))):
         return
     is_known = not node.has(Value, Distance) and bool(node.free_symbols)
-    if is_known and isinstance(node, (*PEAKED, sympy.Add, sympy.Piecewise)):
+    if is_known and (_is_peaked(node) or isinstance(node, sympy.Add | sympy.Piecewise)):
         yield 1 / node if isinstance(node, sympy.cosh) else node
     if not isinstance(node, sympy.Piecewise):
         for part in node.args:

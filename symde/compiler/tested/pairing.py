@@ -9,7 +9,7 @@ from symde.compiler.form import UnfitError
 from symde.language.nodes import Value, find
 from symde.problem.model import Relation
 
-# An unknown's own curvature outweighs any number of its lower derivatives, and a clash outweighs that.
+# An unknown's curvature outweighs all its lower derivatives, and a clash outweighs that.
 CURVATURE, CLASH = 100.0, 1e4
 
 

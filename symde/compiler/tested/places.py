@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+import numpy as np
 import sympy
 
 from symde.compiler.codegen.switches import switches
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.jumps import ON_UNKNOWN, SWITCHES
 from symde.compiler.layout import Layout
-from symde.language.nodes import Marks, Value, find
+from symde.language.nodes import Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
+from symde.meshing.simplex import Array
 from symde.problem.geometry.inequalities import level_of
+from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Problem, Relation
 
 KINKS = (sympy.Abs, sympy.Max, sympy.Min)
+# A function of an angle is searched for zeros at so many angles.
+ANGLES = 2000
 
 
 class Places:
@@ -60,9 +65,7 @@ class Places:
                 return condition.level
             if condition.level is None and len(fixed) == 1 and fixed[0][1].is_number:
                 return fixed[0][0] - fixed[0][1]
-        raise UnfitError(
-            "Fitted patches take a condition on one side, or at points.", condition.span
-        )
+        raise UnfitError("Fitted patches take a condition on one side, or at points.")
 
     def mesh(self, size: float) -> Coarse:
         from symde.problem.geometry.meshes import mesh_region
@@ -82,12 +85,35 @@ def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
         if isinstance(node, SWITCHES) and not isinstance(node, sympy.atan2):
             raise UnfitError(ON_UNKNOWN)
     elif isinstance(node, sympy.floor | sympy.Mod):
-        yield sympy.sin(sympy.pi * node.args[0] / sympy.Mul(*node.args[1:]))
+        yield from _as_rays(sympy.sin(sympy.pi * node.args[0] / sympy.Mul(*node.args[1:])))
     elif not isinstance(node, sympy.atan2):
-        yield from (level for level in switches(node) if level.free_symbols)
+        yield from (ray for own in switches(node) if own.free_symbols for ray in _as_rays(own))
     if not node.is_Relational:
         for part in node.args:
             yield from breaks(part)
+
+
+def _as_rays(level: sympy.Expr) -> list[sympy.Expr]:
+    """A level of an angle alone jumps where that wraps round: its zeros as lines, and that one."""
+    angles, symbol = find(level, sympy.atan2), sympy.Dummy(real=True)
+    plain = level.xreplace(dict.fromkeys(angles, symbol))
+    if len(angles) != 1 or plain.free_symbols != {symbol} or plain.has(Given):
+        return [level]
+    from scipy.optimize import brentq
+
+    samples = np.linspace(-np.pi, np.pi, ANGLES)
+
+    def function(angle: Array | float) -> Array:
+        return evaluate(plain, {symbol: np.atleast_1d(angle)})
+
+    values = function(samples)
+    turns = [sympy.S.Zero]
+    for index in np.flatnonzero(values[:-1] * values[1:] < 0):
+        share = brentq(lambda at: function(at)[0], *samples[index : index + 2], xtol=1e-15) / np.pi
+        short = sympy.Rational(share).limit_denominator(360)
+        turns.append(sympy.pi * (short if abs(short - share) < 1e-13 else sympy.Float(share)))
+    up, across = angles.pop().args
+    return [up * sympy.cos(turn) - across * sympy.sin(turn) for turn in turns]
 
 
 @lru_cache(maxsize=4096)

@@ -123,7 +123,9 @@ def on_parts(piece: Piece, pinned: Fixed, expression: sympy.Basic, reader: Reade
         piece = piece._replace(where=sympy.And(piece.where, *(part.where for part in parts)))
         return piece if samples.touches(piece._replace(fixed=fixed)) else None
 
-    normal = piece.normal or domain.normal_on(fixed)
+    normal = piece.normal or (
+        domain.normal_on(fixed) if piece.level is None else domain.normal_of(piece.level)
+    )
     side = piece._replace(fixed=fixed, normal=normal)
     if not samples.touches(side):
         return None

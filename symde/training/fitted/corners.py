@@ -4,24 +4,29 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import torch
+from scipy.linalg import eigh
 
 from symde.meshing.bisection import Mask, Mesh, fingerprints
 from symde.meshing.location import Locator
 from symde.meshing.simplex import Array, Indices
+from symde.training.fitted.integrands import keys_of
 from symde.training.fitted.parts import Parts
 
 # Two facets continue each other if they differ by less than this angle.
 FLAT = 2e-3
 # The power that is assumed where a force acts.
 FORCE_POWER = 0.5
+# A mode around a corner whose squared power is under this is a constant.
+LEVEL = 1e-12
 
 
 @dataclass(frozen=True)
 class Corners:
     """Each has the two coarse `ends` of an edge, or one vertex twice.
 
-    The solution goes like the distance to the power `powers` there, as far as the angle and the
-    kinds of condition tell. Where materials meet they do not, and the power stands at one.
+    The solution goes like the distance to the power `powers` there, as far as the angles, the
+    kinds of condition and the materials tell.
     """
 
     ends: Indices
@@ -47,9 +52,9 @@ class Corners:
 
     def graded(self, mesh: Mesh, levels: Indices, ratio: float) -> Mesh:
         """With so many more layers of patches around each."""
-        for level in range(int(levels.max(initial=0))):
-            chosen = levels > level
-            for is_edge in (False, True):
+        for is_edge in (False, True):
+            for level in range(int(levels.max(initial=0))):
+                chosen = levels > level
                 cells, corners, which = self.touching(mesh)
                 rows = chosen[which] & ((corners[:, 0] != corners[:, 1]) == is_edge)
                 tips = np.zeros(len(mesh.vertices), dtype=bool)
@@ -107,7 +112,58 @@ def find_corners(parts: Parts) -> Corners:
     powers = np.where(outer, np.pi / opening / (1 + (on_side[0] != on_side[1])), 1.0)
     powers = np.where(inner, powers.clip(max=1), powers)
     powers[inner & differ(conditions) & ~outer | is_tip] = 0.5
+    for field, conductances in _conductances(parts).items():
+        for own in np.flatnonzero(is_corner & inner):
+            around = np.nonzero((ridge == own) & np.triu(others))
+            if np.ptp(conductances[around[0]]) > conductances[around[0]].min() / 2:
+                power = _power(parts, field, around, angles[around], conductances[around[0]])
+                powers[own] = min(powers[own], power)
     return _with_vertices(parts, ends[is_corner], powers[is_corner])
+
+
+def _conductances(parts: Parts) -> dict[int, Array]:
+    """How readily each field diffuses in the middle of each patch, where it is one and flat."""
+    form, width = parts.form, parts.mesh.dimension + 1
+    found = {field: np.zeros(len(parts.centres)) for field in form.diffusing if form.splits}
+    for law, cells in zip(form.laws, parts.cells, strict=True):
+        x = torch.as_tensor(parts.centres[cells], device="cpu").unbind(1)
+        for row, field in enumerate(law.tests):
+            for axis in range(1, width) if field in found else ():
+                for slope in (1, -1):
+                    jets = [
+                        (key == (field, axis)) * slope + (not key[1]) for key in keys_of(law.rows)
+                    ]
+                    outputs = law.rows.kernel(x, [torch.full_like(x[0], own) for own in jets])
+                    found[field][cells] += slope * outputs[row * width + axis].numpy()
+    return {field: np.nan_to_num(np.abs(own), posinf=0.0) for field, own in found.items()}
+
+
+def _power(
+    parts: Parts, field: int, around: tuple[Indices, ...], angles: Array, conductances: Array
+) -> float:
+    """The lowest power at a ridge: that of the slowest mode of the ring of patches around it.
+
+    `around` lists those patches, and the two facets of each. A mode is linear between facets.
+    """
+    cells, facets, width = (
+        around[0][:, None],
+        np.stack(around[1:], axis=1),
+        parts.mesh.dimension + 1,
+    )
+    is_fixed = np.zeros(facets.shape, dtype=bool)
+    for condition, held in zip(parts.form.conditions, parts.held, strict=True):
+        is_fixed |= held[cells, facets] & (field in condition.fixes)
+    names = np.maximum(cells * width + facets, parts.mesh.twins[cells, facets])
+    nodes = np.unique(names, return_inverse=True)[1].reshape(names.shape)
+    stiffness, mass = np.zeros((2, nodes.max() + 1, nodes.max() + 1))
+    for pair, angle, own in zip(nodes, angles, conductances, strict=True):
+        stiffness[np.ix_(pair, pair)] += own / angle * np.array([[1, -1], [-1, 1]])
+        mass[np.ix_(pair, pair)] += own * angle / 12 * np.array([[5, 1], [1, 5]])
+    free = np.setdiff1d(np.flatnonzero(mass.diagonal()), nodes[is_fixed])
+    if not len(free):
+        return 1.0
+    squares = eigh(stiffness[np.ix_(free, free)], mass[np.ix_(free, free)], eigvals_only=True)
+    return float(np.sqrt(squares[squares > LEVEL].min(initial=1.0)))
 
 
 def _ridges(mesh: Mesh) -> tuple[Indices, Array, Array]:
@@ -140,6 +196,9 @@ def _with_vertices(parts: Parts, ends: Indices, powers: Array) -> Corners:
         np.add.at(turn, ends.T.ravel(), np.concatenate([steps, -steps]))
         meeting = np.bincount(ends.ravel(), minlength=len(least))
         is_vertex &= (meeting != 2) | (np.linalg.norm(turn, axis=1) > 0.9)
+        # Where one singular edge ends, the solution is no worse than along it.
+        alone = np.bincount(ends[powers < 1].ravel(), minlength=len(least)) < 2
+        least[alone] = least[alone].clip(1)
     is_force = np.zeros(len(least), dtype=bool)
     for load in parts.form.loads:
         if load.is_force:

@@ -1,6 +1,6 @@
 """Why a solve on fitted patches failed, or cannot be trusted yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from symde.errors import ConvergenceError
 from symde.meshing.simplex import Array
 from symde.training import findings
 from symde.training.fitted.solver import Solved
+from symde.training.fitted.space import State
 
 # A misfit above this is more than the rounding of numbers that were typed in.
 CONTRADICTION = 1e-4
@@ -36,8 +37,13 @@ def require_sound(solved: Solved) -> None:
         )
     if solved.converged:
         return
-    if equations.linear and Signs.of(solved).misfit > GROSS:
-        raise ConvergenceError(findings.CONTRADICTORY)
+    if equations.linear:
+        # No step is accepted if the multipliers take the whole load, and leave only rounding.
+        vector = solved.state.vector
+        rest = equations.residual(vector).where(solved.system.pattern.mask, 0.0)
+        stepped = State(space, vector - solved.inverse.solve(rest))
+        if Signs.of(replace(solved, state=stepped)).misfit > GROSS:
+            raise ConvergenceError(findings.CONTRADICTORY)
     if solved.refusal:
         raise ConvergenceError(str(solved.refusal))
     for integrand in equations.integrands:
@@ -50,6 +56,8 @@ def require_sound(solved: Solved) -> None:
                 raise ConvergenceError(findings.no_value(_label(solved, field), place))
     if not np.isfinite(equations.values).all():
         raise ConvergenceError("A condition has no real value on some of its side.")
+    if equations.linear:
+        raise ConvergenceError(findings.free_mode(fields[int(solved.response.argmax())].unknown))
     raise ConvergenceError(
         findings.unconverged(f"`{_label(solved, 0)}` is not met", fields[0].unknown)
     )
@@ -83,9 +91,9 @@ class Signs:
         space, vector = solved.state.space, solved.state.vector
         sizes, form = space.sizes(vector), space.form
         misfits = [
-            abs(sizes[own]) / max(solved.heights[field], 1e-300)
+            sizes[own] / max(solved.heights[field], sizes[own], 1e-300)
             for own, field in form.multipliers
-            if solved.heights.any()
+            if space.parts.program.eigenvalue is None
         ]
         for outflow in solved.system.equations.outflows:
             conditions = [own for own, _ in outflow.rim.weak for _ in own.rows.labels]
@@ -107,7 +115,8 @@ class Signs:
         """Why this solve may be wrong, however near it is to the one before."""
         if self.misfit > max(CONTRADICTION, min(30 * apart, GROSS), 0.8 * before.misfit):
             raise ConvergenceError(
-                f"{findings.CONTRADICTORY} The nearest function misses them by {self.misfit:.0e} of their size."
+                f"{findings.CONTRADICTORY} The nearest function misses them by "
+                f"{self.misfit:.0e} of their size."
             )
         new, old = self.response.max(), before.response.max()
         if not old / 2 <= new <= 2 * old:

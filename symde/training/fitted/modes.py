@@ -8,12 +8,14 @@ from symde.meshing import simplex
 from symde.training.algebra.arnoldi import ritz_pairs
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.plain import Plain
-from symde.training.fitted.solver import Solved, System
+from symde.training.fitted.solver import Solved, System, reach
 from symde.training.fitted.space import Space, State, node_points
 from symde.training.fitted.starts import guessed
 
 # Arnoldi's steps while the mode is searched for, and once it is followed.
 SEARCHING, FOLLOWING = 30, 6
+# So many modes show how large the fields are against each other.
+NEARBY = 4
 # The search is repeated until the eigenvalue moves by less than this part of itself.
 SETTLED = 1e-3
 # The shift stands this far from an eigenvalue, and the slope by it is taken over that.
@@ -30,6 +32,7 @@ class Modes(Plain):
         self.is_chosen = any(own.guess and own.axes for own in self.program.fields)
         self.pin: tuple[int, np.ndarray] | None = None
         self.before: float | None = None
+        self.mixture: np.ndarray | None = None
         return self.solve(system, start)
 
     def equations(self, space: Space) -> Equations:
@@ -73,8 +76,16 @@ class Modes(Plain):
         mode[entry] = self.before = float(eigenvalues[best].real)
         state = self._normalised(system.equations, State(space, mode))
         self.is_chosen |= bool(moved < SETTLED * size and start.vector.count_nonzero() > 1)
-        response = space.sizes(state.vector)[: len(self.program.fields)]
-        return Solved(state, system, inverse, matrices, 0 * response, 0 * response, converged=True)
+        # A field that is zero in this mode is measured against its size in those nearby,
+        if self.mixture is None:
+            nearest = vectors[:, np.argsort(-np.abs(values))[:NEARBY]].real.T
+            self.mixture = np.sum([*map(space.sizes, space.tensor(nearest.copy()) @ basis)], axis=0)
+        count = len(self.program.fields)
+        response = reach(space.sizes(state.vector)[:count], self.mixture[:count])
+        # and an eigenvalue of zero against its distance from the next.
+        gap = np.abs(eigenvalues - eigenvalues[best])[~cluster].min(initial=np.inf)
+        response[self.program.eigenvalue] = max(abs(self.before), min(gap, 1e3 * size))
+        return Solved(state, system, inverse, matrices, response, 0 * response, converged=True)
 
     def _normalised(self, equations: Equations, state: State) -> State:
         """Scaled as the text says, or else to one at a point near its peak."""

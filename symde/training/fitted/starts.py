@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from symde.compiler.form import Feature, Rows
+from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.training.fitted import site as sites
 from symde.training.fitted.equations import Equations
@@ -90,17 +91,26 @@ def guessed(state: State) -> State:
 
 
 def _starts(space: Space, ledger: Ledger) -> Iterator[State]:
-    """The smoothest function that takes the given values; and that lifted off zero."""
+    """The smoothest function that takes the given values; that lifted off zero; and with a dome.
+
+    The dome gives slopes to an equation that has no stiffness without them.
+    """
     smooth = Space(space.parts.smoothed(), space.mesh, space.degree, space.device)
     system = System(Equations(smooth, space.form.constants))
-    plain = solve(system, State(smooth, smooth.blank()), Effort(inf, 1, 1.0), Ledger()).state.vector
-    start = guessed(State(space, plain))
+    plain = solve(system, State(smooth, smooth.blank()), Effort(inf, 1, 1.0), Ledger())
+    start = guessed(State(space, plain.state.vector))
     yield start
     lift = [
         np.ones(own.shape) * (field in space.form.diffusing)
         for field, own in enumerate(space.index)
     ]
     yield State(space, start.vector + space.packed(lift))
+    load = np.zeros(space.size + 1)
+    for field in space.form.diffusing:
+        means = simplex.analysis(space.mesh.dimension, space.degrees[field])[0]
+        np.add.at(load, space.index[field], np.outer(space.volumes, means))
+    dome = plain.inverse.solve(space.tensor(load * system.pattern.free))
+    yield State(space, start.vector + dome / dome.abs().max())
 
 
 def first_solution(system: System, ledger: Ledger, pays: Callable[[], bool]) -> Solved:
@@ -108,7 +118,7 @@ def first_solution(system: System, ledger: Ledger, pays: Callable[[], bool]) -> 
     space = system.space
     if system.equations.linear:
         return solve(
-            system, State(space, space.blank()), Effort(1e-6, 3, 1.0, rounding=1e-4), ledger
+            system, State(space, space.blank()), Effort(1e-3, 3, 1.0, rounding=1e-2), ledger
         )
     has_guess = any(field.guess and field.axes for field in space.parts.program.fields)
     failures = []
