@@ -9,7 +9,7 @@ from typing import Self
 
 import torch
 
-from symde.errors import Message, mention
+from symde.errors import ConvergenceError, Message, mention
 from symde.training.targets import LONG_WORK
 
 # The parts of the memory that a solve may take: by itself, and once the user has asked for more.
@@ -37,6 +37,10 @@ class Limits:
         if tol or max_time:
             return cls(work, GENEROUS * memory)
         return cls(work, min(max(MODEST * memory, cls.memory), GENEROUS * memory), True)
+
+    def require(self, weights: int, needed: float) -> None:
+        if needed > self.memory:
+            raise ConvergenceError(self.too_large(weights, needed))
 
     def too_large(self, weights: int, needed: float) -> str:
         advice = f"Pass a larger {mention('tol')}, or simplify the problem."

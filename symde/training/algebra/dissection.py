@@ -108,16 +108,27 @@ def plan(
     shared = (np.bincount(weights.ravel(), minlength=len(waiting)) > 1) | waiting
     shared[-1] = False
     private = free & ~shared[weights].any(axis=0)
-    columns = np.concatenate([np.flatnonzero(private), np.flatnonzero(free & ~private)])
-    inner, outer = weights[:, private], weights[:, free & ~private]
-    groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
-    levels = [tuple(Batch(_tensor(inner[g], device), _tensor(outer[g], device)) for g in groups)]
+    others = np.flatnonzero(free & ~private)
+    first, groups = leaves(weights, np.flatnonzero(private), others, device)
+    levels, outer = [*first.levels], weights[:, others]
     while outer.shape[1]:
         parent, rank, is_last = tree(outer)
         below = [(group, own.outer.shape[1]) for group, own in zip(groups, levels[-1], strict=True)]
         level, groups, outer = _level(outer, below, parent, rank, waiting & (not is_last), device)
         levels.append(level)
-    return Dissection(_tensor(columns, device), tuple(levels))
+    return Dissection(first.columns, tuple(levels))
+
+
+def leaves(
+    weights: np.ndarray, inner: np.ndarray, outer: np.ndarray, device: torch.device
+) -> tuple[Dissection, list[np.ndarray]]:
+    """The level that eliminates each patch's `inner` columns, and the patches in its batches."""
+    columns = np.concatenate([inner, outer])
+    groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
+    batches = (
+        Batch(*(_tensor(weights[g][:, own], device) for own in (inner, outer))) for g in groups
+    )
+    return Dissection(_tensor(columns, device), (tuple(batches),)), groups
 
 
 class _Boxes:
@@ -144,16 +155,17 @@ class _Boxes:
 class Halves:
     """Merges patches back along the recursive halving of the graph of their `neighbours`.
 
-    Those are (patch, facet), and -1 where there is none. A leaf holds about `leaf` patches.
+    Those are (patch, facet), and -1 where there is none. The first fronts belong to the `cells`,
+    and about `leaf` of them make one of the next.
     """
 
-    def __init__(self, neighbours: np.ndarray, leaf: int) -> None:
+    def __init__(self, neighbours: np.ndarray, cells: np.ndarray, leaf: int) -> None:
         import pymetis
 
         depth = max(int(np.log2(len(neighbours) / leaf)), 0)
         starts = np.concatenate([[0], (neighbours >= 0).sum(axis=1).cumsum()])
         graph = pymetis.CSRAdjacency(starts, neighbours[neighbours >= 0])
-        self.parts = np.asarray(pymetis.part_graph(1 << depth, graph, recursive=True)[1])
+        self.parts = np.asarray(pymetis.part_graph(1 << depth, graph, recursive=True)[1])[cells]
 
     def __call__(self, outer: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
         is_small = len(outer) < SMALL_FRONT and len(np.unique(outer)) <= SMALL_FRONT

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from symde.errors import ConvergenceError
-from symde.training.algebra.dissection import Batch, Dissection
+from symde.training.algebra.dissection import Batch, Dissection, Feed
 
 
 class IndefiniteError(ConvergenceError):
@@ -42,6 +42,13 @@ class Arithmetic(Protocol):
     def eliminate(self, front: Tensor, shift: Tensor) -> tuple[Tensor, Tensor, Tensor]: ...
 
 
+def _spread(updates: Sequence[Tensor], feed: Feed, width: int) -> Tensor:
+    """The rows of some children, with their columns where their parents have them."""
+    update = updates[feed.source][feed.rows]
+    rows = update.new_zeros(*update.shape[:2], width)
+    return rows.scatter_add_(2, feed.columns[:, None].expand_as(update), update)
+
+
 @dataclass
 class Cholesky:
     iterations: int = 0
@@ -57,9 +64,9 @@ class Cholesky:
     def gather(self, updates: Sequence[Tensor], batch: Batch) -> Tensor:
         front = updates[0].new_zeros(len(batch.inner), batch.size, batch.size)
         for feed in batch.feeds:
-            starts = (feed.parent[:, None] * batch.size + feed.columns) * batch.size
-            entries = (starts[:, :, None] + feed.columns[:, None]).view(-1)
-            front.view(-1).scatter_add_(0, entries, updates[feed.source][feed.rows].reshape(-1))
+            rows = _spread(updates, feed, batch.size)
+            targets = (feed.parent[:, None] * batch.size + feed.columns).view(-1)
+            front.flatten(0, 1).index_add_(0, targets, rows.flatten(0, 1))
         return front
 
     def add_rows(self, front: Tensor, rows: Tensor) -> Tensor:
@@ -89,9 +96,7 @@ class QR:
         height = max(updates[feed.source].shape[1] for feed in batch.feeds)
         front = updates[0].new_zeros(len(batch.inner), batch.children, height, batch.size)
         for feed in batch.feeds:
-            update = updates[feed.source][feed.rows]
-            rows = update.new_zeros(*update.shape[:2], batch.size)
-            rows.scatter_add_(2, feed.columns[:, None].expand_as(update), update)
+            rows = _spread(updates, feed, batch.size)
             front[feed.parent, feed.rank, : rows.shape[1]] = rows
         return front.flatten(1, 2)
 
@@ -113,11 +118,17 @@ class Factor:
 
     parts: list[tuple[Batch, Tensor, Tensor]]
     diagonal: Tensor
+    # Per batch of the last level, what is left on its outer weights, if the plan leaves any.
+    rest: list[Tensor]
 
     def solve(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
         """Return x with R'R x = gradient, and the length of R x. The gradient is overwritten."""
-        gradient[-1] = 0
-        halves = []
+        halves = self.forward(gradient)
+        length = torch.linalg.vector_norm(torch.cat([half.reshape(-1) for half in halves]))
+        return self.backward(halves, torch.zeros_like(gradient)), length
+
+    def forward(self, gradient: Tensor) -> list[Tensor]:
+        gradient[-1], halves = 0, []
         for batch, upper, coupling in self.parts:
             half = gradient.take(batch.inner)[:, :, None]
             halves.append(half := torch.linalg.solve_triangular(upper.mT, half, upper=False))
@@ -125,12 +136,14 @@ class Factor:
                 gradient.scatter_add_(
                     0, batch.outer.view(-1), torch.bmm(half.mT, coupling).view(-1).neg_()
                 )
-        solution = torch.zeros_like(gradient)
+        return halves
+
+    def backward(self, halves: list[Tensor], solution: Tensor) -> Tensor:
         for (batch, upper, coupling), half in zip(self.parts[::-1], halves[::-1], strict=True):
             if coupling.shape[2]:
                 half = half - torch.bmm(solution.take(batch.outer)[:, None], coupling.mT).mT
             solution.put_(batch.inner, torch.linalg.solve_triangular(upper, half, upper=True))
-        return solution, torch.linalg.vector_norm(torch.cat([half.reshape(-1) for half in halves]))
+        return solution
 
 
 def factorise(
@@ -163,4 +176,4 @@ def factorise(
         updates.append(reduce(front, batch))
     for level in plan.levels[1:]:
         updates = [reduce(arithmetic.gather(updates, batch), batch) for batch in level]
-    return Factor(parts, diagonal)
+    return Factor(parts, diagonal, updates)

@@ -1,7 +1,9 @@
 """Square systems that are sums of patches' matrices, on the fronts that least squares uses too."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -10,19 +12,18 @@ from torch import Tensor
 from symde.training.algebra.dissection import Dissection, Halves, plan
 from symde.training.algebra.factor import Cholesky, Factor, IndefiniteError, factorise
 
-# Patches in a leaf of the dissection.
+# Patches in a leaf of the dissection. More spare levels, and make larger dense fronts.
 LEAF = 3
 
 
-@dataclass(frozen=True)
-class Inverse:
-    """A factor, in the precision of the matrices, for right sides in double precision."""
+class Inverse(Protocol):
+    """In the precision of its matrices, for right sides in double precision."""
 
-    factor: Factor
+    def solve(self, right: Tensor) -> Tensor: ...
 
-    def solve(self, right: Tensor) -> Tensor:
-        size = right.abs().max().clamp_min(1e-300)
-        return self.factor.solve((right / size).to(self.factor.diagonal))[0].double() * size
+    def probe(self, right: Tensor) -> tuple[Tensor, Tensor]:
+        """Roughly the solution, and by how much rounding or a free mode makes it miss."""
+        ...
 
 
 class Pivoting(Cholesky):
@@ -46,23 +47,24 @@ class Pivoting(Cholesky):
 
 
 class Pivoted(Factor):
-    def solve(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        gradient[-1] = 0
-        halves = []
+    def forward(self, gradient: Tensor) -> list[Tensor]:
+        gradient[-1], halves = 0, []
         for batch, inverse, (_, below) in self.parts:
             halves.append(half := gradient.take(batch.inner)[:, None] @ inverse.mT)
             gradient.scatter_add_(0, batch.outer.view(-1), (half @ below).view(-1).neg_())
-        solution = torch.zeros_like(gradient)
+        return halves
+
+    def backward(self, halves: list[Tensor], solution: Tensor) -> Tensor:
         for (batch, _, (right, _)), half in zip(self.parts[::-1], halves[::-1], strict=True):
             solution.put_(batch.inner, half - solution.take(batch.outer)[:, None] @ right.mT)
-        return solution, solution.norm()
+        return solution
 
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """The `entries` (patch, row) of each matrix, of which some are `free`; and who meets whom.
+    """The `entries` (matrix, row) of a vector, of which some are `free`, and who meets whom.
 
-    `neighbours` is (cell, facet), and `cells` gives each matrix's cell. The `last` entries are
+    `neighbours` is (patch, facet), and `cells` gives each matrix's patch. The `last` entries are
     eliminated last, since their own rows may have nothing on the diagonal.
     """
 
@@ -75,50 +77,77 @@ class Pattern:
 
     @cached_property
     def index(self) -> Tensor:
-        return torch.as_tensor(self.entries, device=self.device)
+        return torch.as_tensor(np.ascontiguousarray(self.entries), device=self.device)
 
     @cached_property
     def mask(self) -> Tensor:
         return torch.as_tensor(self.free, device=self.device)
 
     @cached_property
+    def weights(self) -> np.ndarray:
+        """The entries, with the spare one for those that are not free."""
+        return np.where(self.free[self.entries], self.entries, len(self.free) - 1)
+
+    @cached_property
     def plan(self) -> Dissection:
-        weights = np.where(self.free[self.entries], self.entries, len(self.free) - 1)
         waiting = np.zeros_like(self.free)
         waiting[self.last] = self.free[self.last]
-        tree = Halves(self.neighbours, LEAF)
-        tree.parts = tree.parts[self.cells]
-        return plan(weights, self.free[self.entries].any(axis=0), waiting, tree, self.device)
+        tree = Halves(self.neighbours, self.cells, LEAF)
+        return plan(self.weights, self.free[self.entries].any(axis=0), waiting, tree, self.device)
+
+    @property
+    def passes(self) -> float:
+        """The numbers that one solve reads."""
+        return 2 * self.plan.memory
 
     def image(self, matrices: Tensor, vector: Tensor) -> Tensor:
+        """The product with a vector, on the free entries."""
         size = vector.abs().max().clamp_min(1e-300)
         values = (vector / size).to(matrices).take(self.index)[:, None] @ matrices.mT
-        return torch.zeros_like(vector).index_add_(
-            0, self.index.view(-1), values.view(-1) * size[None]
-        )
+        total = matrices.new_zeros(len(vector)).index_add_(0, self.index.view(-1), values.view(-1))
+        return total.to(vector).where(self.mask, 0.0) * size
 
-    def is_symmetric(self, matrices: Tensor) -> bool:
-        x, y = (
-            torch.arange(len(self.free), device=self.device).double().mul_(k).square_().sin_()
-            * self.mask
-            for k in (1.1, 1.7)
-        )
-        first, second = self.image(matrices, x) * y, self.image(matrices, y) * x
-        return bool(
-            (first.sum() - second.sum()).abs()
-            <= torch.finfo(matrices.dtype).eps ** 0.6 * first.norm()
-        )
+    def factor(self, matrices: Tensor, order: Dissection, is_positive: bool) -> Factor:
+        """By Cholesky's method if it `is_positive` for all that is known, and turns out so."""
 
-    def invert(self, matrices: Tensor, may_be_positive: bool = True) -> Inverse:
         def blocks(run: slice) -> Tensor:
-            free = self.mask.take(self.index[run])
-            return matrices[run] * (free[:, :, None] & free[:, None])
+            free = self.mask.take(self.index[run]).to(matrices)
+            return (matrices[run] * free[:, None]).mul_(free[:, :, None])
 
         none = matrices.new_zeros(0, len(self.free))
-        if may_be_positive and not self.free[self.last].any() and self.is_symmetric(matrices):
-            try:
-                return Inverse(factorise(blocks, none, self.plan, Cholesky(), 0.0))
-            except IndefiniteError:
-                pass
-        factor = factorise(blocks, none, self.plan, Pivoting(), 0.0)
-        return Inverse(Pivoted(factor.parts, factor.diagonal))
+        if is_positive:
+            with suppress(IndefiniteError):
+                return factorise(blocks, none, order, Cholesky(), 0.0)
+        factor = factorise(blocks, none, order, Pivoting(), 0.0)
+        return Pivoted(factor.parts, factor.diagonal, factor.rest)
+
+    def is_symmetric(self, matrices: Tensor) -> bool:
+        """So nearly that a symmetric factor serves."""
+        if self.free[self.last].any():
+            return False
+        ramp = torch.arange(len(self.free), device=self.device).double()
+        x, y = ((k * ramp).square().sin() * self.mask for k in (1.1, 1.7))
+        first, second = self.image(matrices, x) * y, self.image(matrices, y) * x
+        return bool(
+            abs(first.sum() - second.sum()) <= torch.finfo(matrices.dtype).eps ** 0.6 * first.norm()
+        )
+
+    def invert(self, matrices: Tensor, may_be_positive: bool) -> Inverse:
+        is_positive = may_be_positive and self.is_symmetric(matrices)
+        return Direct(self, matrices, self.factor(matrices, self.plan, is_positive))
+
+
+@dataclass(frozen=True)
+class Direct:
+    pattern: Pattern
+    matrices: Tensor
+    factor: Factor
+
+    def solve(self, right: Tensor) -> Tensor:
+        size = right.abs().max().clamp_min(1e-300)
+        halves = self.factor.forward(own := (right / size).to(self.matrices))
+        return self.factor.backward(halves, own.zero_()).to(right) * size
+
+    def probe(self, right: Tensor) -> tuple[Tensor, Tensor]:
+        answer = self.solve(right)
+        return answer, self.solve(self.pattern.image(self.matrices, answer) - right)

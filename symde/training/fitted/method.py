@@ -22,7 +22,7 @@ from symde.training.fitted.modes import Modes
 from symde.training.fitted.parts import Parts
 from symde.training.fitted.plain import Plain
 from symde.training.fitted.slips import slips
-from symde.training.fitted.solver import Solved, System, reach
+from symde.training.fitted.solver import Shortcut, Solved, System, reach
 from symde.training.fitted.space import Space, State
 from symde.training.fitted.starts import seeing
 from symde.training.fitted.tails import Tails, modal
@@ -34,7 +34,7 @@ from symde.training.warm import Start
 # By dimension: the largest first patch, against the domain.
 FIRST_SIZE = {2: 0.35, 3: 0.9}
 # The first degree, its step, the one that the mesh is made for, and the highest.
-DEGREES = {2: (4, 2, 10, 16), 3: (3, 1, 6, 9)}
+DEGREES = {2: (4, 2, 10, 16), 3: (4, 1, 7, 9)}
 # The most that one refinement tries to gain.
 AMBITION = {2: 1e6, 3: 100.0}
 # By how much a forecast of the tails is too high, for each degree that it looks ahead.
@@ -106,8 +106,8 @@ class Refinement:
         space = Space(self.parts, self.parts.mesh, first, device)
         self.first = space.on(seeing(space), first)
         self.best: Checked | None = None
-        # Modes and fits take more from a factor than a step, which rounding only slows.
-        self.may_round = kind is Plain
+        # Modes and fits take more from a factor than a step, which a shortcut only slows.
+        self.shortcuts = {*Shortcut} if kind is Plain else set()
         # What stopped the refinement short of the tolerance, if it was a limit of the machine.
         self.obstacle: str | None = None
         self.is_zero = np.zeros(len(program.fields), dtype=bool)
@@ -128,7 +128,6 @@ class Refinement:
             if not solved.converged:
                 solved = self.task.first(system)
             diagnosis.require_sound(solved)
-            self.may_round = system.may_round
             tails = Tails(solved.state, self.corners)
             if system.space.degree > degree:
                 self._check(tails, solved, start, before)
@@ -139,13 +138,12 @@ class Refinement:
         """On too coarse a mesh, a nonlinear problem may have none."""
         space = self.first
         for attempt in range(3):
-            system = System(self.task.equations(space), self.may_round)
+            system = System(self.task.equations(space), self.shortcuts)
             if attempt and not self.order.pays(
                 1.0, self.ledger.work + 30 * system.factorisation_work
             ):
                 break
-            if system.memory > self.ledger.limits.memory:
-                raise ConvergenceError(self.ledger.limits.too_large(space.size, system.memory))
+            self.ledger.limits.require(space.size, system.memory)
             solved = self.task.first(system)
             if (
                 solved.converged
@@ -178,7 +176,7 @@ class Refinement:
         error = self.best.error if is_checked else self.tailed / self.slack
         self.obstacle = None
         for mesh, degree in self._options(tails, scales):
-            system = System(self.task.equations(space.on(mesh, degree)), self.may_round)
+            system = System(self.task.equations(space.on(mesh, degree)), self.shortcuts)
             # A solve that does not check the last needs a check of its own.
             growth = 1 if degree > space.degree else CHECK
             work = self.ledger.work + system.factorisation_work * (1 + (growth > 1) * growth)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from enum import Enum
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from symde.meshing import simplex
 from symde.meshing.simplex import Array
 from symde.training.algebra.square import Inverse, Pattern
+from symde.training.algebra.tearing import Torn
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.integrands import Integrand
 from symde.training.fitted.space import State
@@ -22,47 +23,86 @@ LEAST_SCALE = 1e-4
 # The part by which a factor misses the answer to a general load: at which single precision is too
 # rough, and at which the matrix is singular.
 ROUGH, SINGULAR = 0.02, 0.2
-# Past this work, single precision saves more than trying it can lose.
-LARGE = 0.1
+# Past so many numbers in the patches' matrices, a shortcut saves more than trying it can lose.
+LARGE = 1e6
+
+
+class Shortcut(Enum):
+    """Ways to a step that are inexact. Newton's residuals are exact, so the answer is."""
+
+    ROUNDING = "matrices in single precision"
+    TEARING = "Krylov's method in place of the full fronts"
 
 
 class System:
-    """Equations with their pattern, and what solving them costs in the units of `Ledger.work`."""
+    """Equations with their pattern, and what solving them costs in the units of `Ledger.work`.
 
-    def __init__(self, equations: Equations, may_round: bool = False) -> None:
-        """If it `may_round`, a large one tries matrices in single precision first."""
+    A large one tries the `shortcuts`, and takes those out of the set that turn out not to work.
+    """
+
+    def __init__(self, equations: Equations, shortcuts: set[Shortcut] | None = None) -> None:
         self.equations, self.space = equations, equations.space
-        space, (entries, cells) = equations.space, equations.patches
-        last = list(map(space.entry, space.form.constants))
-        neighbours = space.mesh.twins // (space.mesh.dimension + 1)
-        self.pattern = Pattern(entries, equations.free, last, neighbours, cells, space.device)
-        self.is_single, self.may_round = False, may_round
-        self.is_single = may_round and self.factorisation_work > LARGE
+        self.shortcuts = shortcuts if shortcuts and self._numbers > LARGE else set()
+        self.pattern = self._pattern()
 
-    @cached_property
-    def _points(self) -> float:
+    def _pattern(self) -> Pattern:
+        space, (entries, cells) = self.space, self.equations.patches
+        last, dimension = list(map(space.entry, space.form.constants)), space.mesh.dimension
+        own = (
+            entries,
+            self.equations.free,
+            last,
+            space.mesh.twins // (dimension + 1),
+            cells,
+            space.device,
+        )
+        is_plain = len(cells) == len(space.mesh.cells) and not space.form.pressures
+        if Shortcut.TEARING in self.shortcuts and dimension == 3 and is_plain:
+            lattices = [simplex.lattice(dimension, degree) for degree in space.degrees]
+            return Torn(*own, np.count_nonzero(np.concatenate(lattices), axis=1))
+        return Pattern(*own)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float32 if Shortcut.ROUNDING in self.shortcuts else torch.float64
+
+    def give_up(self, is_rough: bool) -> bool:
+        """Drop the shortcut that has failed, and say whether there was one."""
+        failed = Shortcut.ROUNDING if is_rough else Shortcut.TEARING
+        if failed not in self.shortcuts or not (is_rough or isinstance(self.pattern, Torn)):
+            return False
+        self.shortcuts.remove(failed)
+        self.pattern = self.pattern if is_rough else self._pattern()
+        return True
+
+    @property
+    def _numbers(self) -> int:
+        """In the patches' matrices."""
+        return len(self.space.mesh.cells) * self.space.offsets[-1] ** 2
+
+    @property
+    def _points(self) -> int:
         return len(self.space.mesh.cells) * self.equations.count**self.space.mesh.dimension
 
     @property
     def evaluation_work(self) -> float:
         values = self._points * len(self.space.form.diffusing)
-        return 2e-3 + 6e-8 * values + 4e-10 * self.pattern.plan.memory
+        return 2e-3 + 6e-8 * values + 4e-11 * self.dtype.itemsize * self.pattern.passes
 
     @property
     def factorisation_work(self) -> float:
         plan, space = self.pattern.plan, self.space
         uneven = np.mean(space.mesh.bent >= 0) if self.equations.linear else 1.0
         products = uneven * self._points * 2 * space.mesh.dimension * space.offsets[-1] ** 2
-        dense = (plan.flops + products) / 7e10 + 4e-9 * plan.entries
-        return 4 * self.evaluation_work + dense * (0.55 if self.is_single else 1)
+        dense = (plan.flops + products) / 7e10 + 4e-9 * (plan.entries + 2 * self._numbers)
+        return 2 * self.evaluation_work + dense * self.dtype.itemsize / 8
 
     @property
     def memory(self) -> float:
         """In bytes."""
-        matrices = len(self.pattern.entries) * self.space.offsets[-1] ** 2
-        return (4 if self.is_single else 8) * (
-            matrices + 1.5 * self.pattern.plan.memory
-        ) + 130 * self._points
+        copies = 2.5 if isinstance(self.pattern, Torn) else 1.0
+        numbers = copies * self._numbers + 1.5 * self.pattern.plan.memory
+        return self.dtype.itemsize * numbers + 130 * self._points
 
 
 @dataclass(frozen=True)
@@ -120,25 +160,21 @@ class Galerkin(Newton):
         self.ledger.work += system.factorisation_work
         if hasattr(self, "inverse"):  # The old ones would double the memory.
             del self.inverse, self.matrices
-        dtype = torch.float32 if system.is_single else torch.float64
-        self.matrices, usual = system.equations.matrices(vector, self.more, dtype)
+        self.matrices, usual = system.equations.matrices(vector, self.more, system.dtype)
         self.inverse = system.pattern.invert(self.matrices, not space.form.pressures)
         step = self._step(vector)
         sizes = np.fmax(space.sizes(vector), space.sizes(vector - step))
         self.heights = usual @ sizes
         load = self._load(self.heights if self.heights.any() else usual.sum(axis=1))
-        answer = self.inverse.solve(load)
-        missed = self.inverse.solve(
-            system.pattern.image(self.matrices, answer) * system.pattern.mask - load
-        )
+        answer, missed = self.inverse.probe(load)
         diffusing = sorted(space.form.diffusing)
-        self.roughness = np.linalg.norm(space.sizes(missed)[diffusing]) / np.linalg.norm(
-            space.sizes(answer)[diffusing]
-        )
-        if system.is_single and not self.roughness < ROUGH:
-            system.is_single = system.may_round = False
+        whole, miss = (np.linalg.norm(space.sizes(own)[diffusing]) for own in (answer, missed))
+        is_rough = not miss <= ROUGH * whole
+        is_stalled = isinstance(system.pattern, Torn) and bool((step + answer).isnan().any())
+        if (is_rough or is_stalled) and system.give_up(is_rough and not is_stalled):
+            self.ledger.limits.require(space.size, system.memory)
             return self._factorise(vector)
-        self.free = answer if load.any() and not self.roughness < SINGULAR else None
+        self.free = None if miss <= SINGULAR * whole else answer
         fields = len(space.parts.program.fields)
         self.response = space.sizes(answer)[:fields]
         self.scales = np.maximum(sizes[:fields], LEAST_SCALE * reach(sizes[:fields], self.response))

@@ -13,13 +13,15 @@ from symde.training.fitted.corners import Corners
 from symde.training.fitted.space import Space, State
 
 # Each layer toward a corner is this part of the last: thinner ones are fewer, but harder to resolve.
-GRADING = {2: 0.3, 3: 0.25}
+GRADING = {2: 0.3, 3: 0.17}
 # The most layers that one refinement adds. The power of a singularity is only a guess.
 MOST_LAYERS = {2: 10, 3: 2}
 # A tail is a corner's if this part of it has the shape that a singularity there leaves.
 COHERENT = 0.75
+# And if it falls by less than this factor from one degree to the next.
+SLOW = 0.3
 # The energy that a singularity's tail leaves out, over the tail times the degree squared.
-ENERGY = 0.5
+ENERGY = 0.7
 # Tails under this part of a field's size are rounding.
 ROUNDING = 1e-13
 # No patch is split below this part of its coordinates.
@@ -142,7 +144,7 @@ class Tails:
                 )
         return (tails - ROUNDING).clip(0), decays.clip(max=0.9)
 
-    def _is_singular(self, scales: Array) -> Mask:
+    def _is_singular(self, scales: Array, decays: Array) -> Mask:
         """For each corner: whether its power says so, or the shape of the tails around it."""
         space, (cells, corners, which) = self.state.space, self._touching
         dimension, count = space.mesh.dimension, len(self.corners.powers)
@@ -157,7 +159,9 @@ class Tails:
         is_coherent = np.bincount(which, own, count) > COHERENT**2 * np.bincount(
             which, whole, count
         )
-        return is_coherent | (self.corners.powers < 0.98)
+        slowest = decays[cells][:, sorted(space.form.diffusing)].max(axis=1)
+        is_slow = np.bincount(which, whole * (slowest - SLOW), count) > 0
+        return (is_coherent & is_slow) | (self.corners.powers < 0.98)
 
     def errors(self, scales: Array, degree: int) -> tuple[Array, Array]:
         """The relative errors that a degree would leave, by patch and by singular corner."""
@@ -166,19 +170,31 @@ class Tails:
         by_patch = (tails * decays ** (1 + degree - space.degree) * np.sqrt(self.shares)).max(
             axis=1
         )
-        rows = self._is_singular(scales)[which]
+        rows = self._is_singular(scales, decays)[which]
         cells, which = cells[rows], which[rows]
         # The energy that is missed at a singularity moves the whole solution.
         largest = tails[cells][:, sorted(space.form.diffusing)].max(axis=1)
         heights = mesh.edge_lengths[cells].min(axis=1) / mesh.length
         shares = space.volumes[cells] / space.volumes.sum()
-        energy = (ENERGY * space.degree**2 * largest / heights) ** 2 * shares
+        energy = (ENERGY * space.degree**2 * largest / heights) ** 2 * shares / self._energy(scales)
         local = (tails[cells] * np.sqrt(self.shares[cells])).max(axis=1)
         count = len(self.corners.powers)
         far = np.bincount(which, np.minimum(energy, np.sqrt(shares) / space.degree**2), count)
         by_corner = np.maximum(far, np.sqrt(np.bincount(which, local**2, count)))
         by_patch[cells] = 0
         return by_patch, by_corner * (space.degree / degree) ** 2
+
+    def _energy(self, scales: Array) -> float:
+        """Roughly the mean square of the slopes, against the fields' scales over the length."""
+        space = self.state.space
+        lengths = space.mesh.edge_lengths.mean(axis=1) / space.mesh.length
+        changes = [
+            np.linalg.norm(self.weights[field][:, 1:], axis=1) / max(scales[field], 1e-300)
+            for field in space.form.diffusing
+        ]
+        return max(
+            float(16 * (np.max(changes, axis=0) / lengths) ** 2 @ space.shares.mean(axis=1)), 1
+        )
 
     def total(self, scales: Array) -> float:
         """The relative error that all the tails stand for."""

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from symde.compiler.program import Program, Term
-from symde.errors import ConvergenceError, ProblemError
+from symde.errors import ProblemError
 from symde.training.algebra.factor import QR, Arithmetic, Cholesky, IndefiniteError
 from symde.training.collocation.system import Residuals, System, emphasis
 from symde.training.loop import Ledger, minimise
@@ -151,10 +151,7 @@ class Solver:
         return bool(self.determined and newton.converged and follows)
 
     def _run(self, system: System, start: State, effort: Effort, damping: float) -> GaussNewton:
-        if (needed := self.memory(system)) > self.ledger.limits.memory:
-            raise ConvergenceError(
-                self.ledger.limits.too_large(system.space.numbering.size, needed)
-            )
+        self.ledger.limits.require(system.space.numbering.size, self.memory(system))
         model = self.last if self.last and _alike(self.last.system, system) else None
         self.last = None
         newton = GaussNewton(
