@@ -243,6 +243,7 @@ class Refinement:
         signs = diagnosis.Signs.of(solved)
         tailed = tails.total(self._scales(tails, solved))
         apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), MOST_GAIN**-self.rise, 1)
+        apart = max(apart, MARGIN * tails.hidden(self._scales(tails, solved)))
         error = max(apart, solved.left, signs.misfit, GEOMETRY * space.mesh.coarse.error, FLOOR)
         doubt = signs.doubt(before, apart)
         log.info(

@@ -80,7 +80,8 @@ class Site:
                 for own, rows in zip(inverse, features[1:], strict=True):
                     flux = dot([own[axis - 1] for axis in slopes], fluxes)
                     total = total + flux.expand(self.shape) @ rows
-            vector.index_add_(0, self.index[field].view(-1), torch.as_tensor(total).reshape(-1))
+            assert isinstance(total, Tensor)
+            vector.index_add_(0, self.index[field].view(-1), total.reshape(-1))
 
     def add_matrices(
         self, tested: int, read: int, slopes: Mapping[Key, Tensor], total: Tensor, patches: Tensor

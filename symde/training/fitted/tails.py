@@ -22,6 +22,8 @@ COHERENT = 0.75
 SLOW = 0.3
 # The energy that a singularity's tail leaves out, over the tail times the degree squared.
 ENERGY = 0.7
+# A singularity under this power fades too slowly for the difference of two solves to show it.
+STRONG = 0.3
 # Tails under this part of a field's size are rounding.
 ROUNDING = 1e-13
 # No patch is split below this part of its coordinates.
@@ -179,10 +181,15 @@ class Tails:
         energy = (ENERGY * space.degree**2 * largest / heights) ** 2 * shares / self._energy(scales)
         local = (tails[cells] * np.sqrt(self.shares[cells])).max(axis=1)
         count = len(self.corners.powers)
-        far = np.bincount(which, np.minimum(energy, np.sqrt(shares) / space.degree**2), count)
+        # Under a power of one half, most of it lies deeper than the tails can see.
+        rates = np.minimum(2 * self.corners.powers[which], 1)
+        most = (np.sqrt(shares) / space.degree**2) ** rates
+        far = np.bincount(which, np.minimum(energy / rates, most), count)
         by_corner = np.maximum(far, np.sqrt(np.bincount(which, local**2, count)))
         by_patch[cells] = 0
-        return by_patch, by_corner * (space.degree / degree) ** 2
+        return by_patch, by_corner * (space.degree / degree) ** np.minimum(
+            4 * self.corners.powers, 2
+        )
 
     def _energy(self, scales: Array) -> float:
         """Roughly the mean square of the slopes, against the fields' scales over the length."""
@@ -195,6 +202,11 @@ class Tails:
         return max(
             float(16 * (np.max(changes, axis=0) / lengths) ** 2 @ space.shares.mean(axis=1)), 1
         )
+
+    def hidden(self, scales: Array) -> float:
+        """The error at corners so singular that two solves miss nearly the same there."""
+        by_corner = self.errors(scales, self.state.space.degree)[1]
+        return float(np.linalg.norm(by_corner[self.corners.powers < STRONG]))
 
     def total(self, scales: Array) -> float:
         """The relative error that all the tails stand for."""
@@ -211,7 +223,7 @@ class Tails:
         is_large = lengths.min(axis=1) > SMALLEST * np.abs(mesh.vertices).max()
         excess = by_corner / tolerance * np.sqrt(np.count_nonzero(by_corner > tolerance / 30) + 1)
         gain = ratio ** -np.minimum(
-            2 * corners.powers.clip(0.5, 1.5), corners.powers + mesh.dimension / 2
+            2 * corners.powers.clip(max=1.5), corners.powers + mesh.dimension / 2
         )
         levels = np.ceil(np.log(excess.clip(1e-300)) / np.log(gain)).clip(
             0, MOST_LAYERS[mesh.dimension]
