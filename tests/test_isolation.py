@@ -60,6 +60,25 @@ FEATURES = {
         "-lap(u) = k; u = 0 on boundary; k ~ 1; x^2 + y^2 < 1; x, y in [-1, 1]",
         {"data": {"x": [0, 0.5, 0], "y": [0, 0, 0.5], "u": [1, 0.75, 0.75]}, "tol": 1e-3},
     ),
+    "materials": (
+        "div(where(x*y > 0, 3, 1)*grad(u)) = delta(x + 0.5)*delta(y); x^2 + y^2 < 1; "
+        "u = exp(-x^2) on boundary and y > 0; u_n + u = mean(u) on rest",
+        {"tol": 1e-2},
+    ),
+    "parts": (
+        "r = sqrt(x^2 + y^2); r < 1; -lap(A) = 1 on r < 0.5; lap(B) = 0 on r > 0.5; "
+        "A = B on r = 0.5; A_n + B_n = 0 on r = 0.5; B = 0 on rest",
+        {"tol": 1e-3},
+    ),
+    "flow": (
+        "u*u_x + v*u_y + p_x = lap(u); u*v_x + v*v_y + p_y = lap(v); u_x + v_y = 0; "
+        "x^2 + y^2 < 1; (u, v) = (-y, x) on boundary",
+        {"tol": 1e-3},
+    ),
+    "no stiffness at rest": (
+        "-div((u_x^2 + u_y^2)*grad(u)) = 4*(x^2 + y^2); u = 0 on boundary; x^2 + y^2 < 1",
+        {"tol": 1e-2},
+    ),
     "fredholm": ("u = x + integral(x*s*u(s)^2, s, 0, 1)/4; x in [0, 1]", {}),
     "jump": ("(where(x < 0.5, 1, 2)*u')' = 1; u(0) = u(1) = 0; x in [0, 1]", {}),
     "unknown end": ("y'' = -1; y(0) = y(T) = 0; y'(0) = 1; T ~ 1.5; t in [0, T]", {}),
@@ -180,7 +199,8 @@ def outcome(call, **more):
     point = {variable.name: 0.3 for variable in sol.problem.variables}
     name = next(unknown.name for unknown in sol.problem.unknowns if unknown.variables)
     slope = sol[f"{name}_{min(point)}"]
-    return sol(**point), slope(**point), sol.error, sol.history
+    flux = sol[f"integral({name}_n on boundary)"] if call == "materials" else None
+    return np.nan_to_num(sol(**point)).tolist(), slope(**point), sol.error, sol.history, flux
 
 
 def run(script):

@@ -7,7 +7,9 @@ from random import Random
 import sympy
 from sympy import Expr, Rational, Symbol, cos, exp, pi, sin
 
-x, y, t, s, k, U, V = sympy.symbols("x y t s k u v", real=True)
+x, y, t, s, k, U, V, W = sympy.symbols("x y t s k u v w", real=True)
+ANGLE = sympy.atan2(y, x)
+SQUARE = {x: (-1.0, 1.0), y: (-1.0, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,64 @@ def region(draw: Random) -> Case:
     return Case(text, {"u": u}, {x: (-1, 1), y: (-1, 1)})
 
 
+def holes(draw: Random) -> Case:
+    """Each hole hides a pole of the solution, and is as small as a hundredth of the range."""
+    u, g, sides = smooth(draw, x / 2, y / 2), reaction(draw), []
+    forcing = -u.diff(x, 2) - u.diff(y, 2)
+    for a, b in draw.sample([(-1, -1), (-1, 1), (1, -1), (1, 1)], draw.randint(1, 4)):
+        across, up = x - a * number(draw, 0.4, 0.6), y - b * number(draw, 0.4, 0.6)
+        radius = Rational(round(10 ** draw.uniform(0, 1.5)), 100)
+        sides.append(f"{across**2 + draw.choice([1, 2, 4]) * up**2} > {radius**2}")
+        u += number(draw, 0.1, 0.4) * sympy.log(across**2 + up**2)
+    text = (
+        f"w = {u}; -lap(u) + {g(U)} = {forcing + g(W)}; {'; '.join(sides)}; x, y in [-1, 1]; "
+        f"u_n + u = w_y + w on y = 1; u = w on rest"
+    )
+    return Case(text, {"u": u}, SQUARE)
+
+
+def corner(draw: Random) -> Case:
+    """A sector of up to 355 degrees. One flank has a value, and the other a value or no flux."""
+    half, is_mixed = pi * draw.choice([200, 270, 330, 345, 355]) / 360, draw.random() < 0.5
+    power = pi / half / (4 if is_mixed else 2)
+    u = sum(
+        number(draw, 0.3, 1) * (x**2 + y**2) ** (n * power / 2) * sin(n * power * (ANGLE + half))
+        for n in (1, 3)
+    )
+    free = f"u_n = 0 on y = x*tan({half}); " * is_mixed
+    text = f"lap(u) = 0; x^2 + y^2 < 1; x > 0 or abs(y) > x*tan({half}); {free}u = {u} on rest"
+    return Case(text, {"u": u}, SQUARE)
+
+
+def inclusion(draw: Random) -> Case:
+    """A disc of another material in a harmonic field, at a contrast of up to a million."""
+    inner, n = Rational(10) ** draw.choice([-6, -2, -1, 1, 2, 6]), draw.randint(1, 3)
+    across, up = x - number(draw, -0.3, 0.3), y - number(draw, -0.3, 0.3)
+    ratio = number(draw, 0.1, 0.6) ** 2 / (across**2 + up**2)
+    far = sympy.re(sympy.expand((across + sympy.I * up) ** n))
+    outside = far * (1 + (1 - inner) / (1 + inner) * ratio**n)
+    u = sympy.Piecewise((2 * far / (1 + inner), ratio > 1), (outside, True))
+    material = f"where({sympy.denom(ratio)} < {sympy.numer(ratio)}, {inner}, 1)"
+    text = f"div({material}*grad(u)) = 0; u = {outside} on boundary; x, y in [-1, 1]"
+    return Case(text, {"u": u}, SQUARE)
+
+
+def checkerboard(draw: Random) -> Case:
+    """Kellogg's quadrants, at the contrast that makes the solution go like a given power."""
+    power = Rational(draw.choice([2, 3, 5, 8, 14]), 20)
+    contrast = sympy.cot(power * pi / 4) ** 2
+    # The solution is odd about the origin, even about one diagonal, and odd about the other.
+    turn = sympy.atan2(abs(x) - abs(y), abs(x) + abs(y))
+    high = sympy.sign(x) * cos(power * turn) / cos(power * pi / 4)
+    low = sympy.sign(x) * sin(power * turn) / sin(power * pi / 4)
+    radial = (x**2 + y**2) ** (power / 2)
+    text = (
+        f"div(where(x*y > 0, {contrast}, 1)*grad(u)) = 0; x, y in [-1, 1]; "
+        f"u = {radial}*where(x*y > 0, {high}, {low}) on boundary"
+    )
+    return Case(text, {"u": radial * sympy.Piecewise((high, x * y > 0), (low, True))}, SQUARE)
+
+
 def infinite(draw: Random) -> Case:
     a, b = number(draw, 0.5, 2), number(draw, 0.3, 2)
     u = draw.choice([exp(-a * x) * cos(b * x), (b + x) * exp(-a * x**2), b / (a + x) ** 2])
@@ -182,15 +242,19 @@ def si_sized(draw: Random) -> Case:
 
 # How many of each kind a round of 100 holds. The cheap kinds come most often.
 WEIGHTS: dict[Callable[[Random], Case], int] = {
-    ivp: 12,
-    bvp: 14,
-    stiff: 6,
-    system: 7,
+    ivp: 8,
+    bvp: 10,
+    stiff: 5,
+    system: 6,
     dae: 6,
     elliptic: 3,
     parabolic: 2,
     wave: 2,
     region: 2,
+    holes: 4,
+    corner: 4,
+    inclusion: 3,
+    checkerboard: 2,
     infinite: 6,
     volterra: 6,
     fredholm: 7,
@@ -198,5 +262,5 @@ WEIGHTS: dict[Callable[[Random], Case], int] = {
     eigenvalue: 7,
     swept: 3,
     five_variables: 1,
-    si_sized: 10,
+    si_sized: 7,
 }

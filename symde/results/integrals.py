@@ -77,7 +77,7 @@ class Integral:
 
     def __call__(self, points: Tensor) -> Tensor:
         """Its parts (point, real and imaginary) for the other variables of some points."""
-        rows, inverse = torch.arange(len(points)), slice(None)
+        rows, inverse = torch.arange(len(points), device="cpu"), slice(None)
         if not (points.requires_grad and self.others):
             keys = np.pad(points.numpy(force=True)[:, self.others], ((0, 0), (0, 1)))
             _, rows, inverse = np.unique(keys, True, True, axis=0)  # type: ignore[assignment]

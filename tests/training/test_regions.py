@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import symde
+from symde.compiler import choice
 from symde.training.adaptation import refinement
 from symde.training.algebra import dissection
 from symde.training.collocation import system
@@ -44,6 +45,8 @@ def test_generated_regions(seed, timed, monkeypatch):
             mesh = mesh.with_edges(axis, edges).with_width(axis, 6)
         return mesh
 
+    # A steady region takes the grid only where fitted patches cannot take its equations.
+    monkeypatch.setattr(choice, "_is_shaped", lambda problem: False)
     # Small problems then take the ways of large ones.
     monkeypatch.setattr(marching if timed else steady, "first_mesh", fine_mesh)
     monkeypatch.setattr(system, "COSTLY", 1e3)

@@ -1,0 +1,291 @@
+"""Steady problems in regions, against what the mathematics says."""
+
+import numpy as np
+import pytest
+from numpy import arctan2, cos, exp, hypot, log, pi, sign, sin, sqrt, where
+from scipy.special import jn_zeros, jnp_zeros
+
+import symde
+
+TOL = 1e-4
+DISC, RING, R = "x^2 + y^2 < 1", "1 < x^2 + y^2 < 4", "r = sqrt(x^2 + y^2)"
+SQUARE, CHANNEL = "x, y in [-1, 1]", "(x, y) in polygon([0, 0], [3, 0], [3, 1], [0, 1])"
+STOKES = "p_x = lap(u); p_y = lap(v); u_x + v_y = 0"
+TUBE = """
+la = 120000; mu = 80000; x, y in [0, 200]; q = x^2 + y^2; 100^2 < q < 200^2
+sxx = la*(u_x + v_y) + 2*mu*u_x; syy = la*(u_x + v_y) + 2*mu*v_y; sxy = mu*(u_y + v_x)
+(u, sxy) = (0, 0) on x = 0; (v, sxy) = (0, 0) on y = 0; P = (200^2 - q)/1000
+sxx*normal[1] + sxy*normal[2] = -P*normal[1] on q = 100^2 or q = 200^2
+sxy*normal[1] + syy*normal[2] = -P*normal[2] on q = 100^2 or q = 200^2
+"""
+
+
+def dome(x, y):
+    return 1 - x**2 - y**2
+
+
+def two_curvatures(x, y):
+    square = x**2 + y**2
+    inside = 3 / 4 + 3 / 8 * log(0.5) + (0.25 - square) / 4
+    return where(square < 0.25, inside, 1 - square + 3 / 16 * log(square))
+
+
+def swollen_tube(x, y):
+    return x * (2.5e-5 + 2.5 / (x**2 + y**2))
+
+
+def reentrant(x, y):
+    return hypot(x, y) ** (2 / 3) * sin(2 / 3 * (arctan2(y, x) % (2 * pi)))
+
+
+def bratu(b):
+    return lambda x, y: log(8 * b / (1 + b * (x**2 + y**2)) ** 2)
+
+
+FIELDS = {
+    "notch of ten degrees": (
+        f"lap(u) = 0; {SQUARE}; x > 0 or abs(y) > -x*tan(pi/36); a = 18/35; "
+        "u = (x^2 + y^2)^(a/2)*cos(a*atan2(y, x)) on boundary",
+        lambda x, y: hypot(x, y) ** (18 / 35) * cos(18 / 35 * arctan2(y, x)),
+    ),
+    "angle by mod": (
+        f"lap(u) = 0; {SQUARE}; x < 0 or y > 0; "
+        "u = (x^2 + y^2)^(1/3)*sin(2/3*mod(atan2(y, x), 2*pi)) on boundary",
+        reentrant,
+    ),
+    "slit": (
+        f"lap(u) = 0; {SQUARE}; {R}; u = 0 on y = 0 and x < 0; u = sqrt(r + x) on boundary",
+        lambda x, y: sqrt(hypot(x, y) + x),
+    ),
+    "crack": (
+        f"lap(u) = 0; {SQUARE}; {R}; u_y = 0 on y = 0 and x < 0; "
+        "u = sign(y)*sqrt(r - x) on boundary",
+        lambda x, y: sign(y) * sqrt(hypot(x, y) - x),
+    ),
+    "contrast of a million": (
+        f"div(where(x^2 + y^2 < 0.25, 1e6, 1)*grad(u)) = 4; {DISC}; u = 1 on boundary",
+        lambda x, y: np.maximum(x**2 + y**2, 0.25 + (x**2 + y**2 - 0.25) / 1e6),
+    ),
+    "a factor outside keeps the slope": (
+        f"-where(x^2 + y^2 < 0.25, 4, 1)*lap(u) = 4; {DISC}; u = 0 on boundary",
+        two_curvatures,
+    ),
+    "and so do parts": (
+        f"{R}; r < 1; -4*lap(u) = 4 on r < 0.5; -lap(u) = 4 on r > 0.5; u = 0 on boundary",
+        two_curvatures,
+    ),
+    "radiation": (f"-lap(u) = 4; {DISC}; u_n = 14 - (u + 2)^4 on boundary", dome),
+    "oblique slope": (
+        f"lap(u) = 0; w = exp(x)*sin(y); {RING}; u = w on x^2 + y^2 = 1; "
+        "(x - y/2)*(u_x - w_x) + (y + x/2)*(u_y - w_y) = 0 on x^2 + y^2 = 4",
+        lambda x, y: exp(x) * sin(y),
+    ),
+    "slip wall": (
+        f"{STOKES}; {RING}; (u, v) = (-y, x) on x^2 + y^2 = 1; x*u + y*v = 0 on x^2 + y^2 = 4; "
+        "2*x*y*(v_y - u_x) + (x^2 - y^2)*(u_y + v_x) = 0 on x^2 + y^2 = 4",
+        lambda x, y: -y,
+    ),
+    "pressure drop": (
+        f"{STOKES}; {CHANNEL}; p = 6 on x = 0; p = 0 on x = 3; v = 0 on boundary; "
+        "u = 0 on y = 0 or y = 1",
+        lambda x, y: y * (1 - y),
+    ),
+    "stream function": (
+        f"lap(u) = -w; lap(w) = -64; {DISC}; u = 0 on boundary; u_n = 0 on boundary",
+        lambda x, y: dome(x, y) ** 2,
+    ),
+    "stresses": (f"{TUBE}(sxx)_x + (sxy)_y = 0; (sxy)_x + (syy)_y = 0", swollen_tube),
+    "Navier's form": (
+        f"{TUBE}mu*lap(u) + (la + mu)*(u_xx + v_xy) = 0; mu*lap(v) + (la + mu)*(u_xy + v_yy) = 0",
+        swollen_tube,
+    ),
+    "axisymmetric": (
+        f"u_xx + u_x/x + u_yy = -6; x in [0, 1]; y in [-1, 1]; {DISC}; "
+        "u = 0 on x^2 + y^2 = 1; u_x = 0 on x = 0",
+        dome,
+    ),
+    "complex": (
+        f"lap(u) = 2*I*u; {DISC}; u = exp((1 + I)*x) on boundary",
+        lambda x, y: exp((1 + 1j) * x),
+    ),
+    "line load": (
+        f"-lap(u) = delta(x^2 + y^2 - 0.25); {DISC}; u = 0 on boundary",
+        lambda x, y: -log(np.maximum(hypot(x, y), 0.5)) / 2,
+    ),
+    "point load": (
+        f"-div(3*grad(u)) = 2*delta(2*x)*delta(y); {DISC}; u_n + u = 0 on boundary",
+        lambda x, y: (1 - log(hypot(x, y))) / (6 * pi),
+    ),
+    "tiny hole": (
+        "lap(u) = 0; 4e-6 < x^2 + y^2 < 1; u = 1 on x^2 + y^2 = 4e-6; u = 0 on rest",
+        lambda x, y: log(x**2 + y**2) / log(4e-6),
+    ),
+    "far from the origin": (
+        "-lap(u) = 4; (x - 1e5)^2 + y^2 < 1; x in [99999, 100001]; y in [-1, 1]; u = 0 on boundary",
+        lambda x, y: dome(x - 1e5, y),
+    ),
+    "advection": (
+        f"u_x = 0.02*lap(u); {DISC}; u = exp(50*(x - 1)) + y on boundary",
+        lambda x, y: exp(50 * (x - 1)) + y,
+    ),
+    "conductivity that grows": (
+        f"-div(exp(u)*grad(u)) = 4; {DISC}; u = 0 on boundary",
+        lambda x, y: log(1 + dome(x, y)),
+    ),
+    "no stiffness at rest": (
+        f"-div((u_x^2 + u_y^2)*grad(u)) = 32*(x^2 + y^2); {DISC}; u = 0 on boundary",
+        dome,
+    ),
+    "no divergence": (
+        f"(1 + u_y^2)*u_xx - 2*u_x*u_y*u_xy + (1 + u_x^2)*u_yy = 0; {DISC}; "
+        "u = log(cos(x)/cos(y)) on boundary",
+        lambda x, y: log(cos(x) / cos(y)),
+    ),
+    "lower branch": (f"lap(u) + exp(u) = 0; {DISC}; u = 0 on boundary", bratu(3 - sqrt(8))),
+    "upper branch": (
+        f"lap(u) + exp(u) = 0; {DISC}; u = 0 on boundary; u ~ 4*(1 - x^2 - y^2)",
+        bratu(3 + sqrt(8)),
+    ),
+    "level from a point": (
+        f"-lap(u) = x; {DISC}; u_n = 0 on boundary; u(0, 0) = 1",
+        lambda x, y: 1 + x * (2 + dome(x, y)) / 8,
+    ),
+}
+TWO_PARTS = f"{R}; r < 2; -lap(A) = 4 on r < 1; lap(B) = 0 on r > 1; B = 0 on r = 2"
+DRUM = f"-lap(u) = lam*u; {DISC}"
+NARROW = "s = 1e6*((x - 0.31)^2 + (y - 0.17)^2); u = 0 on boundary"
+NUMBERS = {
+    "values that jump": (
+        f"{TWO_PARTS}; A = 2*B + 1 on r = 1; A_n + B_n = 0 on r = 1",
+        "A(0, 0)",
+        2 + 4 * log(2),
+    ),
+    "radiation across a gap": (
+        f"{TWO_PARTS}; -A_n = A^4 - B^4 on r = 1; B_n = A^4 - B^4 on r = 1",
+        "A(0, 0)",
+        1 + (2 + (2 * log(2)) ** 4) ** 0.25,
+    ),
+    "a part within another": (
+        f"{R}; r < 1; -lap(u) = 4; lap(w) = 0 on r < 0.5; u = w on r = 0.5; u = 0 on boundary",
+        "w(0, 0)",
+        0.75,
+    ),
+    "checkerboard": (
+        f"k = where(x*y > 0, 9, 1); div(k*grad(u)) = 0; {SQUARE}; "
+        "u = 0 on x = -1; u = 1 on x = 1; u_n = 0 on rest",
+        "integral(k*u_n on x = 1)",
+        3,
+    ),
+    "an arc by its angle": (
+        f"lap(u) = 0; {DISC}; u = where(abs(atan2(y, x)) < 1, 1, 0) on boundary",
+        "u(0, 0)",
+        1 / pi,
+    ),
+    "narrow bell": (
+        f"-lap(u) = 1 + 1e6*exp(-s); {DISC}; {NARROW}",
+        "integral(u_n on boundary)",
+        -2 * pi,
+    ),
+    "narrow quotient": (
+        f"-lap(u) = 1 + 3e6/(1 + s)^4; {DISC}; {NARROW}",
+        "integral(u_n on boundary)",
+        -2 * pi,
+    ),
+    "narrow flux": (
+        f"lap(u) = 0; {CHANNEL}; u_n = 3000*exp(-1e6*(x - 1.234)^2) on y = 0; u = 0 on y = 1; "
+        "u_n = 0 on rest",
+        "mean(u on y = 0)",
+        sqrt(pi),
+    ),
+    "floating potential": (
+        f"-lap(u) = 4; {RING}; hole = x^2 + y^2 - 1; u = c on hole = 0; c ~ 0; "
+        "integral(u_n on hole = 0) = 0; u = 0 on rest",
+        "c",
+        3 - 2 * log(2),
+    ),
+    "rate of flow": (
+        f"-lap(u) = G; integral(u) = 1; G ~ 1; {DISC}; u = 0 on boundary",
+        "G",
+        8 / pi,
+    ),
+    "repeated mode": (f"{DRUM}; u = 0 on boundary; lam ~ 14", "lam", jn_zeros(1, 1)[0] ** 2),
+    "high mode": (f"{DRUM}; u = 0 on boundary; lam ~ 222.9", "lam", jn_zeros(0, 5)[4] ** 2),
+    "free rim": (f"{DRUM}; u_n = 0 on boundary; lam ~ 3", "lam", jnp_zeros(1, 1)[0] ** 2),
+    "eigenvalue zero": (f"{DRUM}; u_n = 0 on boundary; lam ~ 0", "1 + lam", 1),
+    "eigenvalue on a side": (f"lap(u) = 0; {DISC}; u_n = lam*u on boundary; lam ~ 2.2", "lam", 2),
+    "mode without pressure": (
+        f"p_x - lap(u) = lam*u; p_y - lap(v) = lam*v; u_x + v_y = 0; {DISC}; "
+        "(u, v) = (0, 0) on boundary; lam ~ 14",
+        "lam",
+        jn_zeros(1, 1)[0] ** 2,
+    ),
+}
+FREE_BODY = (
+    "sxx = 3*u_x + v_y; syy = u_x + 3*v_y; sxy = u_y + v_x; (sxx)_x + (sxy)_y = 0; "
+    "(sxy)_x + (syy)_y = 0; sxx*x + sxy*y = x on boundary; sxy*x + syy*y = y on boundary"
+)
+REFUSED = {
+    "-lap(u) = 1; u_n = 0 on boundary; u(0, 0) = 0": "contradict",
+    "-lap(u) = 1; u_n = 0 on boundary; mean(u) = 0": "contradict",
+    "lap(u) = 0; u = 0 on boundary; u(0, 0) = 1": "contradict",
+    f"{STOKES}; (u, v) = (x, 0) on boundary": "contradict",
+    "lap(u) + 5.783185962946784*u = 1; u = 0 on boundary": "no solution",
+    "-lap(u) = x; u_n = 0 on boundary": "any constant can be added to u",
+    f"{FREE_BODY}; u(0, 0) = 0; v(0, 0) = 0": "not unique",
+}
+
+
+def true_error(sol, exact):
+    random = np.random.default_rng(0)
+    x, y = (random.uniform(float(v.low), float(v.high), 2000) for v in sol.problem.variables)
+    x, y = np.compress(sol.inside(x=x, y=y), [x, y], axis=1)
+    return np.linalg.norm(sol["u"](x=x, y=y) - exact(x, y)) / np.linalg.norm(exact(x, y))
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_the_solution_is_within_its_estimate(name):
+    text, exact = FIELDS[name]
+    sol = symde.solve(text, tol=TOL)
+    assert true_error(sol, exact) < 10 * sol.error + 1e-11
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_a_number_is_as_good_as_the_solution(name):
+    text, expression, value = NUMBERS[name]
+    assert symde.solve(text, tol=TOL)[expression] == pytest.approx(value, rel=10 * TOL)
+
+
+@pytest.mark.parametrize("text", REFUSED)
+def test_an_ill_posed_problem_is_refused_with_its_cause(text):
+    with pytest.raises(symde.ConvergenceError, match=REFUSED[text]):
+        symde.solve(text, DISC, tol=TOL)
+
+
+def test_constants_inside_and_on_a_side_are_fitted_to_data():
+    x, y = np.array([[0, 0.5, 0, 0.3], [0, 0, 0.7, 0.3]])
+    text = f"-k*lap(u) = 4; {DISC}; k*u_n + h*u = 0 on boundary; k ~ 1; h ~ 1"
+    sol = symde.solve(text, data={"x": x, "y": y, "u": (1 + dome(x, y)) / 2}, tol=TOL)
+    assert sol.constants == pytest.approx({"k": 2, "h": 4}, rel=10 * TOL)
+
+
+def test_a_start_keeps_its_branch():
+    text = f"lap(u) + c*exp(u) = 0; {DISC}; u = 0 on boundary"
+    near = symde.solve(text, "c = 1.1; u ~ 4*(1 - x^2 - y^2)", tol=TOL)
+    sol = symde.solve(text, "c = 1", start=near, tol=TOL)
+    assert true_error(sol, bratu(3 + sqrt(8))) < 10 * TOL
+
+
+def test_integrals_over_parts_and_lines_that_the_problem_does_not_name():
+    sol = symde.solve(f"-lap(u) = 4; {DISC}; u = 0 on boundary", tol=TOL)
+    exact = {
+        "integral(u on x < 0)": pi / 4,
+        "integral(u on x = 0)": 4 / 3,
+        "integral(abs(x)*u)": 8 / 15,
+        "mean(u_n on boundary and y > 0.5)": -2,
+    }
+    assert {text: sol[text] for text in exact} == pytest.approx(exact, rel=10 * TOL)
+
+
+def test_a_ball_with_a_cooled_side():
+    sol = symde.solve("-lap(u) = 6; x^2 + y^2 + z^2 < 1; u_n + u = 0 on boundary", tol=1e-3)
+    assert sol(0, 0, 0) == pytest.approx(3, rel=1e-2)
