@@ -1,5 +1,6 @@
 """Which program the default network trains first: the grid's terms, or the tested form."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -15,8 +16,11 @@ from symde.problem.model import Problem
 
 def default_program(problem: Problem) -> Program:
     """A region takes fitted patches, and so does a box with something that no grid can follow."""
-    if problem.time is not None or len(problem.variables) not in (2, 3):
+    if problem.time is not None or len(problem.spatial) not in (2, 3):
         return compile_problem(problem)
+    if len(problem.spatial) < len(problem.variables) and not _is_shaped(problem):
+        with suppress(ProblemError):  # The grid splits along a swept parameter, which is cheap.
+            return compile_problem(problem)
     first, second = (_tested, compile_problem)[:: 1 if _is_shaped(problem) else -1]
     try:
         return replace(first(problem), rival=partial(second, problem))

@@ -16,6 +16,7 @@ from symde.errors import ProblemError
 from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.probing import derivatives
+from symde.networks.swept import SweptNetwork
 
 # Per panel: enough for the square of a patch's function, to rounding.
 NODES = 24
@@ -119,7 +120,8 @@ def _edges(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
             for own, a in pairs
         ]
     require_finite(axes)
-    return [np.union1d(np.linspace(a.low, a.high, EVEN_PANELS + 1), a.edges) for a in axes]
+    panels = FITTED_PANELS if isinstance(model, SweptNetwork) else EVEN_PANELS
+    return [np.union1d(np.linspace(a.low, a.high, panels + 1), a.edges) for a in axes]
 
 
 def _cut_off(axes: Sequence[Axis], model: nn.Module) -> Sequence[Axis]:

@@ -96,6 +96,10 @@ class Form:
     features: tuple[Feature, ...]
     splits: tuple[int, ...]
     mesh: Callable[[float], Coarse]
+    # How many fields are the user's. The program's others are the Laplacians of fourth orders.
+    shown: int
+    # Whether the one law gives plain residuals, whose squares are to be least.
+    is_squared: bool
 
     @property
     def linear(self) -> bool:

@@ -173,6 +173,8 @@ class Program:
     switching: str | None = None
     # For fitted patches, which have only the readings among the terms.
     form: "Form | None" = None
+    # For fitted patches: the swept axes, and the program for a value of each.
+    sweep: tuple[Sequence[int], Callable[[Sequence[float]], "Program"]] | None = None
     # The same problem for the other kind of patches. It raises if they cannot take it.
     rival: Callable[[], "Program"] | None = None
 

@@ -29,7 +29,10 @@ def train_default(
     def train(own: Program) -> Fit:
         if own.form:
             from symde.training.fitted.method import train_fitted
+            from symde.training.fitted.sweeps import train_swept
 
+            if own.sweep:
+                return train_swept(own, tol, device, ledger)
             return train_fitted(own, tol, device, ledger, start)
         if needs_chain(own):
             return Deep(own, tol, device, ledger).train(start)

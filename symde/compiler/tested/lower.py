@@ -1,7 +1,7 @@
 """A `Problem` to a `Program` that holds a `Form`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from math import isfinite
@@ -11,13 +11,16 @@ import sympy
 from symde.compiler.codegen.source import Function, Source
 from symde.compiler.form import Condition, Feature, Form, Law, Load, Rows, UnfitError
 from symde.compiler.interfaces.distributions import regular
+from symde.compiler.layout import Layout
 from symde.compiler.lower import fields_of
 from symde.compiler.measurements import data_term
 from symde.compiler.program import Axis, Kernel, Probe, Program
 from symde.compiler.tested.constants import localised
-from symde.compiler.tested.fluxes import Balance, Splitter, loads, order
+from symde.compiler.tested.fluxes import Balance, Splitter, loads, may_jump, order
 from symde.compiler.tested.pairing import paired
 from symde.compiler.tested.places import Places
+from symde.compiler.tested.plates import mixed
+from symde.compiler.tested.sweeps import at_values, swept
 from symde.errors import ProblemError, Span
 from symde.language.nodes import Distance, Given, Over, RealValue, Value, find
 from symde.problem.model import Problem, Relation
@@ -28,15 +31,47 @@ PEAKED = (sympy.exp, sympy.cosh, sympy.sech, sympy.tanh, sympy.erf, sympy.erfc, 
 
 def compile_tested(problem: Problem) -> Program:
     """Raises `UnfitError` for what fitted patches cannot take."""
+    if problem.time is None and swept(problem):
+        return _with_sweep(problem)
     _require_steady(problem)
+    shown, (problem, tests) = len(problem.columns[1]), mixed(problem)
+    _require_second_order(problem)
     writer = Writer(problem)
-    form, layout = writer.form(), writer.source.layout
+    form, layout = writer.form(tests, shown), writer.source.layout
     pairs = zip(problem.variables, layout.bounds, strict=True)
     axes = tuple(Axis(variable.name, *bounds) for variable, bounds in pairs)
     fields = tuple(fields_of(Source(problem), ()))
     terms = tuple(data_term(own, layout, [0.0] * len(axes)) for own in problem.measurements)
     eigenvalue = layout.fields_of[problem.eigenvalue][0] if problem.eigenvalue else None
     return Program(axes, None, fields, terms, str(writer.source), None, eigenvalue, form=form)
+
+
+def _with_sweep(problem: Problem) -> Program:
+    axes, layout = swept(problem), Layout(problem)
+    parameters = {problem.variables[axis].symbol for axis in axes}
+    ranges = [layout.bounds[axis] for axis in axes]
+    fixed = sympy.Tuple(problem.region, *(own.part for own in problem.unknowns))
+    wanted = tuple(variable.symbol for variable in problem.variables)
+    is_plain = all(own.variables == wanted for own in problem.unknowns) and not problem.measurements
+    values = (
+        v for own in problem.equations + problem.conditions for v in find(own.residual, Value)
+    )
+    is_plain &= all(
+        v.point[axis] == wanted[axis] and not v.orders[axis]
+        for v in values
+        if is_plain
+        for axis in axes
+    )
+    if not is_plain or fixed.has(*parameters) or not isfinite(sum(b - a for a, b in ranges)):
+        raise UnfitError("Fitted patches sweep finite parameters, over one shape.")
+    middle = compile_tested(at_values(problem, [0.43 * a + 0.57 * b for a, b in ranges]))
+    pairs = zip(problem.variables, layout.bounds, strict=True)
+    return replace(
+        middle,
+        axes=tuple(Axis(variable.name, *bounds) for variable, bounds in pairs),
+        fields=middle.fields[: len(problem.columns[1])],
+        sweep=(axes, lambda numbers: compile_tested(at_values(problem, numbers))),
+    )
 
 
 def _require_steady(problem: Problem) -> None:
@@ -51,6 +86,9 @@ def _require_steady(problem: Problem) -> None:
         raise UnfitError("Fitted patches take functions of all the variables, and constants.")
     if problem.eigenvalue and any(unknown.is_complex for unknown in problem.unknowns):
         raise UnfitError("Fitted patches take real eigenproblems only.")
+
+
+def _require_second_order(problem: Problem) -> None:
     for relation in (*problem.equations, *problem.conditions):
         highest = 2 if relation in problem.equations else 1
         if relation.residual.has(sympy.Integral) or order(relation.residual) > highest:
@@ -80,25 +118,33 @@ class Writer:
         self.normal = [sympy.Dummy(real=True) for _ in self.symbols]
         self.features: list[Feature] = []
 
-    def form(self) -> Form:
+    def form(self, chosen: Mapping[Relation, str], shown: int) -> Form:
+        """Some equations may have their tests `chosen` already."""
         problem, fields = self.problem, self.fields
         names = [unknown.name for unknown in problem.unknowns if unknown.variables]
         values = {v for equation in problem.equations for v in find(equation.residual, Value)}
         diffusing = {value.name for value in values if sum(value.orders) == 2}
-        if not diffusing or any(v.point not in ((), self.symbols) for v in values):
-            raise UnfitError("Fitted patches take local equations of second order.")
-        tests = paired(problem.equations, names, self._clamped())
-        if {*tests} != {*names}:
-            raise UnfitError("Fitted patches need an equation for each unknown function.")
-        pressures = {
-            name
-            for name, equation in zip(tests, problem.equations, strict=True)
-            if name not in diffusing and _is_constraint(equation, name, diffusing)
-        }
-        splitter = Splitter(self.symbols, pressures)
-        laws = tuple(self._laws(tests, splitter))
+        if any(value.point not in ((), self.symbols) for value in values):
+            raise UnfitError("Fitted patches take equations that read their own point.")
+        is_squared, pressures, tests = not diffusing, set(), []
+        if is_squared:
+            diffusing, laws = {*names}, (self._squared(names),)
+        else:
+            others = [name for name in names if name not in chosen.values()]
+            tests = [
+                *chosen.values(),
+                *paired(problem.equations[len(chosen) :], others, self._clamped()),
+            ]
+            if {*tests} != {*names}:
+                raise UnfitError("Fitted patches need an equation for each unknown function.")
+            pressures = {
+                name
+                for name, equation in zip(tests, problem.equations, strict=True)
+                if name not in diffusing and _is_constraint(equation, name, diffusing)
+            }
+            laws = tuple(self._laws(tests, Splitter(self.symbols, pressures)))
         conditions = tuple(self._conditions())
-        added = (*self._deltas(tests), *self._constants())
+        added = () if is_squared else (*self._deltas(tests), *self._constants())
         constants = [f for own in problem.unknowns if not own.variables for f in fields[own.name]]
         multipliers = self.local.multipliers.items()
         return Form(
@@ -114,6 +160,32 @@ class Writer:
             tuple(self.features),
             tuple(self.places.splits.values()),
             self.places.mesh,
+            shown,
+            is_squared,
+        )
+
+    def _squared(self, names: Sequence[str]) -> Law:
+        """Equations of first order have no flux to pair them by, and are left to least squares."""
+        equations = self.problem.equations
+        written = sympy.Tuple(*(own.left - own.right for own in equations))
+        is_plain = (
+            len(names) == len(self.problem.unknowns) == len(equations) and not self.local.scalars
+        )
+        is_smooth = not any(may_jump(own) for own in find(written, sympy.Derivative))
+        if (
+            not (is_plain and is_smooth)
+            or written.has(sympy.DiracDelta)
+            or any(own.where != sympy.true for own in equations)
+        ):
+            raise UnfitError(
+                "Fitted patches take a first order in smooth functions, with no constants."
+            )
+        self.places.follow(written)
+        outputs = [part for own in equations for part in self._parts(own.residual)]
+        labels = [str(own.span) for own in equations for _ in range(1 + self.is_complex)]
+        return Law(
+            self._rows("law", outputs, labels),
+            tuple(f for name in names for f in self.fields[name]),
         )
 
     def _clamped(self) -> set[str]:

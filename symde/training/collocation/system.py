@@ -152,7 +152,9 @@ class System:
         wide = [rows for stencil, rows in pairs if not stencil.local]
         rows = torch.cat(wide) if wide else self.space.zeros(0, self.space.numbering.size + 1)
         factor = factorise(blocks, rows, self.plan, arithmetic, damping)
-        return ModalFactor(factor.parts, factor.diagonal, [], self.space, modes) if modes else factor
+        return (
+            ModalFactor(factor.parts, factor.diagonal, [], self.space, modes) if modes else factor
+        )
 
 
 def kernel_slopes(

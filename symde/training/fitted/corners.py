@@ -112,7 +112,7 @@ def find_corners(parts: Parts) -> Corners:
     powers = np.where(outer, np.pi / opening / (1 + (on_side[0] != on_side[1])), 1.0)
     powers = np.where(inner, powers.clip(max=1), powers)
     powers[inner & differ(conditions) & ~outer | is_tip] = 0.5
-    for field, conductances in _conductances(parts).items():
+    for field, conductances in () if form.is_squared else _conductances(parts).items():
         for own in np.flatnonzero(is_corner & inner):
             around = np.nonzero((ridge == own) & np.triu(others))
             if np.ptp(conductances[around[0]]) > conductances[around[0]].min() / 2:

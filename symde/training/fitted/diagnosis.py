@@ -15,6 +15,8 @@ from symde.training.fitted.space import State
 CONTRADICTION = 1e-4
 # And one above this is more than poor resolution.
 GROSS = 0.1
+# The error that a residual of least squares stands for. Most of it moves the solution little.
+RIPPLE = 0.02
 
 
 def require_sound(solved: Solved) -> None:
@@ -95,6 +97,11 @@ class Signs:
             for own, field in form.multipliers
             if space.parts.program.eigenvalue is None
         ]
+        if form.is_squared:
+            misses, terms = sum(
+                own.misfit(vector) for own in solved.system.equations.squares
+            ).tolist()  # type: ignore[union-attr]
+            misfits.append(RIPPLE * (misses / max(terms, 1e-300)) ** 0.5)
         for outflow in solved.system.equations.outflows:
             conditions = [own for own, _ in outflow.rim.weak for _ in own.rows.labels]
             if outflow.has_surplus:

@@ -14,7 +14,15 @@ from symde.meshing.bisection import Mask
 from symde.meshing.location import Locator
 from symde.meshing.simplex import Array, Indices
 from symde.training.fitted import site as sites
-from symde.training.fitted.integrands import Added, Integrand, Interior, Outflow, run, slopes_of
+from symde.training.fitted.integrands import (
+    Added,
+    Integrand,
+    Interior,
+    Outflow,
+    Squared,
+    run,
+    slopes_of,
+)
 from symde.training.fitted.parts import Rim
 from symde.training.fitted.site import Key, Site
 from symde.training.fitted.space import Space, node_points
@@ -102,7 +110,8 @@ class Equations:
 
     @cached_property
     def outflows(self) -> list[Outflow]:
-        return [own for rim in self.parts.rims for own in self._outflows(rim)]
+        rims = [] if self.form.is_squared else self.parts.rims
+        return [own for rim in rims for own in self._outflows(rim)]
 
     @cached_property
     def added(self) -> list[Added]:
@@ -110,7 +119,18 @@ class Equations:
 
     @property
     def integrands(self) -> list[Integrand]:
+        if self.form.is_squared:
+            return [*self.squares]
         return [*self.interiors, *self.outflows, *self.added]
+
+    @cached_property
+    def squares(self) -> list[Squared]:
+        space, (law,) = self.space, self.form.laws
+        found = [Squared(site, law.rows) for site in self.in_cells(self.parts.cells[0])]
+        for rim in (rim for rim in self.parts.rims if rim.weak):
+            for site in sites.on_facets(space, space.mesh.inherited(rim.marks), self.count):
+                found += [Squared(site, condition.rows, sign) for condition, sign in rim.weak]
+        return found
 
     def _outflows(self, rim: Rim) -> list[Outflow]:
         form, space = self.form, self.space
@@ -203,6 +223,7 @@ class Equations:
         usual, start = np.zeros((self.form.count,) * 2), len(space.mesh.cells)
         for integrand in (*self.integrands, *more):
             site = integrand.site
+            is_inside = isinstance(integrand, Interior | Squared) and not site.rule.on_facet
             cells = start + np.arange(site.shape[0]) if site.other else site.frame.cells
             start += len(cells) * bool(site.other)
             for (tested, read), slopes in _blocks(integrand, vector).items():
@@ -210,7 +231,7 @@ class Equations:
                 site.add_matrices(
                     tested, read, slopes, total[:, rows, columns], space.tensor(cells)
                 )
-                for (a, b), slope in slopes.items() if isinstance(integrand, Interior) else ():
+                for (a, b), slope in slopes.items() if is_inside else ():
                     size = float(slope[:, 0].abs() @ site.stretch[:, 0]) / space.volumes.sum()
                     usual[tested, read] += size / space.mesh.length ** (bool(a) + bool(b))
         return total, usual

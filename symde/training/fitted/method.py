@@ -75,7 +75,7 @@ def train_fitted(
         raise ConvergenceError(ledger.reason)
     with torch.no_grad():
         state = best.tails.state
-        network = state.network(len(program.fields), slips(best.equations, state))
+        network = state.network(state.space.form.shown, slips(best.equations, state))
     notes = [*method.task.notes, *best.tails.notes]
     if any(field.guess for field in program.fields) and not best.tails.state.vector.any():
         notes.append(findings.ZERO)
@@ -99,6 +99,7 @@ class Refinement:
         self.dimension, target = len(program.axes), self.order.target
         self.parts = Parts(program, program.form.mesh(FIRST_SIZE[self.dimension]))
         self.corners = find_corners(self.parts)
+        self._refuse_hinged_corners()
         kind = Modes if program.eigenvalue is not None else Fits if program.has_data else Plain
         self.task = kind(program, ledger, target, lambda: ledger.work < ledger.limits.work / 2)
         first, self.rise, self.top, self.highest = DEGREES[self.dimension]
@@ -113,6 +114,19 @@ class Refinement:
         self.is_zero = np.zeros(len(program.fields), dtype=bool)
         # The part of the target that the tails must meet, and what they said of the last solve.
         self.slack, self.tailed = 1.0, inf
+
+    def _refuse_hinged_corners(self) -> None:
+        """At a re-entrant corner, giving the Laplacian leads to a solution of infinite energy."""
+        parts, corners = self.parts, self.corners
+        for condition, marks in zip(parts.form.conditions, parts.held, strict=True):
+            if any(
+                probe.field >= parts.form.shown and probe.field not in parts.form.constants
+                for probe in condition.rows.probes
+            ):
+                if np.isin(corners.ends[corners.powers < 0.98], parts.mesh.facets[marks]).any():
+                    raise UnfitError(
+                        "Fitted patches cannot take a hinged side at a re-entrant corner."
+                    )
 
     def run(self) -> None:
         solved = self._first_solution()

@@ -159,7 +159,10 @@ class Parts:
         other = object.__new__(Parts)
         other.__dict__.update(self.__dict__)
         laws = tuple(_harmonic(law, dimension, self.mesh.length) for law in form.laws)
-        other.form, other.rims = replace(form, laws=laws, loads=(), stand_ins=()), []
+        other.form, other.rims = (
+            replace(form, laws=laws, loads=(), stand_ins=(), is_squared=False),
+            [],
+        )
         return other
 
 

@@ -18,6 +18,8 @@ from symde.training.fitted.space import State
 
 def slips(equations: Equations, state: State) -> Slips | None:
     space, form, vector = state.space, state.space.form, state.vector
+    if form.is_squared or form.shown < len(space.parts.program.fields):
+        return None
     outflows, at_nodes = [], []
     for rim in space.parts.rims:
         if ending := {f: 1 for f in sorted(rim.fixed & form.diffusing) if rim.ending.get(f) == 1}:

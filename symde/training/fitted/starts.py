@@ -136,6 +136,8 @@ def _relaxed(
     system: System, state: State, ledger: Ledger, pays: Callable[[], bool]
 ) -> Solved | None:
     """The solution that a state settles into in pseudo-time, if it settles."""
+    if system.space.form.is_squared:
+        return None
     crossing, interiors = system.space.mesh.length**2, system.equations.interiors
     step, failures = FIRST_STEP * crossing, 0
     for _ in range(MOST_STEPS):

@@ -1,0 +1,98 @@
+"""Swept parameters: one solve at each Chebyshev point, with more points until they agree."""
+
+from dataclasses import replace
+from itertools import product
+from math import prod
+
+import numpy as np
+import torch
+
+from symde.compiler.form import UnfitError
+from symde.compiler.program import Program
+from symde.errors import ConvergenceError
+from symde.networks.fitted import FittedNetwork
+from symde.networks.swept import SweptNetwork, chebyshev_points
+from symde.training.adaptation.attempt import Order
+from symde.training.fit import Fit
+from symde.training.fitted.method import train_fitted
+from symde.training.fitted.space import node_points
+from symde.training.loop import Ledger
+from symde.training.warm import Start
+
+FIRST_COUNT, MOST_COUNT = 5, 129
+# The members are compared at about so many points.
+SAMPLES = 600
+
+
+def train_swept(program: Program, tol: float | None, device: torch.device, ledger: Ledger) -> Fit:
+    assert program.sweep
+    (axes, member), order = program.sweep, Order(tol, 0.0, ledger.limits.work)
+    bounds, counts = [(axis.low, axis.high) for axis in program.axes], [FIRST_COUNT] * len(axes)
+    fits: dict[tuple[float, ...], Fit] = {}
+
+    def solved(place: tuple[float, ...]) -> Fit:
+        if place not in fits:
+            own = member(
+                [np.interp(x, [-1, 1], bounds[axis]) for x, axis in zip(place, axes, strict=True)]
+            )
+            nearest = min(
+                fits, key=lambda other: np.linalg.norm(np.subtract(other, place)), default=None
+            )
+            start = None
+            if nearest is not None and own.form and not own.form.linear:  # To stay on one branch.
+                names = [axis.name for axis in own.axes], [f.unknown for f in program.fields]
+                start = Start(fits[nearest].network, fits[nearest].bounds, *names, own)
+            # Each spends as a solve by itself would, within what is left for all.
+            spent, ledger.work = ledger.work, 0.0
+            fits[place] = train_fitted(own, tol, device, ledger, start)
+            ledger.work += spent
+            if ledger.stop or fits[place].shortfall:
+                raise ConvergenceError(fits[place].shortfall or ledger.reason)
+        return fits[place]
+
+    while True:
+        found = [
+            solved(place)
+            for place in product(*(chebyshev_points(n).round(15).tolist() for n in counts))
+        ]
+        members = [own.network for own in found if isinstance(own.network, FittedNetwork)]
+        tails, each = _tails(members, counts), max(own.error for own in found)
+        error, axis = max(float(tails.max()), each), int(tails.argmax())
+        if tails[axis] <= max(order.target, each) or not order.pays(error, 2 * ledger.work):
+            break
+        if counts[axis] == MOST_COUNT:
+            raise UnfitError(f"The solution is not smooth in {program.axes[axes[axis]].name}.")
+        counts[axis] = 2 * counts[axis] - 1
+    network = SweptNetwork(members, axes, counts, bounds)
+    return replace(
+        found[0], network=network, error=error, history=tuple(ledger.history), bounds=tuple(bounds)
+    )
+
+
+@torch.no_grad()
+def _tails(members: list[FittedNetwork], counts: list[int]) -> np.ndarray:
+    """Along each parameter, the last two Chebyshev weights against the size of the worst field."""
+    mesh = members[0].mesh
+    points = node_points(mesh, mesh.dimension + 2)[:, -mesh.dimension - 1 :].reshape(
+        -1, mesh.dimension
+    )
+    volumes = mesh.edge_lengths.min(axis=1).repeat(mesh.dimension + 1) ** mesh.dimension
+    points = np.random.default_rng(0).choice(points, SAMPLES, p=volumes / volumes.sum())
+    values = np.nan_to_num(
+        [own(own.weights.new_tensor(points)).numpy(force=True) for own in members]
+    )
+    values, tails = values.reshape(*counts, SAMPLES, -1), []
+    sizes = np.sqrt(np.mean(values.reshape(prod(counts) * SAMPLES, -1) ** 2, axis=0))
+    for axis, count in enumerate(counts):
+        series = np.linalg.inv(
+            np.polynomial.chebyshev.chebvander(chebyshev_points(count), count - 1)
+        )
+        last = np.tensordot(series[-2:], values, (1, axis)).reshape(-1, len(sizes))
+        # A field that is zero has only rounding, of the size of the others'.
+        tails.append(
+            (
+                np.sqrt(2 * np.mean(last**2, axis=0))
+                / np.maximum(sizes, 1e-9 * sizes.max() + 1e-300)
+            ).max()
+        )
+    return np.array(tails)
