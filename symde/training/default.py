@@ -1,5 +1,6 @@
 """Which network solves a problem when the user names none."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
@@ -9,11 +10,12 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError, ProblemError
 from symde.meshing.coarse import MeshingError
 from symde.training.descent.deep import Deep, needs_chain
+from symde.training.findings import StalledError
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.passes import train_patches
 from symde.training.progress import log
-from symde.training.targets import GOOD
+from symde.training.targets import GOOD, PASSABLE
 from symde.training.warm import Start
 
 
@@ -51,6 +53,11 @@ def train_default(
             or fit.error <= (tol or GOOD)
         ):
             return fit
+    except StalledError as fault:
+        with suppress(ProblemError, ConvergenceError):
+            if not (found := train(program.rival())).shortfall and found.error <= (tol or PASSABLE):
+                return found
+        raise ConvergenceError(str(fault)) from None
     except (UnfitError, MeshingError) as fault:
         log.info("Changing the kind of patches: %s", fault)
         if program.form:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from symde.compiler.program import Probe, Program, Term
+from symde.errors import ConvergenceError
 from symde.networks.features import Array
 
 # Two constants whose errors are correlated beyond this are reported as hard to tell apart.
@@ -15,6 +16,10 @@ POOR = 0.5
 
 ZERO = "The guess led to the solution zero. If there is another, a larger guess may find it."
 CONTRADICTORY = "The problem has no solution: its equations and conditions contradict each other."
+
+
+class StalledError(ConvergenceError):
+    """Newton's method found no solution on one kind of patches. It may on the other."""
 
 
 def free_level(name: str, example: str) -> str:

@@ -141,6 +141,14 @@ FIELDS = {
         "u = log(cos(x)/cos(y)) on boundary",
         lambda x, y: log(cos(x) / cos(y)),
     ),
+    "a root that touches zero": (
+        f"lap(u) = 16*sqrt(u); {DISC}; u = 1 on boundary",
+        lambda x, y: (x**2 + y**2) ** 2,
+    ),
+    "slope along the side": (
+        f"lap(u) = 0; {DISC}; x*u_y - y*u_x = -y on boundary; u(0, 0) = 0",
+        lambda x, y: x,
+    ),
     "lower branch": (f"lap(u) + exp(u) = 0; {DISC}; u = 0 on boundary", bratu(3 - sqrt(8))),
     "upper branch": (
         f"lap(u) + exp(u) = 0; {DISC}; u = 0 on boundary; u ~ 4*(1 - x^2 - y^2)",
@@ -266,6 +274,19 @@ def test_constants_inside_and_on_a_side_are_fitted_to_data():
     text = f"-k*lap(u) = 4; {DISC}; k*u_n + h*u = 0 on boundary; k ~ 1; h ~ 1"
     sol = symde.solve(text, data={"x": x, "y": y, "u": (1 + dome(x, y)) / 2}, tol=TOL)
     assert sol.constants == pytest.approx({"k": 2, "h": 4}, rel=10 * TOL)
+
+
+def test_a_fitted_constant_may_be_zero():
+    x, y = np.array([[0, 0.5, 0, 0.3], [0, 0, 0.7, 0.3]])
+    text = f"-lap(u) = 4; {DISC}; u = a + b*x on boundary; a ~ 0; b ~ 0"
+    sol = symde.solve(text, data={"x": x, "y": y, "u": 2 + dome(x, y)}, tol=TOL)
+    assert sol.constants == pytest.approx({"a": 2, "b": 0}, abs=10 * TOL)
+
+
+def test_a_singularity_that_hardly_fades_is_not_passed_for_resolved():
+    text = f"div(where(x*y > 0, 1e6, 1)*grad(u)) = 0; {SQUARE}; u = x on x = -1 or x = 1"
+    with pytest.raises(symde.ConvergenceError, match="estimated error"):
+        symde.solve(text, "u_n = 0 on rest", tol=1e-3)
 
 
 def test_a_start_keeps_its_branch():

@@ -60,7 +60,7 @@ def require_sound(solved: Solved) -> None:
         raise ConvergenceError("A condition has no real value on some of its side.")
     if equations.linear:
         raise ConvergenceError(findings.free_mode(fields[int(solved.response.argmax())].unknown))
-    raise ConvergenceError(
+    raise findings.StalledError(
         findings.unconverged(f"`{_label(solved, 0)}` is not met", fields[0].unknown)
     )
 

@@ -10,12 +10,14 @@ from symde.meshing.simplex import Array, Indices
 from symde.training.findings import cannot_determine, correlations, poor_fit
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.plain import Plain
-from symde.training.fitted.solver import Solved, System
+from symde.training.fitted.solver import Solved, System, reach
 from symde.training.fitted.space import Space, State
 
 MOST_STEPS, SHORTEST_STEP = 40, 1e-3
 # Constants whose effects on the readings are alike to this cannot be told apart.
 ALIKE = 1e-9
+# A constant is measured against at least this part of what would move the readings by their size.
+LEAST = 1e-4
 
 
 class Fits(Plain):
@@ -45,11 +47,11 @@ class Fits(Plain):
         solved, misses = attempt(start.vector.numpy(force=True))
         for count in range(MOST_STEPS if solved.converged else 0):
             vector, changes = solved.state.vector.numpy(force=True), self._changes(solved)
-            gains = self._gains(read(changes).T)
+            gains = self._gains(slopes := read(changes).T)
+            spans = np.linalg.norm(readings) / np.linalg.norm(slopes, axis=0)
             step, length = gains @ misses, 1.0
-            moved = float(
-                np.abs(step / np.where(vector[own] != 0, vector[own], 1.0)).max(initial=0)
-            )
+            scales = np.maximum(np.abs(vector[own]), LEAST * spans).clip(1e-300)
+            moved = float(np.abs(step / scales).max(initial=0))
             # The slopes are those at the start of a solve, so the first are stale.
             if moved < self.target / 10 and count:
                 break
@@ -60,13 +62,19 @@ class Fits(Plain):
                 length /= 4
             else:
                 raise ConvergenceError(
-                    "The fit did not converge. Give guesses that are nearer, or check that the model can describe the data."
+                    "The fit did not converge. Give guesses that are nearer, or check that the "
+                    "model can describe the data."
                 )
             solved, misses = trial, nearer
         if not solved.converged:
             return solved
         self._report(gains, misses)
-        return replace(solved, left=max(solved.left, moved))
+        sizes = system.space.sizes(solved.state.vector)[: len(solved.response)]
+        response, field = solved.response.copy(), solved.response.argmax()
+        # In the proportion of the fields, so that a constant which is zero has a reach too.
+        share = response[field] / max(reach(sizes, response)[field], 1e-300)
+        response[self.constants] = share * np.maximum(sizes[self.constants], spans)
+        return replace(solved, response=response, left=max(solved.left, moved))
 
     def _rows(self, system: System) -> tuple[Indices, Array, Array]:
         """For each reading: the entries that it reads, their features there, and its value."""

@@ -170,7 +170,12 @@ class Outflow:
         pressures = site.space.tensor([f in self.form.pressures for f in self.rim.ending])
         values, slopes = self._normal_parts(slopes_of(self._fluxes, jets), tested)
         fluxes = torch.where(pressures, values, slopes)
-        values, slopes = self._normal_parts(slopes_of(self.misses, jets), range(count))
+        values, slopes = self._normal_parts(read := slopes_of(self.misses, jets), range(count))
+        # A slope along the side says nothing of the flux, whatever rounding leaves of it.
+        for (row, (field, jet)), slope in read.items():
+            if jet and field in self.rim.ending:
+                own = slopes[:, :, row, [*self.rim.ending].index(field)]
+                own.mul_(own.abs() > CANCELLED * slope.abs())
         softness = site.frame.height[..., None, None] / (PENALTY * site.space.degree**2)
         values, slopes = torch.where(pressures, values, values * softness), slopes * ~pressures
         conditions = torch.where(slopes.any(dim=-1, keepdim=True), slopes, values)
