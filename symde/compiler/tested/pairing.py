@@ -33,6 +33,11 @@ def paired(
         for row, column in zip(rows, _best(scores), strict=True):
             if equations[row].where == where:
                 found[row] = names[column]
+    for row, name in found.items():
+        read = find(equations[row].residual, Value)
+        is_carried = any(value.name == name and any(value.orders) for value in read)
+        if is_carried and all(sum(value.orders) < 2 for value in read):
+            raise UnfitError(f"Beside a second order, fitted patches need {name} to diffuse too.")
     return [found[row] for row in range(len(equations))]
 
 
