@@ -8,6 +8,7 @@ import pytest
 import symde
 
 FIRST = Path(__file__).parent / "version-1"
+SECOND = Path(__file__).parent / "version-2"
 
 
 def test_version_1_march():
@@ -92,3 +93,21 @@ def test_a_table_that_is_saved_now_keeps_its_shape(tmp_path):
     given = {"rain": (range(7), [0, 0, 0, 10, 0, 0, 0])}
     symde.solve("y' = rain(t); y(0) = 0; t in [0, 6]", given=given).save(tmp_path / "rain.symde")
     assert symde.load(tmp_path / "rain.symde")["rain(t)"](1.5) == 0
+
+
+def test_version_2_table_stays_a_pchip():
+    sol = symde.load(SECOND / "table.symde")
+    assert sol["rain(t)"](1.5) == 0
+    assert sol["rain(t)"](2.25) == pytest.approx(1.5625, rel=1e-13)
+    assert sol(6) == pytest.approx(10)
+
+
+def test_version_2_fitted_patches_with_two_parts_and_a_point_load():
+    sol = symde.load(SECOND / "fitted.symde")
+    inner, outer = sol([0.3, 0, 2.9], [0.4, 1.5, 0.05])
+    assert inner == pytest.approx([2.370177824814528, np.nan, np.nan], rel=1e-12, nan_ok=True)
+    assert outer[1:] == pytest.approx([0.7476165431222982, 0.753320687923922], rel=1e-12)
+    assert sol["A_x"](0.7, 0.7) == pytest.approx(-0.21589459449343723, rel=1e-10)
+    flux = sol["integral(B_n on x = -2 or x = 4 or y = -2 or y = 2)"]
+    assert flux == pytest.approx(-4 * np.pi - 1, rel=1e-10)
+    assert sol.model.mesh.splits
