@@ -26,6 +26,8 @@ NEWTON_STEPS = 12
 CROWD = 6
 # Numbers in one pass, so that they stay in the cache.
 BLOCK = 1 << 18
+# Points in one search, which bounds the memory of the patches that are tried for them.
+SEARCHED = 1 << 15
 
 
 class Found(NamedTuple):
@@ -55,7 +57,7 @@ def _bernstein(degree: int, places: Array) -> Array:
 @cache
 def to_bernstein(dimension: int, degree: int) -> Array:
     """From the values at the nodes to the weights of products of powers of the coordinates."""
-    return np.linalg.inv(_bernstein(degree, simplex.nodes(dimension, degree)).T)
+    return np.linalg.inv(_bernstein(degree, simplex.nodes(dimension, degree)).T).astype(float)
 
 
 @cache
@@ -158,6 +160,25 @@ class Locator:
 
     def roots(self, points: Array, part: Mask) -> Found:
         """Among the coarse patches of a part. A point outside gets a place in one of them."""
+        roots, places, depths = self._best(points, part)
+        if len(rows := np.flatnonzero(depths < -MARGIN)):
+            inward = places[rows].clip(1e-300)
+            places[rows] = inward / inward.sum(axis=1, keepdims=True)
+        return Found(roots, places, depths < -self._slacks[roots])
+
+    def verdicts(self, points: Array) -> tuple[Mask, Mask]:
+        """Which points are clearly inside the mesh, and which are too near a facet to tell."""
+        roots, _, depths = self._best(points, np.ones(len(self.bent), dtype=bool))
+        inside = depths > self._slacks[roots]
+        return inside, ~inside & (depths >= -MARGIN)
+
+    def _best(self, points: Array, part: Mask) -> tuple[Indices, Array, Array]:
+        """The patch that each point is deepest in, its place, and the least coordinate of that."""
+        if len(points) > SEARCHED:
+            runs = np.array_split(points, len(points) // SEARCHED + 1)
+            each = zip(*(self._best(run, part) for run in runs), strict=True)
+            roots, places, depths = map(np.concatenate, each)
+            return roots, places, depths
         points = np.where(np.abs(points) < 1e150, points, 0)
         roots, places = self._walked(points)
         depths = places.min(axis=1)
@@ -171,10 +192,7 @@ class Locator:
             rows = rows[own[better]]
             roots[rows], places[rows] = cells[better], found[better]
             depths[rows] = places[rows].min(axis=1)
-        if len(rows := np.flatnonzero(depths < -MARGIN)):
-            inward = places[rows].clip(1e-300)
-            places[rows] = inward / inward.sum(axis=1, keepdims=True)
-        return Found(roots, places, depths < -self._slacks[roots])
+        return roots, places, depths
 
     def _walked(self, points: Array) -> tuple[Indices, Array]:
         """The best patch on a walk toward each point, and the place in it. Sides stop a walk."""

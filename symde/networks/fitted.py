@@ -110,7 +110,9 @@ class FittedNetwork(nn.Module):
                 jets = self._jets(found, read, {sum(orders) for _, _, orders in asked})
                 for column, field, orders in asked:
                     axes = [axis for axis, order in enumerate(orders) for _ in range(order)]
-                    values[run, column] = jets[len(axes)][:, *axes, read.index(field)]
+                    values[run, column] = np.moveaxis(jets[len(axes)], 0, -1)[
+                        *axes, read.index(field)
+                    ]
                     if not part.all():
                         values[run, column][found.is_outside] = np.nan
         return torch.from_numpy(values).to(self.weights.device, self.weights.dtype)

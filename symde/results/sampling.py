@@ -48,12 +48,17 @@ class Sample:
         return cls(points[keep], weights[keep] / weights[keep].sum())
 
     def relative_error(self, found: NDArray, right: NDArray) -> float:
-        """Absolute where the right values are all zero; infinite where they are not numbers."""
+        """Absolute where the right values are all zero; infinite where they are not numbers.
+
+        An unknown is NaN off its part, and is measured on the part alone.
+        """
+        kept = ~np.isnan(found) | np.isnan(found).all()
+        found, right, weights = found[kept], right[kept], self.weights[kept]
         if not np.isfinite(right).all():
             return math.inf
         size = np.abs(right).max() or 1.0
         miss, norm = (
-            math.sqrt(self.weights @ np.abs(part / size) ** 2) for part in (found - right, right)
+            math.sqrt(weights @ np.abs(part / size) ** 2) for part in (found - right, right)
         )
         return miss / (norm or 1.0)
 

@@ -124,7 +124,8 @@ class Solved:
 
     def column(self, reading: Reading, points: NDArray) -> NDArray:
         """As `table`, for an expression."""
-        return self._masked(reading, reading.places, points)[0]
+        # What is read only at the point itself needs no check beside the mask.
+        return self._masked(reading, () if reading.pointwise else reading.places, points)[0]
 
     def unchecked(self, source: str | Reading, points: NDArray) -> NDArray:
         """An unknown or an expression at points of the mesh, whose sides may miss the region's."""
@@ -133,13 +134,22 @@ class Solved:
         return self.evaluate(read, arguments, self.problem.call_order, ())[0]
 
     def _masked(self, read: Read, where: Sequence[Place], points: NDArray) -> list[NDArray]:
-        inside = self.domain.mask(points)
+        inside = self.inside(points)
         arguments = dict(enumerate(points[inside].T))
         columns = []
         for found in self.evaluate(read, arguments, self.problem.call_order, where):
             columns.append(np.full(len(points), np.nan * found.dtype.type(1)))
             columns[-1][inside] = found
         return columns
+
+    def inside(self, points: NDArray) -> NDArray:
+        """As the domain's mask. A mesh tells far sooner than the distance from a file's solid."""
+        network = self.fit.network
+        if not (self.problem.given_solids and isinstance(network, FittedNetwork)):
+            return self.domain.mask(points)
+        inside, unsure = network.locator.verdicts(points)
+        inside[unsure] = self.domain.mask(points[unsure])
+        return inside
 
     def _read_constants(self) -> dict[str, Any]:
         names = [name for name in self._fields if name not in self.functions]

@@ -67,8 +67,12 @@ class Plane:
         return Panel(draw, size * width, size * height, has_bar, follows, notes=self.scene.notes)
 
     @cached_property
-    def _outline(self) -> Path:
-        return outline(self.scene)
+    def outlines(self) -> list[Path]:
+        """Around the region and around the part, where there are such. The last clips the field."""
+        paths = [outline(self.scene)] if is_cut(self.scene) else []
+        if self.part is not None and (network := shapes.fitted(self.scene)):
+            paths.append(shapes.boundary(self.scene, network.mesh, self.part))
+        return paths
 
     def image(self, values: NDArray) -> NDArray:
         return (_bled(values) if self._is_cut else values).T
@@ -87,11 +91,8 @@ class Plane:
             interpolation="bilinear",
             interpolation_stage="rgba",
         )
-        if is_cut(self.scene):
-            image.set_clip_path(draw_outline(axes, self._outline))
-        if self.part is not None and (network := shapes.fitted(self.scene)):
-            around = shapes.boundary(self.scene, network.mesh, self.part)
-            image.set_clip_path(draw_outline(axes, around))
+        for path in self.outlines:
+            image.set_clip_path(draw_outline(axes, path))
         across, up = map(self.scene.name, self.shown)
         axes.set(xlim=self.box[0], ylim=self.box[1], xlabel=across, ylabel=up)
         axes.set_title(shortened(title, 48))

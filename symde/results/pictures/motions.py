@@ -15,7 +15,6 @@ from symde.results.pictures.curves import Curves, add_legend, draw_lines, frame,
 from symde.results.pictures.fields import Plane
 from symde.results.pictures.flow import flow_scene, is_flow, speed_scale, speed_title
 from symde.results.pictures.gif import Show
-from symde.results.pictures.outline import outline
 from symde.results.pictures.periods import resolved
 from symde.results.pictures.phase import is_dynamical, phase_scene, portrait
 from symde.results.pictures.scene import Scene
@@ -134,21 +133,23 @@ class Motions:
             u, v = (found.pop(one.label) for one in velocity.series)
             title = speed_title(scene.showing(velocity.series))
             panels.append(plane.panel(partial(self._flow, plane, [*where.values()], u, v, title)))
-        for label, film in found.items():
-            title = scene.titled(shortened(label))
-            panels.append(plane.panel(partial(self._film, plane, film, field_scale(film), title)))
+        for one in (one for one in scene.series if one.label in found):
+            own, film, title = plane.of(one), found[one.label], scene.titled(shortened(one.label))
+            panels.append(own.panel(partial(self._film, own, film, field_scale(film), title)))
         return panels
 
     def _film(self, plane: Plane, film: NDArray, scale: Scale, title: str, axes: Axes) -> None:
         image, edges = plane.paint(axes, film[0], scale, title), [*axes.patches]
         add_bar(axes, scale)
-        region_moves = self._over in self._scene.solved.domain.axes
+        region_moves = self._over in self._scene.solved.domain.axes or plane.part is not None
 
         def move(index: int) -> list[Artist]:
             image.set_data(plane.image(film[index]))
-            for edge in edges if region_moves else ():
-                edge.set_path(outline(self._still.holding({self._over: self.steps[index]})))  # type: ignore[attr-defined]
-                image.set_clip_path(edge)
+            if edges and region_moves:
+                now = Plane(self._still.holding({self._over: self.steps[index]}), plane.part)
+                for edge, path in zip(edges, now.outlines, strict=True):
+                    edge.set_path(path)  # type: ignore[attr-defined]
+                    image.set_clip_path(edge)
             return [image, *edges]
 
         self.moves.append(move)

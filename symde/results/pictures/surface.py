@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 
 from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array, Indices
+from symde.networks.fitted import FittedNetwork
 from symde.results.pictures import shapes
 from symde.results.pictures.colours import Scale, add_bar, field_scale
 from symde.results.pictures.scene import Scene
@@ -34,7 +35,7 @@ INK = 0.15, 0.15, 0.15, 1.0
 # Values are read this share of a patch below the surface, so that it is clear whose they are.
 DEPTH = 1e-7
 # A surface whose values differ by less than this share of those inside has one colour.
-UNIFORM = 1e-3
+UNIFORM = 1e-2
 MOST_WITNESSES = 500
 # Pairs of a pixel and a triangle in one pass.
 BLOCK = 1 << 19
@@ -46,7 +47,10 @@ def solid(scene: Scene) -> Scene | None:
 
 
 def surfaces(scene: Scene) -> Rows:
-    """Each series from above; and from below as well, if there is only one."""
+    """Each series from above; and from below as well, if there is only one.
+
+    Where the surface has one value throughout, the solid is cut open instead.
+    """
     network = shapes.fitted(scene)
     assert network
     eyes, panels = EYES[: 1 + (len(scene.series) == 1)], []
@@ -54,23 +58,34 @@ def surfaces(scene: Scene) -> Rows:
     for one in scene.series:
         part = shapes.part_of(scene, one)
         if (key := None if part is None else part.tobytes()) not in seen:
-            seen[key] = [View(scene, network.mesh, part, eye) for eye in eyes]
-        found = [view.read(one) for view in seen[key]]
-        scale = _scale(scene, network.mesh, one, np.concatenate([own.ravel() for own in found]))
-        for view, values, side in zip(seen[key], found, ("", " from below"), strict=False):
-            title, has_bar = shortened(one.label) + side, view is seen[key][-1]
-            draw = partial(view.draw, values, scale, title, has_bar)
+            seen[key] = [View(scene, network, part, eye) for eye in eyes]
+        views, sides = seen[key], ["", " from below"]
+        found, inner = [view.read(one) for view in views], _inner(scene, network.mesh, one)
+        if _is_uniform(np.array(found), inner) and not scene.zoomed:
+            low, high = views[0].extent[axis := scene.free[1]]
+            half = scene.zooming(axis, (low + high) / 2, high)
+            views, sides = [View(half, network, part, eyes[0])], [", cut open"]
+            found = [views[0].read(one)]
+        values = np.array(found)
+        scale = field_scale(np.append(values, inner) if _is_uniform(values, inner) else values)
+        for view, own, side in zip(views, found, sides, strict=False):
+            title, has_bar = shortened(one.label) + side, view is views[-1]
+            draw = partial(view.draw, own, scale, title, has_bar)
             panels.append(Panel(draw, WIDTH, WIDTH, has_bar, follows=True))
     return in_rows(panels)
 
 
-def _scale(scene: Scene, mesh: Mesh, series: Series, values: Array) -> Scale:
+def _inner(scene: Scene, mesh: Mesh, series: Series) -> Array:
+    """Some of its values inside the solid."""
     count = len(mesh.coarse.cells)
     points = shapes.centres(mesh, np.arange(0, count, 1 + count // MOST_WITNESSES))
-    (inner,) = scene.showing([series]).within(points).values()
-    inner, values = inner[np.isfinite(inner)], values[np.isfinite(values)]
-    is_uniform = len(inner) and len(values) and np.ptp(values) < UNIFORM * np.ptp(inner)
-    return field_scale(np.append(inner, values[0]) if is_uniform else values)
+    (values,) = scene.showing([series]).within(points).values()
+    return values[np.isfinite(values)]
+
+
+def _is_uniform(values: Array, inner: Array) -> bool:
+    values = values[np.isfinite(values)]
+    return bool(len(inner) and len(values) and np.ptp(values) < UNIFORM * np.ptp(inner))
 
 
 @dataclass(frozen=True)
@@ -86,8 +101,9 @@ class Hits:
 class View:
     """A solid from one side, within the scene's window. A zoom cuts it open."""
 
-    def __init__(self, scene: Scene, mesh: Mesh, part: Mask | None, eye: Array) -> None:
-        self._scene, self._box = scene, np.array(scene.window)
+    def __init__(self, scene: Scene, network: FittedNetwork, part: Mask | None, eye: Array) -> None:
+        self._scene, self._box, mesh = scene, np.array(scene.window), network.mesh
+        self._locator, self._part = network.locator, part
         across = np.cross([0, 0, 1], eye)
         frame = np.array([across, np.cross(eye, across), eye])
         # From a point to how far it lies across, up and out of the page.
@@ -99,10 +115,12 @@ class View:
         starts = points.shape[1] * np.arange(len(points))[:, None, None]
         self._triangles = (starts + shapes.triangles(pieces)).reshape(-1, 3)
         self._points = points.reshape(-1, 3)
-        seen = (grid(list(self._box)) if scene.zoomed else self._points) @ self._frame
+        shown = self._points.clip(*self._box.T)
+        self.extent = np.stack([shown.min(axis=0), shown.max(axis=0)], axis=1)
+        seen = (grid(list(self.extent)) if scene.zoomed else shown) @ self._frame
         spans = np.ptp(seen[:, :2], axis=0)
-        self._pixel = spans.max() / (COSTLY_PIXELS if scene.is_costly else PIXELS)
-        self._size = int(spans.max() / self._pixel) + 8
+        count = COSTLY_PIXELS if scene.is_costly else PIXELS
+        self._pixel, self._size = (spans.max() or mesh.length) / count, count + 8
         self._corner = seen[:, :2].min(axis=0) - (self._size * self._pixel - spans) / 2
 
     def read(self, series: Series) -> Array:
@@ -115,7 +133,7 @@ class View:
         if self._scene.zoomed:
             pixels, points, _ = self._cap
             (inner,) = scene.within(points).values()
-            values[pixels] = np.where(np.isfinite(inner), inner, values[pixels])
+            values[pixels] = inner
         return values.reshape(self._size, self._size)
 
     def draw(self, values: Array, scale: Scale, title: str, has_bar: bool, axes: Axes) -> None:
@@ -133,16 +151,17 @@ class View:
             add_bar(axes, scale)
 
     def _label(self, axes: Axes) -> None:
-        scene, origin = self._scene, np.array([0.07, 0.03])
+        scene, origin = self._scene, np.array([0.07, -0.04])
         for axis, way in enumerate(self._frame[:, :2]):
             line = np.array([origin, origin + 0.08 * way]).T
             axes.plot(*line, color="0.3", linewidth=0.8, transform=axes.transAxes, clip_on=False)
             x, y = origin + 0.08 * way + 0.03 * way / np.linalg.norm(way)
             name = scene.name(axis)
             axes.text(x, y, name, ha="center", va="center", size="small", transform=axes.transAxes)
-        ends = {scene.name(a): self._box[a] for a in scene.free}
-        ranges = ", ".join(f"{name} in [{a:.3g}, {b:.3g}]" for name, (a, b) in ends.items())
-        axes.text(0.5, -0.13, ranges, ha="center", size="small", transform=axes.transAxes)
+        extent = self.extent.round(2 - int(np.floor(np.log10(self._pixel * self._size))))
+        ends = {scene.name(axis): extent[axis] + 0.0 for axis in scene.free}
+        ranges = ", ".join(f"{name} in [{a:g}, {b:g}]" for name, (a, b) in ends.items())
+        axes.text(0.5, -0.14, ranges, ha="center", size="small", transform=axes.transAxes)
 
     @cached_property
     def _page(self) -> Array:
@@ -195,7 +214,9 @@ class View:
         depths, across = reaches[:, :, 1].min(axis=1), reaches[:, :, 1].argmin(axis=1)
         meets = (reaches[:, :, 0].max(axis=1) < depths) & np.isin(across, [*self._scene.zoomed])
         points = (feet + depths[:, None] * eye)[meets].clip(*self._box.T)
-        inside = self._scene.solved.domain.holds(points)
+        inside = self._scene.solved.inside(points)
+        if self._part is not None:
+            inside[inside] = ~self._locator.roots(points[inside], self._part).is_outside
         return pixels[meets][inside], points[inside], across[meets][inside]
 
     @cached_property
