@@ -18,6 +18,8 @@ KNOWN = {
     "bernoulli": {"sol.compare().error": approx(0, abs=1e-8)},
     # By the method of steps, with SciPy's DOP853.
     "blood_cells": {"sol(t=500)": approx(1.0634503)},
+    # By NGSolve, at degree 4.
+    "bracket": {"sag": approx(0.0999, rel=1e-2)},
     # By Nyström's method.
     "capacitor": {"capacitance": approx(1.820785)},
     # By Chebyshev collocation of the stream function.
@@ -30,6 +32,8 @@ KNOWN = {
         "cost": approx(1.25 * math.tanh(1) + math.log(math.cosh(1)), rel=1e-4),
         "push": approx(-0.5 * math.tanh(1), rel=1e-3),
     },
+    # The published values of the benchmark.
+    "cylinder": {"drag": approx(5.57953523, rel=1e-4), "lift": approx(0.01061895, abs=1e-4)},
     # By SciPy's curve_fit on the closed form.
     "drug_dose": {
         "sol.constants": approx({"ka": 1.45418, "CL": 3.05933, "V": 29.4423}, rel=1e-4),
@@ -49,6 +53,7 @@ KNOWN = {
     "wall": {"loss / steady": approx(1, rel=1e-3)},
     "white_dwarf": {"sol['R']": approx(6.896849), "omega": approx(2.018236)},
 }
+TOLERANCES = {"bracket": 1e-2}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -61,7 +66,7 @@ def test_example_draws_its_picture_and_meets_known_values(name, tmp_path, monkey
         with Image.open("soliton.gif") as movie:
             assert movie.n_frames > 10
     # The script that sets two solves side by side calls the accurate one `default`.
-    assert variables.get("default", variables["sol"]).error < 1e-4
+    assert variables.get("default", variables["sol"]).error < TOLERANCES.get(name, 1e-4)
     for expression, value in KNOWN[name].items():
         assert eval(expression, variables) == value, expression
 

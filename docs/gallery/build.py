@@ -16,13 +16,15 @@ EXAMPLES = GALLERY.parents[1] / "examples"
 # With these, labels stay legible and a picture takes some tens of kilobytes.
 LARGEST = (900, 500)
 COLOURS = 256
+# Refining the palette by k-means keeps bands out of slow gradients.
+ROUNDS = 1
 
 
 def shrink(picture: Path) -> None:
     with Image.open(picture) as image:
         small = image.convert("RGB")
     small.thumbnail(LARGEST, Image.Resampling.LANCZOS)
-    small = small.quantize(COLOURS, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small = small.quantize(COLOURS, Image.Quantize.MAXCOVERAGE, ROUNDS, dither=Image.Dither.NONE)
     small.save(GALLERY / picture.name, optimize=True)
 
 
