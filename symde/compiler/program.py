@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite, ulp
-
 from typing import TYPE_CHECKING
 
 from torch import Tensor

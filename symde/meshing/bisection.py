@@ -5,7 +5,7 @@ Splitting near one end grades the mesh toward a corner, or in thin layers toward
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import combinations
 from typing import NamedTuple, Self
 
@@ -17,6 +17,9 @@ from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse
 from symde.meshing.simplex import Array, Indices
 
 Mask = NDArray[np.bool_]
+
+# A vertex lies on a seam if it misses it by this part of the coordinates, which is rounding.
+ON_SEAM = 1e-13
 
 
 class Split(NamedTuple):
@@ -50,7 +53,7 @@ class Split(NamedTuple):
         return result
 
 
-@cache
+@lru_cache(maxsize=256)
 def _halves(dimension: int, degree: int, near: int, far: int, ratio: float) -> Array:
     split = Split(*(np.array([own]) for own in (0, near, far, ratio)))
     return simplex.values(degree, simplex.nodes(dimension, degree) @ split.corners(dimension)[:, 0])
@@ -109,12 +112,42 @@ class Mesh:
     @cached_property
     def twins(self) -> Indices:
         """For each facet, its place in the flat list of facets as the neighbour's, or -1."""
-        keys = fingerprints(len(self.vertices))[self.facets].sum(axis=2).ravel()
-        order = np.argsort(keys)
-        same = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
-        twins = np.full(len(keys), -1)
-        twins[order[same]], twins[order[same + 1]] = order[same + 1], order[same]
-        return twins.reshape(self.cells.shape)
+        return _twins(fingerprints(len(self.vertices))[self.facets].sum(axis=2))
+
+    @cached_property
+    def opposites(self) -> list[tuple[Indices, Indices]]:
+        """For each seam of a plane mesh, the vertices on its two ends, in the same order."""
+        slack, found = ON_SEAM * np.abs(self.vertices).max(), []
+        for axis, *ends in self.coarse.seams:
+            sides = (np.flatnonzero(np.abs(self.vertices[:, axis] - end) <= slack) for end in ends)
+            low, high = (own[np.argsort(self.vertices[own, 1 - axis])] for own in sides)
+            found.append((low, high))
+        return found
+
+    @cached_property
+    def marks(self) -> NDArray[np.uint64]:
+        """The vertices' fingerprints, which are the same on both ends of a seam."""
+        marks = fingerprints(len(self.vertices))
+        for low, high in self.opposites:
+            marks[high] = marks[low]
+        return marks
+
+    @cached_property
+    def neighbours(self) -> Indices:
+        """As `twins`, and across the seams too."""
+        return _twins(self.marks[self.facets].sum(axis=2)) if self.coarse.seams else self.twins
+
+    def flattened(self) -> Coarse:
+        """These patches as coarse ones, with the facets that lie on the same surfaces."""
+        coarse, curved = self.coarse, np.flatnonzero(self.bent >= 0)
+        marks = fingerprints(len(coarse.vertices))
+        keys = marks[Mesh.of(coarse).facets].sum(axis=2)
+        on = (self.inherited(np.isin(keys, marks[own].sum(axis=1))) for own in coarse.on)
+        facets = tuple(np.unique(self.facets[own], axis=0) for own in on)
+        nodes = self.nodes[self.bent[curved]]
+        return replace(
+            coarse, vertices=self.vertices, cells=self.cells, curved=curved, nodes=nodes, on=facets
+        )
 
     def inherited(self, marks: Mask) -> Mask:
         """The facets that lie on marked coarse ones."""
@@ -140,6 +173,12 @@ class Mesh:
         """Cut distinct edges (edge, end). All patches take the longest first, so they agree."""
         if not len(edges):
             return self
+        for low, high in self.opposites:
+            other = np.full(len(self.vertices), -1)
+            other[low], other[high] = high, low
+            is_along = np.isin(edges, low).all(axis=1) | np.isin(edges, high).all(axis=1)
+            edges = np.concatenate([edges, other[edges[is_along]]])
+            edges = edges[np.unique(_keys(np.sort(edges, axis=1)), return_index=True)[1]]
         starts, ends = self.vertices[edges.T]
         edges = edges[np.argsort(-np.linalg.norm(ends - starts, axis=1), kind="stable")]
         starts, ends = self.vertices[edges.T]
@@ -183,6 +222,14 @@ class Mesh:
         vertices[middles[is_bent]] = nodes[own.cells, own.far]
         splits = (*self.splits, split)
         return Mesh(self.coarse, vertices, cells, roots, outer, bent, nodes, self.spans, splits)
+
+
+def _twins(keys: NDArray[np.uint64]) -> Indices:
+    order = np.argsort(keys, axis=None)
+    same = np.flatnonzero(np.diff(keys.flat[order]) == 0)
+    twins = np.full(keys.size, -1)
+    twins[order[same]], twins[order[same + 1]] = order[same + 1], order[same]
+    return twins.reshape(keys.shape)
 
 
 def fingerprints(count: int) -> NDArray[np.uint64]:

@@ -30,6 +30,8 @@ class Coarse:
     nodes: Array
     on: tuple[Indices, ...]
     error: float
+    # The axes whose two ends are one, with those ends. Their vertices match.
+    seams: tuple[tuple[int, float, float], ...] = ()
 
     def images(self, places: Array) -> Array:
         """The same barycentric places in each patch. Shape: (patch, place, axis)."""

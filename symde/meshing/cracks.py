@@ -1,21 +1,19 @@
 """A mesh that is cut open along some of its inner facets."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from symde.meshing.bisection import Mask, Mesh, fingerprints
+from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.coarse import Coarse
 
 
 def cracked(coarse: Coarse, cracks: Mask) -> Coarse:
     """Give each side of the marked facets (patch, facet) its own vertices, but at their front."""
     whole = Mesh.of(coarse)
-    marks = fingerprints(len(whole.vertices))
-    keys = marks[whole.facets].sum(axis=2)
-    on = [np.isin(keys, marks[own].sum(axis=1)) for own in coarse.on]
     # An edge with both ends on the front would hold the two sides together.
     edges = whole.facets[cracks][:, list(combinations(range(whole.dimension), 2))]
     mesh = whole.bisected(np.unique(edges.reshape(-1, 2), axis=0), 0.5)
@@ -28,8 +26,6 @@ def cracked(coarse: Coarse, cracks: Mask) -> Coarse:
     count, labels = connected_components(graph, directed=False)
     vertices = np.zeros((count, mesh.dimension))
     vertices[labels] = mesh.vertices[mesh.cells.ravel()]
-    curved = np.flatnonzero(mesh.bent >= 0)
-    cut = labels.reshape(-1, width).astype(np.int64)
-    opened = Coarse(vertices, cut, curved, mesh.nodes[mesh.bent[curved]], (), coarse.error)
-    facets_on = (np.unique(Mesh.of(opened).facets[mesh.inherited(own)], axis=0) for own in on)
-    return Coarse(vertices, cut, curved, opened.nodes, tuple(facets_on), coarse.error)
+    return replace(
+        mesh, vertices=vertices, cells=labels.reshape(-1, width).astype(np.int64)
+    ).flattened()

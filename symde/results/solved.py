@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from symde.compiler.expression import compile_expression
+from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout
 from symde.compiler.program import Probe
+from symde.compiler.tested.boxes import over_boxes
 from symde.language.nodes import Over, find
 from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork, Pointwise
+from symde.networks.swept import SweptNetwork
 from symde.problem.model import Problem
 from symde.results.constants import put_in, with_known_domain
 from symde.results.domain import Domain
@@ -85,6 +88,10 @@ class Solved:
     def reading(self, expression: sympy.Expr) -> Reading:
         """Compile an expression in the problem's names, with the constants as they were found."""
         expression = put_in(expression, self._numbers)
+        # Lines of Gauss points follow neither fitted patches nor a jump along a curve.
+        curves = (own for own in find(expression, *SWITCHES) if len(own.free_symbols) > 1)
+        if isinstance(self.fit.network, FittedNetwork | SweptNetwork) or any(True for _ in curves):
+            expression = over_boxes(self._settled, expression)
         if find(expression, Over):
             return self._with_integrals(expression)
         compiled = compile_expression(self._settled, expression)
@@ -108,7 +115,10 @@ class Solved:
         from symde.results.integrals import hidden
 
         problem, network = self._settled, self.fit.network
-        plain, axes = hidden(expression, problem, self.fit), Layout(problem).axes(expression.free_symbols)
+        plain, axes = (
+            hidden(expression, problem, self.fit),
+            Layout(problem).axes(expression.free_symbols),
+        )
         compiled = replace(compile_expression(problem, plain.expression, plain.symbols), axes=axes)
         return Reading(
             expression,

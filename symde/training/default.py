@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 
 import torch
 
@@ -10,7 +11,6 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError, ProblemError
 from symde.meshing.coarse import MeshingError
 from symde.training.descent.deep import Deep, needs_chain
-from symde.training.findings import StalledError
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.passes import train_patches
@@ -42,39 +42,29 @@ def train_default(
 
     if not program.rival:
         return train(program)
-    fit = None
-    try:
-        fit = train(program)
-        if (
-            program.form
-            or program.region
-            or fit.shortfall
-            or ledger.stop
-            or fit.error <= (tol or GOOD)
-        ):
-            return fit
-    except StalledError as fault:
-        with suppress(ProblemError, ConvergenceError):
-            if not (found := train(program.rival())).shortfall and found.error <= (tol or PASSABLE):
-                return found
-        raise ConvergenceError(str(fault)) from None
-    except (UnfitError, MeshingError) as fault:
-        log.info("Changing the kind of patches: %s", fault)
-        if program.form:
+    if program.form:
+        try:
+            return train(program)
+        except (UnfitError, MeshingError) as fault:
+            log.info("Changing to a grid: %s", fault)
             try:
-                rival = program.rival()
+                grid = program.rival()
             except ProblemError:
                 raise fault from None
-            return train(rival)
-    try:
+        return train(grid)
+    fit = None
+    with suppress(UnfitError):
+        fit = train(program)
+        if fit.shortfall or ledger.stop or fit.error <= (tol or GOOD):
+            return fit
+    log.info("Changing to fitted patches")
+    other = None
+    with suppress(UnfitError, MeshingError, ConvergenceError):
         other = train(program.rival())
-        if (
-            not other.shortfall
-            and other.error <= (fit.error if fit else tol or GOOD)
-            or (ledger.stop and not fit)
-        ):
-            return other
-    except (UnfitError, MeshingError, ConvergenceError):
-        other = None
-    fit = fit or train(replace(program, rival=None))
-    return other if other and not other.shortfall and other.error < fit.error else fit
+    if not fit and not (other and (ledger.stop or _error(other) <= (tol or PASSABLE))):
+        fit = train(replace(program, rival=None))
+    return min(filter(None, (fit, other)), key=_error)
+
+
+def _error(fit: Fit) -> float:
+    return inf if fit.shortfall else fit.error

@@ -20,6 +20,10 @@ INSISTENT = 4.0
 GPU_CORES = 128
 
 
+class TooLargeError(ConvergenceError):
+    """A solve would take more memory than it may."""
+
+
 @dataclass(frozen=True)
 class Limits:
     """`work` is in about the seconds of two cores, and `memory` in bytes."""
@@ -40,7 +44,7 @@ class Limits:
 
     def require(self, weights: int, needed: float) -> None:
         if needed > self.memory:
-            raise ConvergenceError(self.too_large(weights, needed))
+            raise TooLargeError(self.too_large(weights, needed))
 
     def too_large(self, weights: int, needed: float) -> str:
         advice = f"Pass a larger {mention('tol')}, or simplify the problem."

@@ -15,6 +15,7 @@ from symde.compiler.layout import Layout
 from symde.compiler.lower import fields_of
 from symde.compiler.measurements import data_term
 from symde.compiler.program import Axis, Kernel, Probe, Program
+from symde.compiler.tested.boxes import over_boxes
 from symde.compiler.tested.constants import localised
 from symde.compiler.tested.fluxes import Balance, Splitter, loads, may_jump, order
 from symde.compiler.tested.pairing import paired
@@ -34,6 +35,7 @@ def compile_tested(problem: Problem) -> Program:
     if problem.time is None and swept(problem):
         return _with_sweep(problem)
     _require_steady(problem)
+    problem = _with_overs(problem)
     shown, (problem, tests) = len(problem.columns[1]), mixed(problem)
     _require_second_order(problem)
     writer = Writer(problem)
@@ -74,13 +76,31 @@ def _with_sweep(problem: Problem) -> Program:
     )
 
 
+def _with_overs(problem: Problem) -> Problem:
+    def relation(own: Relation) -> Relation:
+        if not find(own.left - own.right, sympy.Integral):
+            return own
+        return replace(
+            own, left=over_boxes(problem, own.left), right=over_boxes(problem, own.right)
+        )
+
+    return replace(
+        problem,
+        equations=tuple(map(relation, problem.equations)),
+        conditions=tuple(map(relation, problem.conditions)),
+        normalisation=problem.normalisation and relation(problem.normalisation),
+    )
+
+
 def _require_steady(problem: Problem) -> None:
     symbols = tuple(variable.symbol for variable in problem.variables)
     if problem.time is not None or problem.spatial != symbols or len(symbols) not in (2, 3):
         raise UnfitError("Fitted patches take steady problems in two or three space variables.")
     for variable in problem.variables:
         extent = variable.high - variable.low
-        if variable.periodic or not extent.is_number or not isfinite(extent):
+        if variable.periodic and len(symbols) > 2:
+            raise UnfitError("Fitted patches are periodic only in the plane.")
+        if not extent.is_number or not isfinite(extent):
             raise UnfitError(f"Fitted patches need {variable.name} to have two known, finite ends.")
     if any(own.variables not in ((), symbols) for own in problem.unknowns) or problem.exteriors:
         raise UnfitError("Fitted patches take functions of all the variables, and constants.")

@@ -79,8 +79,10 @@ def find_corners(parts: Parts) -> Corners:
     for mark, condition, held in zip(marks, form.conditions, parts.held, strict=False):
         conditions[held] += mark
         kinds[held] += np.uint64(sum(3**field for field in condition.fixes))
-    is_inner = np.any([conditions > 0, *map(parts.on, form.splits)], axis=0) & (mesh.twins >= 0)
-    cells, facets = np.nonzero(is_inner | (mesh.twins < 0))
+    is_inner = np.any([conditions > 0, *map(parts.on, form.splits)], axis=0) & (
+        mesh.neighbours >= 0
+    )
+    cells, facets = np.nonzero(is_inner | (mesh.neighbours < 0))
     ridges, angles, normals = _ridges(mesh)
     ends, ridge = np.unique(ridges.reshape(-1, 2), axis=0, return_inverse=True)
     ridge, count = ridge.reshape(angles.shape), len(ends)

@@ -84,9 +84,8 @@ class Fits(Plain):
             points, field = np.array(term.place.points), term.probes[0].field  # type: ignore[union-attr]
             roots, places, _ = locator.roots(points[:, :-1], space.parts.present[:, field])
             cells = locator.leaves(roots, places)
-            features = simplex.values(
-                space.degrees[field], (places[:, None] @ locator.to_leaf[cells])[:, 0]
-            )
+            places = (places[:, None] @ locator.to_leaf[cells])[:, 0]
+            features = simplex.values(space.degrees[field], places / places.sum(1, keepdims=True))
             padding = ((0, 0), (0, width - features.shape[1]))
             rows.append(
                 (

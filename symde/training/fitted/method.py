@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 import torch
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.meshing.bisection import Mesh
@@ -26,6 +27,7 @@ from symde.training.fitted.solver import Shortcut, Solved, System, reach
 from symde.training.fitted.space import Space, State
 from symde.training.fitted.starts import seeing
 from symde.training.fitted.tails import Tails, modal
+from symde.training.limits import TooLargeError
 from symde.training.loop import Ledger
 from symde.training.progress import log
 from symde.training.targets import PASSABLE
@@ -70,7 +72,12 @@ def train_fitted(
     with torch.no_grad(), np.errstate(all="ignore"):
         method = Refinement(start.guessed(program) if start else program, tol, device, ledger)
         with ledger.stoppable():
-            method.run()
+            try:
+                method.run()
+            except TooLargeError as error:
+                if not method.best:
+                    raise
+                method.obstacle = error.args[0]
     if not (best := method.best):
         raise ConvergenceError(ledger.reason)
     with torch.no_grad():
@@ -101,7 +108,7 @@ class Refinement:
         self.corners = find_corners(self.parts)
         self._refuse_hinged_corners()
         kind = Modes if program.eigenvalue is not None else Fits if program.has_data else Plain
-        self.task = kind(program, ledger, target, lambda: ledger.work < ledger.limits.work / 2)
+        self.task = kind(program, ledger, target)
         first, self.rise, self.top, self.highest = DEGREES[self.dimension]
         first += self.rise * (target < 1e-6 and program.form.linear and self.dimension == 2)
         space = Space(self.parts, self.parts.mesh, first, device)
@@ -266,6 +273,5 @@ class Refinement:
             space.degree,
             doubt or f"error {error:.1e}",
         )
-        if doubt or error < self.best.error:
-            self.best = Checked(tails, solved.system.equations, inf if doubt else error, doubt)
+        self.best = Checked(tails, solved.system.equations, inf if doubt else error, doubt)
         self.slack = float(np.clip(0.7 * self.tailed / max(apart, FLOOR), *SLACKS))

@@ -39,6 +39,8 @@ class Parts:
         self.program, self.form = program, program.form
         self._lay(coarse)
         if (cracks := self._cracks()).any():
+            if coarse.seams:
+                raise UnfitError("Fitted patches cannot take a crack in a periodic region.")
             self._lay(cracked(coarse, cracks))
         names = [field.unknown for field in program.fields]
         names += map(str, range(len(names), self.form.count))
@@ -59,7 +61,7 @@ class Parts:
             self.present[np.ix_(cells, law.tests)] = True
         if not self.present.any(axis=0).all():
             raise UnfitError("The part of an unknown is empty.")
-        self.across = np.where(mesh.twins >= 0, mesh.twins // (mesh.dimension + 1), -1)
+        self.across = mesh.neighbours // (mesh.dimension + 1)
         self.beyond = self.present[self.across] & (self.across >= 0)[..., None]
         self.held = [self.facets(own.rows) for own in self.form.conditions]
 
@@ -149,6 +151,8 @@ class Parts:
             if len({*fixed}) < len(fixed):
                 raise UnfitError(f"Two conditions give one value: {_quoted(active)}.")
             ending = {int(field): int(ends[field]) for field in np.flatnonzero(ends)}
+            if -1 in ending.values() and (self.mesh.twins[marks] < 0).any():
+                raise UnfitError("Fitted patches cannot join two parts across a periodic end.")
             weak = tuple(pair for pair in active if not self.is_strong(pair[0]))
             rims.append(Rim(marks, tuple(laws), ending, frozenset(fixed), weak))
         return rims

@@ -1,24 +1,25 @@
 """What is done on each space, for a problem that has one solution to find."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 
 from symde.compiler.program import Program
+from symde.training.algebra.tearing import TOLERANCE
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.solver import Solved, System, solve
 from symde.training.fitted.space import Space, State
-from symde.training.fitted.starts import first_solution
+from symde.training.fitted.starts import OnPatches
 from symde.training.loop import Ledger
 from symde.training.newton.loop import Effort
 
+MOST_CORRECTIONS = 4
+
 
 class Plain:
-    """Newton's method. `pays` says whether there is work left to spend."""
+    """Newton's method."""
 
-    def __init__(
-        self, program: Program, ledger: Ledger, target: float, pays: Callable[[], bool]
-    ) -> None:
-        self.program, self.ledger, self.target, self.pays = program, ledger, target, pays
+    def __init__(self, program: Program, ledger: Ledger, target: float) -> None:
+        self.program, self.ledger, self.target = program, ledger, target
         self.notes: list[str] = []
         self.standard_errors: dict[str, float] = {}
 
@@ -26,13 +27,22 @@ class Plain:
         return Equations(space)
 
     def first(self, system: System) -> Solved:
-        return first_solution(system, self.ledger, self.pays)
+        return OnPatches(system, self.ledger).first()
 
     def solve(self, system: System, start: State) -> Solved:
-        """From the solution on a coarser space.
-
-        One step settles a linear problem: its rounding is a small part of the step, which the
-        estimate counts whole.
-        """
-        tolerance = inf if system.equations.linear else self.target
-        return solve(system, start, Effort(tolerance, 12, 0.05, rounding=1e-5), self.ledger)
+        """From the solution on a coarser space."""
+        if not system.equations.linear:
+            return solve(system, start, Effort(self.target, 12, 0.05, rounding=1e-5), self.ledger)
+        # One step settles a linear problem, if what it misses is small beside the step itself,
+        # which the estimate counts. A shortcut misses a part of the step at a singularity too.
+        solved, space = solve(system, start, Effort(inf, 1, 1.0), self.ledger), start.space
+        vector, step = solved.state.vector, solved.state.vector - start.vector
+        allowed = max(self.target * space.sizes(vector).max(), space.sizes(step).max()) / 10
+        for _ in range(MOST_CORRECTIONS * bool(system.shortcuts)):
+            if TOLERANCE * step.square().mean().sqrt() <= allowed:
+                break
+            self.ledger.work += system.evaluation_work
+            residual = system.equations.residual(vector).where(system.pattern.mask, 0.0)
+            vector = vector - (step := solved.inverse.solve(residual))
+        is_sound = solved.converged and bool(vector.isfinite().all())
+        return replace(solved, state=State(space, vector), converged=is_sound)

@@ -176,5 +176,5 @@ def on_facets(
 
 
 def at_point(space: Space, cell: int, place: Array) -> Site:
-    rule = Rule(space.mesh.dimension, 1, point=tuple(place.tolist()))
+    rule = Rule(space.mesh.dimension, 1, point=tuple((place / place.sum()).tolist()))
     return Site(space, Frame(space.mesh, np.array([cell]), rule, None, space.device))

@@ -52,7 +52,7 @@ class System:
             entries,
             self.equations.free,
             last,
-            space.mesh.twins // (dimension + 1),
+            space.mesh.neighbours // (dimension + 1),
             cells,
             space.device,
         )

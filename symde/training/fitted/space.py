@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from symde.meshing import simplex
-from symde.meshing.bisection import Mesh, fingerprints
+from symde.meshing.bisection import Mesh
 from symde.meshing.coarse import GEOMETRY_DEGREE
 from symde.meshing.simplex import Array, Indices
 from symde.networks.fitted import FittedNetwork, Slips
@@ -114,7 +114,7 @@ def _numbers(mesh: Mesh, degree: int, present: np.ndarray) -> Indices:
     if not degree:
         return np.zeros((len(mesh.cells), 1), dtype=np.int64)
     lattice = simplex.lattice(mesh.dimension, degree).astype(np.uint64)
-    keys = fingerprints(len(mesh.vertices))[mesh.cells[present]] @ lattice.T
+    keys = mesh.marks[mesh.cells[present]] @ lattice.T
     numbers = np.full((len(mesh.cells), len(lattice)), -1)
     numbers[present] = np.unique(keys, return_inverse=True)[1].reshape(keys.shape)
     return numbers

@@ -1,6 +1,6 @@
 """The first mesh, fine enough to see the data, and the first solution on it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from math import inf
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 from symde.compiler.form import Feature, Rows
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
+from symde.training.branches import Step, first_solution
 from symde.training.fitted import site as sites
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.integrands import Inertia
@@ -24,8 +25,7 @@ SAMPLES, HALVINGS = 30_000, 24
 HIDDEN = 0.5
 FIRST_EFFORT = Effort(1e-7, factorisations=14, shortest_step=0.03, rounding=1e-7)
 STEP_EFFORT = Effort(1e-3, factorisations=4, shortest_step=0.4)
-# Steps in pseudo-time: the first as a part of the time that diffusion takes, and the most.
-FIRST_STEP, MOST_STEPS = 1e-3, 60
+LINEAR_EFFORT = Effort(1e-3, factorisations=3, shortest_step=1.0, rounding=1e-2)
 
 
 def seeing(space: Space) -> Mesh:
@@ -90,7 +90,7 @@ def guessed(state: State) -> State:
     return State(space, space.packed(nodal))
 
 
-def _starts(space: Space, ledger: Ledger) -> Iterator[State]:
+def _starts(space: Space) -> Iterator[State]:
     """The smoothest function that takes the given values; that lifted off zero; and with a dome.
 
     The dome gives slopes to an equation that has no stiffness without them.
@@ -113,44 +113,39 @@ def _starts(space: Space, ledger: Ledger) -> Iterator[State]:
     yield State(space, start.vector + dome / dome.abs().max())
 
 
-def first_solution(system: System, ledger: Ledger, pays: Callable[[], bool]) -> Solved:
-    """One that has converged, or else the first that failed."""
-    space = system.space
-    if system.equations.linear:
-        return solve(
-            system, State(space, space.blank()), Effort(1e-3, 3, 1.0, rounding=1e-2), ledger
-        )
-    has_guess = any(field.guess and field.axes for field in space.parts.program.fields)
-    failures = []
-    for start in _starts(space, ledger):
-        solved = solve(system, start, FIRST_EFFORT, ledger)
-        if solved.converged and (has_guess or not solved.strayed):
-            return solved
-        if found := _relaxed(system, start, ledger, pays) or (solved.converged and solved):
-            return found
-        failures.append(solved)
-    return failures[0]
+class OnPatches:
+    """The ways to a first solution on fitted patches."""
 
+    def __init__(self, system: System, ledger: Ledger) -> None:
+        self.system, self.ledger, space = system, ledger, system.space
+        self.is_guessed = any(field.guess and field.axes for field in space.parts.program.fields)
+        self.crossing = (not space.form.is_squared) * space.mesh.length**2
 
-def _relaxed(
-    system: System, state: State, ledger: Ledger, pays: Callable[[], bool]
-) -> Solved | None:
-    """The solution that a state settles into in pseudo-time, if it settles."""
-    if system.space.form.is_squared:
+    def first(self) -> Solved:
+        space = self.system.space
+        if self.system.equations.linear:
+            return solve(self.system, State(space, space.blank()), LINEAR_EFFORT, self.ledger)
+        return first_solution(self)
+
+    def starts(self) -> Iterator[State]:
+        return _starts(self.system.space)
+
+    def solve(self, start: State, is_near: bool = False) -> Step[State, Solved]:
+        return self._step(start, FIRST_EFFORT, ())
+
+    def relax(self, start: State, step: float) -> Step[State, Solved]:
+        inertia = [Inertia(own, start.vector, step) for own in self.system.equations.interiors]
+        return self._step(start, STEP_EFFORT, inertia)
+
+    def _step(self, start: State, effort: Effort, more: Sequence[Inertia]) -> Step[State, Solved]:
+        solved, space = solve(self.system, start, effort, self.ledger, more), start.space
+        vectors = start.vector, solved.state.vector, solved.state.vector - start.vector
+        before, after, moves = (space.sizes(own)[sorted(space.form.diffusing)] for own in vectors)
+        moved = float((moves / np.maximum(before, after).clip(1e-300)).max())
+        return Step(solved, solved.state, solved.converged, solved.strayed, moved)
+
+    def lasting(self) -> None:
         return None
-    crossing, interiors = system.space.mesh.length**2, system.equations.interiors
-    step, failures = FIRST_STEP * crossing, 0
-    for _ in range(MOST_STEPS):
-        if failures > 8 or not pays():
-            break
-        inertia = [Inertia(own, state.vector, step) for own in interiors]
-        solved = solve(system, state, STEP_EFFORT, ledger, inertia)
-        if not solved.converged:
-            step, failures = step / 5, failures + 1
-            continue
-        state, step = solved.state, step * (1.5 if solved.strayed else 5)
-        if step > crossing:
-            solved = solve(system, state, FIRST_EFFORT, ledger)
-            if solved.converged and not solved.strayed:
-                return solved
-    return None
+
+    def vetted(self, start: State, step: Step[State, Solved]) -> Solved | None:
+        return step.solved if step.sound else None

@@ -15,11 +15,12 @@ from symde.compiler.program import Probe, Program
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import first_mesh
 from symde.training.adaptation.starts import starts
+from symde.training.branches import LONGEST_STEP, MOST_STEPS, Pace
 from symde.training.newton.solver import Solver
 from symde.training.spaces.pieces import Piece, assemble
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, interpolate
-from symde.training.steady.paths import LONGEST_STEP, MOST_STEPS, PATH_EFFORT, Pace, leap, resolve
+from symde.training.steady.paths import PATH_EFFORT, leap, resolve
 
 # A solution lasts if a longer range moves it by less than this part of its size.
 LASTING = 0.1

@@ -6,12 +6,10 @@ from math import ceil, inf, log, prod
 import numpy as np
 import torch
 
-from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.training.adaptation import diagnosis
 from symde.training.adaptation.advection import (
     TRAPPED,
-    is_strong,
     is_trapped,
     refuse_cheated_inflow,
 )
@@ -29,7 +27,7 @@ from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Piece
 from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, transfer
-from symde.training.steady.continuation import first_solution
+from symde.training.steady.continuation import OnGrid
 from symde.training.steady.eigen import prepare
 from symde.training.steady.fitting import (
     DATA_WEIGHTS,
@@ -39,13 +37,11 @@ from symde.training.steady.fitting import (
     unlocked,
 )
 from symde.training.steady.inheritance import inherited
+from symde.training.steady.paths import give_way
 from symde.training.steady.resonance import may_hide_a_mode, shaken
 from symde.training.steady.sensitivity import Sensitivity
 from symde.training.targets import PASSABLE
 from symde.training.warm import Start
-
-# Past this work, a grid that is graded toward a corner gives way to fitted patches.
-DEAR = 0.5
 
 
 class Steady:
@@ -97,8 +93,9 @@ class Steady:
             reading = self.reading or first_fit(self.first, self.solver)
             reading = unlocked(reading, self.solver) if self.locked else reading
         else:
-            reading = self.reading or first_solution(
-                self.first, self.solver, effort, self.start, self.warm
+            reading = (
+                self.reading
+                or OnGrid(self.first, self.solver, effort, self.start, self.warm).first()
             )
         if not reading.solved.converged:
             return Attempt([], self.doubt or diagnosis.unconverged(reading))
@@ -120,13 +117,7 @@ class Steady:
             error = self.errors[-1] if reading is self.reading else error
             self.ledger.progress.report_error(f"{len(space.index)} patches", error, order.target)
             work = self.ledger.work + self._forecast(space)
-            if (
-                self.program.rival
-                and work > DEAR
-                and space.tip_patches.any()
-                and not is_strong(reading)
-            ):
-                raise UnfitError("A grid cannot close in on a corner without cutting all across.")
+            give_way(reading, space, work)
             if short := not order.pays(error, work):
                 break
             start = transfer(reading.solved.state, space)

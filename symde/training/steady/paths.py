@@ -1,17 +1,20 @@
 """Solving one problem from the solution of its neighbour, and following a path of them."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Term
+from symde.training.adaptation.advection import is_strong
 from symde.training.adaptation.diagnosis import CONTRADICTION
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import refined
+from symde.training.branches import LONGEST_STEP, MOST_STEPS
 from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
+from symde.training.spaces.space import Space
 from symde.training.spaces.transfer import State, transfer
 from symde.training.steady.blends import Anchor, Blend
 
@@ -20,26 +23,16 @@ PATH_TOLERANCES = (1e-8, 1e-4)
 # Refinements for a solution from a plain start, and for one from its neighbour on a path.
 REFINEMENTS, PATH_REFINEMENTS = 16, 4
 PATH_EFFORT = Effort(1e-10, factorisations=8, shortest_step=0.2)
-# How far a solution on a path may lie from its start, against the start's size.
-LONGEST_STEP = 0.4
 # A path that needs shorter steps than this part of the way so far has met a fold.
-SHORTEST_STEP, MOST_STEPS = 2e-3, 120
-# The latest tries, by which the pace on a path is judged.
-RECENT = 12
+SHORTEST_STEP = 2e-3
+# Past this work, a grid that is graded toward a corner gives way.
+DEAR = 0.5
 
 
-class Pace:
-    """What the latest tries on a path have gained. A try whose solve failed gains None."""
-
-    def __init__(self, least: float) -> None:
-        self.least = least
-        self.gains: deque[float | None] = deque(maxlen=RECENT)
-
-    @property
-    def is_stalled(self) -> bool:
-        """Whether half of them failed, and together the others gained less than the least."""
-        gained = sum(gain or 0.0 for gain in self.gains)
-        return 2 * self.gains.count(None) >= RECENT and gained < self.least
+def give_way(reading: Reading, space: Space, work: float) -> None:
+    """Leave a singular corner to fitted patches, if they are at hand. Thin layers suit a grid."""
+    if space.program.rival and work > DEAR and space.tip_patches.any() and not is_strong(reading):
+        raise UnfitError("A grid cannot close in on a corner without cutting all across.")
 
 
 def leap(start: State, end: State) -> float:
@@ -66,6 +59,7 @@ def resolve(
         if not mesh or solver.ledger.work > solver.ledger.limits.work / 3:
             return reading, True
         start = transfer(reading.solved.state, start.space.on(mesh))
+        give_way(reading, start.space, 2 * solver.ledger.work)
     return reading, not on_path
 
 
