@@ -103,4 +103,5 @@ class Form:
 
     @property
     def linear(self) -> bool:
-        return all(own.rows.linear for own in (*self.laws, *self.conditions, *self.loads))
+        pieces: list[Law | Condition | Load] = [*self.laws, *self.conditions, *self.loads]
+        return all(own.rows.linear for own in pieces)

@@ -221,8 +221,9 @@ class Integral:
             )
             changes = [
                 slips[:, probe.field]
-                * sum(n * own for n, own in zip(probe.orders, frame.normal, strict=True))  # type: ignore[union-attr]
+                * sum(n * own for n, own in zip(probe.orders, frame.normal, strict=True))
                 for probe in self.integrand.probes
+                if isinstance(probe, Probe)
             ]
             with torch.enable_grad():
                 inputs = [own.detach().requires_grad_() for own in probes]

@@ -11,6 +11,7 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError, ProblemError
 from symde.meshing.coarse import MeshingError
 from symde.training.descent.deep import Deep, needs_chain
+from symde.training.findings import StalledError
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.passes import train_patches
@@ -45,6 +46,11 @@ def train_default(
     if program.form:
         try:
             return train(program)
+        except StalledError as fault:
+            with suppress(ProblemError, ConvergenceError):
+                if _error(found := train(program.rival())) <= (tol or PASSABLE):
+                    return found
+            raise ConvergenceError(str(fault)) from None
         except (UnfitError, MeshingError) as fault:
             log.info("Changing to a grid: %s", fault)
             try:

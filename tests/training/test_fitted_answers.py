@@ -149,6 +149,15 @@ FIELDS = {
         f"lap(u) = 0; {DISC}; x*u_y - y*u_x = -y on boundary; u(0, 0) = 0",
         lambda x, y: x,
     ),
+    "a source with a pole": (
+        f"-lap(u) = 1/sqrt(x^2 + y^2); {DISC}; u = 0 on boundary",
+        lambda x, y: 1 - hypot(x, y),
+    ),
+    "an unknown that is only carried": (
+        "lap(u) = w; w_x = u_x; x, y in [0, 1]; x + y < 1.5; w = exp(-x) on x = 0; "
+        "u = exp(-x) on boundary",
+        lambda x, y: exp(-x),
+    ),
     "lower branch": (f"lap(u) + exp(u) = 0; {DISC}; u = 0 on boundary", bratu(3 - sqrt(8))),
     "upper branch": (
         f"lap(u) + exp(u) = 0; {DISC}; u = 0 on boundary; u ~ 4*(1 - x^2 - y^2)",

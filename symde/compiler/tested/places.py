@@ -10,6 +10,7 @@ from symde.compiler.codegen.switches import switches
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.jumps import ON_UNKNOWN, SWITCHES
 from symde.compiler.layout import Layout
+from symde.compiler.tested.poles import through_poles
 from symde.language.nodes import Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
 from symde.meshing.seams import sewn
@@ -49,11 +50,15 @@ class Places:
         return self.splits.setdefault(level, self.surfaces.setdefault(level, len(self.surfaces)))
 
     def follow(self, expression: sympy.Basic, on_side: bool = False) -> None:
-        """Split the domain wherever the expression jumps or kinks."""
+        """Split the domain wherever the expression jumps or kinks, and through its poles."""
         for level in breaks(expression):
             # A mask on a side repeats the inequalities of the region, which end that side anyway.
             if not (on_side and self.is_side(level)):
                 self.split(level)
+        for level in (
+            () if on_side else through_poles(expression, self.symbols, self.problem.region)
+        ):
+            self.surface(level)
 
     def level(self, condition: Relation) -> sympy.Expr:
         """The surface that a condition holds on: its level, or the plane where it reads."""

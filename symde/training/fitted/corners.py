@@ -203,7 +203,7 @@ def _with_vertices(parts: Parts, ends: Indices, powers: Array) -> Corners:
         least[alone] = least[alone].clip(1)
     is_force = np.zeros(len(least), dtype=bool)
     for load in parts.form.loads:
-        if load.is_force:
+        if load.is_force and load.point:
             distances = np.linalg.norm(mesh.vertices - load.point, axis=1)
             is_force |= distances < 1e-9 * mesh.length
     least[is_force] = FORCE_POWER

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from symde.compiler.form import Law, Load
 from symde.errors import ConvergenceError
 from symde.meshing.simplex import Array
 from symde.training import findings
@@ -67,11 +68,8 @@ def require_sound(solved: Solved) -> None:
 
 def _label(solved: Solved, field: int) -> str:
     form = solved.state.space.form
-    pairs = (
-        pair
-        for own in (*form.laws, *form.loads)
-        for pair in zip(own.tests, own.rows.labels, strict=True)
-    )
+    pieces: list[Law | Load] = [*form.laws, *form.loads]
+    pairs = (pair for own in pieces for pair in zip(own.tests, own.rows.labels, strict=True))
     labels = dict(pairs)
     return labels.get(field, form.laws[0].rows.labels[0])
 

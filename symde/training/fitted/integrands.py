@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,7 +41,7 @@ def slopes_of(
     function: Callable[[Jets], Mapping[Name, Tensor]], jets: Jets
 ) -> dict[tuple[Name, Key], Tensor]:
     """Each output's slope by each jet that it reads. An even one has a single point."""
-    found = {}
+    found: dict[tuple[Name, Key], Tensor] = {}
     with torch.enable_grad():
         inputs = {key: jet.detach().requires_grad_() for key, jet in jets.items()}
         for name, output in function(inputs).items():
@@ -127,7 +128,7 @@ class Outflow:
 
     def __init__(self, site: Site, rim: Rim, form: Form) -> None:
         self.site, self.rim, self.form = site, rim, form
-        rows = [own.rows for own, _ in (*rim.laws, *rim.weak)]
+        rows = [law.rows for law, _ in rim.laws] + [own.rows for own, _ in rim.weak]
         self.keys = list(dict.fromkeys(key for own in rows for key in keys_of(own)))
         self.is_linear = all(own.linear for own in rows)
         self.points = {side: beside(site, side) for side in (1, -1)}
@@ -167,7 +168,7 @@ class Outflow:
         if not count:
             return {}
         tested = [field for field in self.rim.ending if field not in self.rim.fixed]
-        pressures = site.space.tensor([f in self.form.pressures for f in self.rim.ending])
+        pressures = site.space.tensor(np.isin([*self.rim.ending], [*self.form.pressures]))
         values, slopes = self._normal_parts(slopes_of(self._fluxes, jets), tested)
         fluxes = torch.where(pressures, values, slopes)
         values, slopes = self._normal_parts(read := slopes_of(self.misses, jets), range(count))
@@ -236,7 +237,8 @@ class Squared:
         return dict(enumerate(own.expand(self.site.shape) for own in found))
 
     def __call__(self, jets: Jets) -> Jets:
-        misses, slopes, outputs = self.misses(jets), slopes_of(self.misses, jets), {}
+        misses, slopes = self.misses(jets), slopes_of(self.misses, jets)
+        outputs: Jets = {}
         for (row, key), slope in slopes.items():
             outputs[key] = outputs.get(key, 0) + self.weight * slope * misses[row]
         return outputs
