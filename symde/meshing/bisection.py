@@ -208,10 +208,9 @@ class Mesh:
     def after(self, split: Split, middles: Indices) -> "Mesh":
         """The mesh after a split, whose cuts are the vertices `middles`."""
         rows, (chosen, near, far, _) = len(self.cells) + np.arange(len(middles)), split
-        cells, roots, outer, bent = (
-            np.concatenate([own, own[chosen]])
-            for own in (self.cells, self.roots, self.outer, self.bent)
-        )
+        parents = np.concatenate([np.arange(len(self.cells)), chosen])
+        cells, roots = self.cells[parents], self.roots[parents]
+        outer, bent = self.outer[parents], self.bent[parents]
         cells[chosen, far] = cells[rows, near] = middles
         outer[chosen, near] = outer[rows, far] = False
         is_bent = bent[chosen] >= 0

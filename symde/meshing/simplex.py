@@ -79,7 +79,7 @@ def orthogonal(degree: int, points: Array) -> Array:
 @cache
 def analysis(dimension: int, degree: int) -> Array:
     """From the values at the nodes to the weights of the orthogonal polynomials."""
-    return np.linalg.inv(orthogonal(degree, nodes(dimension, degree)))
+    return np.asarray(np.linalg.inv(orthogonal(degree, nodes(dimension, degree))), float)
 
 
 def values(degree: int, points: Array) -> Array:

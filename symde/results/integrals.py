@@ -135,7 +135,7 @@ class Integral:
         return self._known(self.integrand.level, mesh, simplex.inside(mesh.dimension)[-1:])
 
     def _marks(self, mesh: Mesh) -> Mask:
-        """The patches, or the facets from one side: where the fields live, or the level is negative."""
+        """The patches, or the facets once: where the fields live, or the level is negative."""
         integrand, corners = self.integrand, np.eye(mesh.dimension + 1)
         lives = np.ones(len(mesh.coarse.cells), dtype=bool)
         middles, centre = np.split(simplex.inside(mesh.dimension), [-1])

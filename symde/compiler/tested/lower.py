@@ -147,6 +147,7 @@ class Writer:
         if any(value.point not in ((), self.symbols) for value in values):
             raise UnfitError("Fitted patches take equations that read their own point.")
         is_squared, pressures, tests = not diffusing, set(), []
+        laws: tuple[Law, ...]
         if is_squared:
             diffusing, laws = {*names}, (self._squared(names),)
         else:

@@ -58,7 +58,7 @@ class Parts:
         self.present = np.zeros((len(mesh.cells), self.form.count), dtype=bool)
         self.present[:, list(self.form.constants)] = True
         for law, cells in zip(self.form.laws, self.cells, strict=True):
-            self.present[np.ix_(cells, law.tests)] = True
+            self.present[np.ix_(cells, [*law.tests])] = True
         if not self.present.any(axis=0).all():
             raise UnfitError("The part of an unknown is empty.")
         self.across = mesh.neighbours // (mesh.dimension + 1)
@@ -91,7 +91,7 @@ class Parts:
         """As `facets`, each from one side: where the fields live, or else the level is negative."""
         marks = self.facets(rows)
         score = self.present[:, [p.field for p in rows.probes]].all(axis=1) * 2.0
-        score += (self.facing(rows) + np.arange(len(score)) / len(score)) / 4
+        score += (self.facing(rows) + np.arange(len(marks)) / len(marks)) / 4
         return marks & ((self.across < 0) | (score[:, None] > score[self.across]))
 
     def facing(self, rows: Rows) -> Array:

@@ -34,7 +34,9 @@ def slips(equations: Equations, state: State) -> Slips | None:
         return None
     # Shapes: (facet, node, fixed field). A node's miss is shared among the facets that hold it.
     entries = [
-        torch.stack([own.site.index[f][:, own.site.rule.facet_nodes] for f in own.rim.ending], 2)
+        torch.stack(
+            [own.site.index[f][:, own.site.rule.facet_nodes.tolist()] for f in own.rim.ending], 2
+        )
         for own in at_nodes
     ]
     counts = torch.cat([own.ravel() for own in entries]).bincount(minlength=len(vector))
