@@ -49,7 +49,7 @@ def _lobatto(degree: int) -> Array:
 
 
 def inside(dimension: int) -> Array:
-    """A point in each facet, and then one in the simplex. No line of symmetry passes through them."""
+    """A point in each facet, and then one in the simplex, off all lines of symmetry."""
     weights = np.vstack([1 - np.eye(dimension + 1), np.ones(dimension + 1)])
     weights *= np.log(np.arange(5, 6 + dimension))
     return weights / weights.sum(axis=1, keepdims=True)

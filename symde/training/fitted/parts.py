@@ -32,7 +32,7 @@ class Rim:
 
 
 class Parts:
-    """`present` (patch, field) says where the fields live, and `held` where each condition holds."""
+    """`present` (patch, field) says where fields live, and `held` where each condition holds."""
 
     def __init__(self, program: Program, coarse: Coarse) -> None:
         assert program.form
@@ -58,7 +58,7 @@ class Parts:
         self.present = np.zeros((len(mesh.cells), self.form.count), dtype=bool)
         self.present[:, list(self.form.constants)] = True
         for law, cells in zip(self.form.laws, self.cells, strict=True):
-            self.present[np.ix_(cells, [*law.tests])] = True
+            self.present[np.ix_(cells, np.array(law.tests))] = True
         if not self.present.any(axis=0).all():
             raise UnfitError("The part of an unknown is empty.")
         self.across = mesh.neighbours // (mesh.dimension + 1)
