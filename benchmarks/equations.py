@@ -17,6 +17,17 @@ WAVENUMBER = 100
 LAYER_WIDTH = 1e-4
 DRUM_GUESS = 5
 
+# A ball is its centre and then its radius.
+Ball = tuple[float, ...]
+COLD_HOLES = tuple((x, y, 0.1) for x in (0.2, 0.8) for y in (0.2, 0.8))
+CAVITIES = ((0.4, 0.3, 0.6, 0.2), (0.6, 0.7, 0.6, 0.2), (0.2, 0.8, 0.7, 0.1), (0.6, 0.2, 0.3, 0.1))
+# Schäfer and Turek (1996), case 2D-1. The drag coefficient is 2/(mean speed² × diameter) forces.
+CYLINDER = (0.2, 0.2, 0.05)
+CHANNEL_LENGTH, CHANNEL_WIDTH = 2.2, 0.41
+CHANNEL_VISCOSITY = 1e-3
+PEAK_INFLOW = 0.3
+DRAG_PER_FORCE = 500
+
 # An evolving PDE is scored at this many evenly spaced times, so a stepper need keep no others.
 SNAPSHOTS = 100
 
@@ -42,6 +53,13 @@ def poisson_source(x: Any, y: Any, library: Any = np) -> Any:
 
 def disc_source(x: Any, y: Any, library: Any = np) -> Any:
     return library.exp(x) * (3 + 4 * x + x**2 + y**2)
+
+
+def cavity_potential(x: Any, y: Any, z: Any, library: Any = np) -> Any:
+    return sum(
+        r / library.sqrt((x - a) * (x - a) + (y - b) * (y - b) + (z - c) * (z - c))
+        for a, b, c, r in CAVITIES
+    )
 
 
 def snapshot_times(end: float) -> Array:

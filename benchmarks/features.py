@@ -68,6 +68,11 @@ SUBJECTS = {
         "-lap(u) = exp(x); u = 0 on boundary; x^2 + 4*y^2 < 1; x in [-1, 1]; y in [-0.5, 0.5]",
         "u_x^2 + u_y^2",
     ),
+    "polygon": Subject(
+        "-lap(u) = 1; u = 0 on boundary;"
+        "(x, y) in polygon([0, 0], [2, 0], [2, 1], [1, 1], [1, 2], [0, 2])",
+        "u_x^2 + u_y^2",
+    ),
     "plate in time": Subject(
         "u_t = lap(u) - u^3; u(x, y, 0) = sin(x)*sin(y); u = 0 on boundary;"
         "x, y in [0, pi]; t in [0, 1]",

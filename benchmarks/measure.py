@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 from benchmarks.arrays import Array
@@ -39,12 +39,16 @@ def sweep(problem: Problem, ladders: Iterable[Ladder], limits: Limits) -> Iterat
     """Climb each ladder until a run reaches the target, or takes longer than the cap."""
     for ladder in ladders:
         for setting, solve in ladder:
-            seconds, answer = _fastest(solve)
-            error = problem.error(answer(*problem.points))
-            capped = seconds > limits.sweep_seconds and not error <= TARGET
-            yield Run(setting, seconds, error, capped)
-            if capped or error <= TARGET:
+            run = measured(problem, setting, solve)
+            capped = run.seconds > limits.sweep_seconds and not run.error <= TARGET
+            yield replace(run, capped=capped)
+            if capped or run.error <= TARGET:
                 break
+
+
+def measured(problem: Problem, setting: str, solve: Solve, within: float = REPEAT_WITHIN) -> Run:
+    seconds, answer = _fastest(solve, within)
+    return Run(setting, seconds, problem.error(answer(*problem.points)))
 
 
 def _timed(solve: Solve) -> tuple[float, Answer]:
@@ -58,9 +62,9 @@ def _timed(solve: Solve) -> tuple[float, Answer]:
         gc.enable()
 
 
-def _fastest(solve: Solve) -> tuple[float, Answer]:
+def _fastest(solve: Solve, within: float) -> tuple[float, Answer]:
     times: list[float] = []
-    while len(times) < REPEATS and sum(times) < REPEAT_WITHIN:
+    while not times or (len(times) < REPEATS and sum(times) < within):
         seconds, answer = _timed(solve)
         times.append(seconds)
     return min(times), answer

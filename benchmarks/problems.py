@@ -1,6 +1,6 @@
 """The problems: the text that symde reads, where answers are scored, and what is right there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +9,14 @@ from numpy import cos, cosh, exp, pi, sin
 
 from benchmarks import references
 from benchmarks.arrays import Array
-from benchmarks.equations import LAYER_WIDTH, SNAPSHOTS, WAVENUMBER
+from benchmarks.equations import (
+    CAVITIES,
+    LAYER_WIDTH,
+    SNAPSHOTS,
+    WAVENUMBER,
+    Ball,
+    cavity_potential,
+)
 
 POINTS = 2000
 SENSORS = np.linspace(-1, 1, 10)
@@ -30,6 +37,7 @@ class Problem:
     constants: Mapping[str, float] = field(default_factory=dict)
     data: Mapping[str, Array] | None = None
     on_disc: bool = False
+    holes: tuple[Ball, ...] = ()
 
     @property
     def is_pde(self) -> bool:
@@ -44,18 +52,31 @@ class Problem:
         if self.is_pde and "t" in self.ranges:
             unit[list(self.ranges).index("t")] = (np.arange(POINTS) % SNAPSHOTS + 1) / SNAPSHOTS
         low, high = np.array(list(self.ranges.values())).T[..., None]
-        return low + (high - low) * unit
+        points = low + (high - low) * unit
+        for *centre, radius in self.holes:
+            points = points[:, np.linalg.norm(points.T - centre, axis=1) > radius]
+        return points
 
     @cached_property
     def truth(self) -> Array:
         """Shape: (unknown, point)."""
-        constants = (np.full(POINTS, value) for value in self.constants.values())
-        return np.vstack([np.reshape(self.solution(*self.points), (-1, POINTS)), *constants])
+        count = self.points.shape[1]
+        constants = (np.full(count, value) for value in self.constants.values())
+        return np.vstack([np.reshape(self.solution(*self.points), (-1, count)), *constants])
 
     def error(self, values: Array | Sequence[Array]) -> float:
         """The relative L2 error of the worst unknown, given the values at `points`."""
         miss = np.linalg.norm(np.reshape(values, self.truth.shape) - self.truth, axis=1)
         return float(np.max(miss / np.linalg.norm(self.truth, axis=1)))
+
+
+def squared_distance(ball: Ball) -> str:
+    """From the ball's centre, as symde reads it."""
+    return " + ".join(f"({name} - {at})^2" for name, at in zip("xyz", ball[:-1], strict=False))
+
+
+def outside(holes: Iterable[Ball]) -> str:
+    return "; ".join(f"{squared_distance(hole)} > {hole[-1]}^2" for hole in holes)
 
 
 def wave_packet(d: int) -> Problem:
@@ -183,3 +204,14 @@ _PROBLEMS = (
     ),
 )
 PROBLEMS = {problem.name: problem for problem in _PROBLEMS}
+
+# Measured by `benchmarks.shapes` and `benchmarks.scaling`.
+POROUS_CUBE = Problem(
+    "porous-cube",
+    f"lap(u) = 0; x, y, z in [0, 1]; {outside(CAVITIES)}; u = "
+    + " + ".join(f"{ball[-1]}/sqrt({squared_distance(ball)})" for ball in CAVITIES)
+    + " on boundary",
+    {"x": (0, 1), "y": (0, 1), "z": (0, 1)},
+    cavity_potential,
+    holes=CAVITIES,
+)

@@ -1,8 +1,9 @@
-"""How symde's time and memory grow with the time span, and with the patches of a steady problem."""
+"""How symde's time and memory grow with the time span, the patches, the holes and the weights."""
 
 import multiprocessing
 import resource
 import sys
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from time import perf_counter
@@ -10,62 +11,101 @@ from time import perf_counter
 import symde
 from benchmarks.command import add_output, command
 from benchmarks.markdown import figure, table
+from benchmarks.problems import POROUS_CUBE, outside
 from benchmarks.solvers.with_symde import warm_up
 
-TOLERANCE = 1e-8
-# Each text, and the two values of L that it is solved for.
-CASES = {
-    "time span": (
-        "u_t + u*u_x = 0.1*u_xx + sin(x - t); u(x, 0) = sin(x); periodic x;"
-        "x in [0, 2*pi]; t in [0, L]",
-        (3, 30),
-    ),
-    "patches": (
-        "-lap(u) = 2*pi^2*sin(pi*x)*sin(pi*y); u = 0 on boundary; x, y in [0, L]",
-        (8, 41),
-    ),
-}
-HEADER = ("growing", "L", "patches", "estimate", "seconds", "peak MB", "MB above warm-up")
+WAVE = (
+    "u_t + u*u_x = 0.1*u_xx + sin(x - t); u(x, 0) = sin(x); periodic x; x in [0, 2*pi]; t in [0, L]"
+)
+SQUARE = "-lap(u) = 2*pi^2*sin(pi*x)*sin(pi*y); u = 0 on boundary; x, y in [0, L]"
+HEADER = (
+    "growing",
+    "size",
+    "patches",
+    "weights",
+    "estimate",
+    "seconds",
+    "peak MB",
+    "MB above warm-up",
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    size: str
+    text: str
+    tol: float
 
 
 @dataclass(frozen=True)
 class Cost:
-    patches: int
+    # Patches and weights.
+    counts: tuple[int, int]
     estimate: float
     # Seconds, peak megabytes, and megabytes above the warm-up.
     spent: tuple[float, float, float]
 
 
+def _plate(columns: int, rows: int) -> Case:
+    """A heated plate, cold at its rim and at a hole in each unit square."""
+    holes = [(i + 0.5, j + 0.5, 0.25) for i in range(columns) for j in range(rows)]
+    text = (
+        f"-lap(u) = 1; u = 0 on boundary; x in [0, {columns}]; y in [0, {rows}]; {outside(holes)}"
+    )
+    return Case(f"{len(holes):,} holes", text, 1e-6)
+
+
+# A small and a large case of each kind.
+CASES = {
+    "span": [Case(f"L = {size}", f"{WAVE}; L = {size}", 1e-8) for size in (3, 30)],
+    "patches": [Case(f"L = {size}", f"{SQUARE}; L = {size}", 1e-8) for size in (8, 41)],
+    "holes": [_plate(10, 10), _plate(40, 25)],
+    "solid": [Case(f"tol = {tol:.0e}", POROUS_CUBE.text, tol) for tol in (1e-4, 3e-7)],
+}
+
+
 def main() -> None:
     parser = command("benchmarks.scaling", __doc__)
     add_output(parser)
-    folder = parser.parse_args().out
-    rows = []
-    for name, (text, sizes) in CASES.items():
-        small, large = costs = [_in_new_process(f"{text}; L = {size}") for size in sizes]
-        for size, cost in zip(sizes, costs, strict=True):
-            spent = map(figure, cost.spent)
-            rows.append([name, str(size), str(cost.patches), f"{cost.estimate:.1e}", *spent])
-        growth = map(_growth, small.spent, large.spent)
-        rows.append([name, _growth(*sizes), _growth(small.patches, large.patches), "", *growth])
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "scaling.md").write_text(table(HEADER, rows) + "\n", encoding="utf-8")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
+    options = parser.parse_args()
+    rows = [[name, *row] for name in options.only for row in _rows(CASES[name])]
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "scaling.md").write_text(table(HEADER, rows) + "\n", encoding="utf-8")
     print(table(HEADER, rows))
 
 
-def _in_new_process(text: str) -> Cost:
+def _rows(cases: Sequence[Case]) -> Iterator[list[str]]:
+    small, large = costs = [_in_new_process(case) for case in cases]
+    for case, cost in zip(cases, costs, strict=True):
+        yield [
+            case.size,
+            *map(figure, cost.counts),
+            f"{cost.estimate:.1e}",
+            *map(figure, cost.spent),
+        ]
+    yield [
+        "",
+        *map(_growth, small.counts, large.counts),
+        "",
+        *map(_growth, small.spent, large.spent),
+    ]
+
+
+def _in_new_process(case: Case) -> Cost:
     """A process's peak memory never falls, so each solve needs its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_cost, text).result()
+        return pool.submit(_cost, case).result()
 
 
-def _cost(text: str) -> Cost:
+def _cost(case: Case) -> Cost:
     warm_up()
     before, start = _peak_megabytes(), perf_counter()
-    sol = symde.solve(text, tol=TOLERANCE)
+    sol = symde.solve(case.text, tol=case.tol)
     seconds, peak = perf_counter() - start, _peak_megabytes()
     patches = len(sol.model.state_dict()["weights"])
-    return Cost(patches, sol.error, (seconds, peak, peak - before))
+    weights = sum(weight.numel() for weight in sol.model.parameters())
+    return Cost((patches, weights), sol.error, (seconds, peak, peak - before))
 
 
 def _peak_megabytes() -> float:

@@ -22,7 +22,7 @@ SOLVERS = {
     "symde": Solver("with_symde", "symde"),
     "deepxde": Solver("with_deepxde", "deepxde"),
     "py-pde": Solver("with_py_pde", "py-pde"),
-    "scikit-fem": Solver("with_scikit_fem", "scikit-fem"),
+    "ngsolve": Solver("with_ngsolve", "ngsolve"),
     "scipy": Solver("with_scipy", "scipy"),
     "etdrk4": Solver("with_etdrk4", "scipy"),
 }
