@@ -11,5 +11,9 @@ which an equation may be made `monic`. It calls:
 
 `residuals` runs a program, with its `implied` terms, on a model: `sampling` and `stars` draw the
 points, and `evaluation` and `quadrature` read the model there. `compiled` is that for the user, and
-`expression` is the same for one expression.
+`expression` is the same for one expression. `reality` holds the demands that only a solution can
+settle.
+
+For fitted patches, `tested` writes a program that holds a `form` in place of the equations' terms.
+`choice` says which of the two programs is trained first.
 """

@@ -1,6 +1,12 @@
 """A steady problem in two or three dimensions as a `Form`, for fitted patches.
 
-`lower` writes it. `constants` turns integrals and values at points into unknown constants, `fluxes`
-writes each equation as a divergence and a rest, `pairing` picks the unknown that tests it, and
-`places` numbers the surfaces that the mesh must follow.
+`lower` first rewrites the problem: `sweeps` fixes its parameters, `boxes` turns nested integrals
+into those of a mesh, and `plates` lowers a fourth order. Then `writer` writes the form. It calls:
+
+- `constants`: integrals and values at points as unknown constants;
+- `fluxes`: each equation as a divergence and a rest, and `pairing`: the unknown that tests it;
+- `rows`: the kernels, and the `peaks` in them that a mesh could miss;
+- `places`: the surfaces that the mesh must follow, some of them through `poles`.
+
+`integrals` does the same for one integral of a solution.
 """

@@ -49,7 +49,7 @@ class Splitter:
 
     def __call__(self, expression: sympy.Expr) -> Balance:
         try:
-            return self._split(expression)
+            return self.as_written(expression)
         except UnfitError:
             # In k*u_xx it is u_x that is continuous where k jumps, so k is no part of the flux.
             if find(expression, sympy.Derivative) and any(
@@ -69,13 +69,13 @@ class Splitter:
         lead = next((f for f, v in zip(factors, seconds, strict=True) if 2 in v.orders), factors[0])
         rest = plain.xreplace(dict.fromkeys(symbols.values(), ZERO)) / lead
         ratios = (1 if own == lead else sympy.cancel(own / lead) for own in factors)
-        return self._split(rest + sympy.Add(*map(sympy.Mul, ratios, seconds)))
+        return self.as_written(rest + sympy.Add(*map(sympy.Mul, ratios, seconds)))
 
-    def _split(self, node: sympy.Expr) -> Balance:
+    def as_written(self, node: sympy.Expr) -> Balance:
         if not self._has_flux(node):
             return Balance(regular(node), (ZERO,) * len(self.symbols))
         if node.is_Add:
-            parts = [self._split(term) for term in node.args]
+            parts = [self.as_written(term) for term in node.args]
             fluxes = zip(*(part.flux for part in parts), strict=True)
             return Balance(
                 sympy.Add(*(p.rest for p in parts)), tuple(sympy.Add(*f) for f in fluxes)
@@ -92,7 +92,7 @@ class Splitter:
         if node.is_Mul and len(inner := [own for own in node.args if self._has_flux(own)]) == 1:
             factor = regular(sympy.Mul(*(own for own in node.args if own is not inner[0])))
             if not order(factor) and not may_jump(factor):
-                return self._split(inner[0]).times(factor, self.symbols)
+                return self.as_written(inner[0]).times(factor, self.symbols)
         if order(node) < 2 and not find(node, sympy.Derivative):
             return Balance(regular(node), (ZERO,) * len(self.symbols))
         raise UnfitError(
