@@ -13,6 +13,10 @@ class MeshingError(SymdeError):
     """The mesher failed, took too long, or gave patches that fold over."""
 
 
+class NoMesherError(MeshingError):
+    """The mesher cannot run here, whatever the shape."""
+
+
 @dataclass(frozen=True, eq=False)
 class Coarse:
     """Triangles or tetrahedra that fill a domain, meet facet to facet, and follow its surfaces.

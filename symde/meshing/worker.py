@@ -5,12 +5,15 @@ import faulthandler
 import os
 import pickle
 import pkgutil
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import IO, Any
 
 from symde.errors import SymdeError
@@ -20,10 +23,17 @@ SECONDS = 120.0
 # A worker that is stuck ends itself this long after its time, in case its parent is gone.
 GRACE = 5.0
 HEADER = 8
+# The worker's word that it has a request. What comes before it was printed as Python started.
+RECEIPT = b"\0symde\0"
 
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from symde.meshing.worker import serve; serve()"
+_PROGRAM = """import sys
+sys.path[:] = sys.argv[2:]
+from symde.meshing.worker import serve
+serve(sys.argv[1])"""
 _lock = threading.RLock()
 _process: "subprocess.Popen[bytes] | None" = None
+# The worker's own, for its temporary files: one that is killed cannot remove them.
+_folder = ""
 
 
 def start() -> None:
@@ -43,7 +53,7 @@ def call(function: Callable[..., Any] | str, *args: Any, seconds: float = SECOND
     """
     request = pickle.dumps((function, args, seconds), pickle.HIGHEST_PROTOCOL)
     with _lock:
-        process, late = _running(), threading.Event()
+        process, late, has_started = _running(), threading.Event(), False
         assert process.stdin and process.stdout
 
         def expire() -> None:
@@ -54,11 +64,15 @@ def call(function: Callable[..., Any] | str, *args: Any, seconds: float = SECOND
         try:
             timer.start()
             _send(process.stdin, request)
+            _await_receipt(process.stdout)
+            has_started = True
             reply = _receive(process.stdout)
         except BaseException as error:
             stop()
             if not isinstance(error, EOFError | OSError):
                 raise
+            if not (has_started or late.is_set()):
+                raise _absence(f"{sys.executable} ended with code {process.returncode}.") from None
             cause = f"did not finish in {seconds:g} s" if late.is_set() else "crashed"
             raise _failure(f"The mesher {cause}.") from None
         finally:
@@ -77,15 +91,23 @@ def stop() -> None:
     if process := _release():
         process.kill()
         process.wait()
+        shutil.rmtree(_folder, ignore_errors=True)
 
 
 def _running() -> "subprocess.Popen[bytes]":
-    global _process
-    if _process is None or _process.poll() is not None:
+    global _process, _folder
+    # Old temporary files may be cleared away while a notebook is open.
+    if _process is None or _process.poll() is not None or (_folder and not os.path.isdir(_folder)):
         stop()
+        # The executable of a frozen application would run that application again.
+        if getattr(sys, "frozen", False) or not sys.executable:
+            raise _absence("it needs a Python interpreter, and this program has none.")
+        _folder = ""
+        with suppress(OSError):  # Only CAD parts need files.
+            _folder = tempfile.mkdtemp(prefix="symde-")
         try:
             _process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
+                [sys.executable, "-c", _PROGRAM, _folder, *_search_path()],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -95,8 +117,19 @@ def _running() -> "subprocess.Popen[bytes]":
                 start_new_session=True,
             )
         except OSError as error:
-            raise _failure(f"The mesher could not be started: {error}") from None
+            shutil.rmtree(_folder, ignore_errors=True)
+            raise _absence(str(error)) from None
     return _process
+
+
+def _search_path() -> list[str]:
+    """With the home of this package, which may have been found in an earlier working directory."""
+    paths = []
+    for path in sys.path:
+        with suppress(OSError):  # The working directory may be gone.
+            paths.append(os.path.abspath(str(path)))
+    home = str(Path(__file__).parents[2])
+    return paths if home in paths else [home, *paths]
 
 
 def _release() -> "subprocess.Popen[bytes] | None":
@@ -127,6 +160,18 @@ def _failure(message: str) -> SymdeError:
     return MeshingError(message)
 
 
+def _absence(cause: str) -> SymdeError:
+    from symde.meshing.coarse import NoMesherError
+
+    return NoMesherError(f"The mesher could not be started: {cause}")
+
+
+def _await_receipt(pipe: IO[bytes]) -> None:
+    seen = _read(pipe, len(RECEIPT))
+    while seen != RECEIPT:
+        seen = seen[1:] + _read(pipe, 1)
+
+
 def _send(pipe: IO[bytes], data: bytes) -> None:
     left = memoryview(len(data).to_bytes(HEADER) + data)
     while left:
@@ -146,8 +191,21 @@ def _read(pipe: IO[bytes], count: int) -> bytearray:
     return data
 
 
-def serve() -> None:
-    """The worker's life: answer requests until the parent's pipe closes."""
+def serve(folder: str) -> None:
+    """The worker's life. It keeps out of the user's directory, which Windows would lock."""
+    if folder:
+        tempfile.tempdir = folder
+        os.chdir(folder)
+    try:
+        _answer_all()
+    finally:
+        if folder:
+            os.chdir(os.path.dirname(folder))
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _answer_all() -> None:
+    """Until the parent's pipe closes."""
     with (
         open(os.dup(0), "rb", buffering=0) as requests,
         open(os.dup(1), "wb", buffering=0) as replies,
@@ -161,7 +219,9 @@ def serve() -> None:
             import_module("numpy")
             import_module("netgen.occ")
         while True:
-            _send(replies, _answer(_receive(requests)))
+            request = _receive(requests)
+            replies.write(RECEIPT)
+            _send(replies, _answer(request))
 
 
 def _answer(request: bytearray) -> bytes:
@@ -174,6 +234,8 @@ def _answer(request: bytearray) -> bytes:
         return pickle.dumps((function(*args), None), pickle.HIGHEST_PROTOCOL)
     except SymdeError as error:
         return pickle.dumps((None, error))
+    except ImportError as error:
+        return pickle.dumps((None, _absence(str(error))))
     except Exception as error:
         return pickle.dumps((None, f"The mesher failed: {str(error) or type(error).__name__}"))
     finally:

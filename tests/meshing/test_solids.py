@@ -318,3 +318,25 @@ def test_finely_faceted_surface_asks_for_a_step_file(tmp_path):
     ]
     with pytest.raises(ProblemError, match="STEP file is better"):
         read_solid(saved(tmp_path / "top.stl", stl_binary(cones)))
+
+
+@pytest.mark.parametrize("suffix", [".step", ".stl"])
+def test_a_link_is_read_by_its_own_suffix(suffix, tmp_path):
+    link = tmp_path / f"part{suffix}"
+    if suffix == ".stl":
+        saved(link, stl_text(CUBE[TRIANGLES]))
+    else:
+        exported(link, occ.Box((0, 0, 0), (1, 1, 1)))
+    target = link.rename(tmp_path / "blob")
+    try:
+        link.symlink_to(target)
+    except OSError:
+        pytest.skip("needs links")
+    assert_is_box(read_solid(link), [0, 0, 0], [1, 1, 1])
+
+
+def test_a_file_is_not_blamed_for_a_missing_mesher(tmp_path, monkeypatch):
+    call = solids.worker.call
+    monkeypatch.setattr(solids.worker, "call", lambda *_, **__: call("symde.absent:read"))
+    with pytest.raises(ProblemError, match=r"cannot be read here.*No module named"):
+        read_solid(saved(tmp_path / "part.stl", stl_text(CUBE[TRIANGLES])))

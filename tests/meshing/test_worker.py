@@ -3,13 +3,17 @@
 import multiprocessing
 import operator
 import os
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from symde.meshing import worker
-from symde.meshing.coarse import MeshingError
+from symde.meshing.coarse import MeshingError, NoMesherError
 
 
 @pytest.mark.parametrize(
@@ -55,3 +59,58 @@ def test_an_interrupt_ends_the_worker_and_the_next_call_works(monkeypatch):
         patch.setattr(worker, "_receive", interrupt)
         worker.call(time.sleep, 60)
     assert worker.call(os.getpid) != before
+
+
+@pytest.fixture
+def fresh():
+    worker.stop()
+    yield
+    worker.stop()
+
+
+def test_what_python_prints_as_it_starts_is_skipped(fresh, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert worker.call("operator:add", 1, 2) == 3
+
+
+def test_a_crash_leaves_no_files():
+    folder = Path(worker.call(tempfile.mkdtemp))
+    assert folder.parent.samefile(worker.call(os.getcwd))
+    with pytest.raises(MeshingError):
+        worker.call(os._exit, 1)
+    assert not folder.parent.exists()
+
+
+def test_a_worker_whose_parent_ends_abruptly_leaves_no_files(fresh):
+    folder, process = Path(worker.call(tempfile.gettempdir)), worker._release()
+    assert process.wait() == 0
+    assert not folder.exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a working directory cannot be removed")
+def test_a_worker_whose_folder_was_cleared_away_is_replaced(fresh):
+    os.rmdir(worker.call(tempfile.gettempdir))
+    assert os.path.isdir(worker.call(tempfile.mkdtemp))
+
+
+@pytest.mark.parametrize(("name", "value"), [("frozen", True), ("executable", None)])
+def test_a_program_without_an_interpreter_is_not_run_again(fresh, monkeypatch, name, value):
+    monkeypatch.setattr(sys, name, value, raising=False)
+    monkeypatch.setattr(subprocess, "Popen", None)
+    with pytest.raises(NoMesherError, match="interpreter"):
+        worker.call(os.getpid)
+
+
+def test_a_worker_that_cannot_start_has_not_crashed(fresh, monkeypatch):
+    monkeypatch.setattr(worker, "_PROGRAM", "raise SystemExit(3)")
+    with pytest.raises(NoMesherError, match="could not be started"):
+        worker.call(os.getpid)
+
+
+def test_the_package_is_found_after_a_change_of_directory(fresh, tmp_path, monkeypatch):
+    home = Path(worker.__file__).parents[2]
+    (tmp_path / "symde.py").write_text("raise ImportError")
+    monkeypatch.setattr(sys, "path", ["", *(own for own in sys.path if Path(own) != home)])
+    monkeypatch.chdir(tmp_path)
+    assert worker.call("operator:add", 1, 2) == 3
