@@ -50,10 +50,9 @@ class SweptNetwork(nn.Module):
         shares = torch.ones_like(points[:, :1])
         for axis, count in zip(self.axes, self.counts, strict=True):
             low, high = self.bounds[axis]
-            series = np.linalg.inv(
-                np.polynomial.chebyshev.chebvander(chebyshev_points(count), count - 1)
-            )
-            series = np.polynomial.chebyshev.chebder(series, orders[axis], 2 / (high - low))
+            table = np.polynomial.chebyshev.chebvander(chebyshev_points(count), count - 1)
+            scale = 2 / (high - low)
+            series = np.polynomial.chebyshev.chebder(np.linalg.inv(table), orders[axis], scale)
             x = (2 * points[:, axis] - low - high) / (high - low)
             rows = [torch.ones_like(x), x]
             while len(rows) < len(series):

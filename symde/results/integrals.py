@@ -1,7 +1,7 @@
 """Integrals over the domain, its parts and its sides, on a trained network."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -158,7 +158,7 @@ class Integral:
         if marks.ndim == 1:
             return frames.in_cells(mesh, marks, rule.count, device)
         return (
-            own for (own,) in frames.on_facets(mesh, marks, rule._replace(on_facet=True), device)
+            own for (own,) in frames.on_facets(mesh, marks, replace(rule, on_facet=True), device)
         )
 
     def _by_patch(self, mesh: Mesh, marks: Mask, count: int, point: Tensor) -> Tensor:

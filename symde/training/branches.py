@@ -36,7 +36,7 @@ class Step(Generic[State, Solved]):
 
 
 class Scheme(Protocol[State, Solved]):
-    """A problem on one kind of patches. `crossing` is its length squared, or 0 if nothing diffuses."""
+    """A problem on one kind of patches. `crossing` is its length squared, if anything diffuses."""
 
     ledger: Ledger
     crossing: float

@@ -8,7 +8,7 @@ import torch
 
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
-from symde.errors import ConvergenceError, ProblemError
+from symde.errors import ConvergenceError, Message, ProblemError
 from symde.meshing.coarse import MeshingError
 from symde.training.descent.deep import Deep, needs_chain
 from symde.training.findings import StalledError
@@ -57,7 +57,12 @@ def train_default(
                 grid = program.rival()
             except ProblemError:
                 raise fault from None
-        return train(grid)
+            cause = fault.args[0]
+        try:
+            return train(grid)
+        except ConvergenceError as error:
+            both = f"{cause} On a grid: {Message(error.args[0]).marked}"
+            raise ConvergenceError(Message(both)) from None
     fit = None
     with suppress(UnfitError):
         fit = train(program)

@@ -214,6 +214,44 @@ NUMBERS = {
         "mean(u on y = 0)",
         sqrt(pi),
     ),
+    "parts that meet a wall": (
+        f"{R}; x, y in [0, 2]; r < 2; -5*lap(A) = 4 on r < 1; lap(B) = 0 on r > 1; B = 0 on r = 2; "
+        "-5*A_n = 4*(A - B) on r = 1; -B_n = 4*(B - A) on r = 1; A_n = 0 on rest; B_n = 0 on rest",
+        "A(0, 0)",
+        2 * log(2) + 0.7,
+    ),
+    "value by a polygon's normal": (
+        f"lap(u) = 0; {CHANNEL}; u = normal[2] on y = 0 or y = 1; u_n = 0 on rest",
+        "u(1, 0.75)",
+        0.5,
+    ),
+    "value by the normal of a named shape": (
+        "lap(u) = 0; S = polygon([1, 0], [0, 1], [-1, 0], [0, -1]); (x, y) in S; "
+        "u = x*normal[1] + y*normal[2] on S",
+        "u(0.2, 0.3)",
+        sqrt(0.5),
+    ),
+    "point load": (
+        f"-lap(u) = delta(x)*delta(y); {DISC}; u = 0 on boundary",
+        "u(0.5, 0)",
+        log(2) / 2 / pi,
+    ),
+    "clamped plate": (
+        f"lap(lap(u)) = 64; {DISC}; u = 0 on boundary; u_n = 0 on boundary",
+        "u(0.5, 0)",
+        0.75**2,
+    ),
+    "first order": (
+        f"u_x + u = 0; {DISC}; u = exp(-x)*cos(y) on boundary and x < 0",
+        "u(0.5, 0.3)",
+        exp(-0.5) * cos(0.3),
+    ),
+    "periodic cell": (
+        "-lap(u) = 2*sin(x)*sin(y); x in [0, 2*pi]; periodic x; y in [-2, 2]; (x - 3)^2 + y^2 > 1; "
+        "u = sin(x)*sin(y) on boundary",
+        "u(6.2, 1)",
+        sin(6.2) * sin(1),
+    ),
     "floating potential": (
         f"-lap(u) = 4; {RING}; hole = x^2 + y^2 - 1; u = c on hole = 0; c ~ 0; "
         "integral(u_n on hole = 0) = 0; u = 0 on rest",
@@ -319,3 +357,30 @@ def test_integrals_over_parts_and_lines_that_the_problem_does_not_name():
 def test_a_ball_with_a_cooled_side():
     sol = symde.solve("-lap(u) = 6; x^2 + y^2 + z^2 < 1; u_n + u = 0 on boundary", tol=1e-3)
     assert sol(0, 0, 0) == pytest.approx(3, rel=1e-2)
+
+
+def test_a_swept_material_is_saved_whole(tmp_path):
+    text = f"k = where(x^2 + y^2 < 1/4, a, 1); -(k*u_x)_x - (k*u_y)_y = 4; {DISC}; a in [1, 2]"
+    symde.solve(text, "u = 0 on boundary", tol=TOL).save(tmp_path / "swept.symde")
+    sol = symde.load(tmp_path / "swept.symde")
+    assert sol(x=0, y=0, a=1.3) == pytest.approx(0.75 + 0.25 / 1.3, rel=10 * TOL)
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_the_shortcuts_of_large_systems_lose_no_digits(monkeypatch, dimension):
+    monkeypatch.setattr("symde.training.fitted.solver.LARGE", 0)
+    square = " + ".join(f"{x}^2" for x in "xyz"[:dimension])
+    sol = symde.solve(f"lap(u) = 0; {square} < 1; u = exp(x)*cos(y) on boundary", tol=1e-6)
+    assert sol(*[0.3] * dimension) == pytest.approx(exp(0.3) * cos(0.3), rel=1e-5)
+
+
+def test_a_problem_past_the_memory_is_refused_with_its_size(monkeypatch):
+    monkeypatch.setattr("symde.training.limits._memory", lambda device: 1e5)
+    with pytest.raises(symde.ConvergenceError, match=r"solve for [\d,]+ weights"):
+        symde.solve(f"-lap(u) = 1; {DISC}; u = 0 on boundary")
+
+
+def test_a_mean_over_a_side_cannot_drive_an_evolution():
+    text = f"u_t = lap(u) + mean(u on boundary); {DISC}; t in [0, 1]; u = 0 at t = 0"
+    with pytest.raises(symde.ProblemError, match="only if the problem is steady"):
+        symde.solve(text, "u_n = 1 on boundary")

@@ -47,6 +47,12 @@ def step_of(node: sympy.Basic, translate: "Translator") -> Step:
         return translate.part("real" if name == "re" else "imag", translate(node.args[0]))
     if name in REAL_FUNCTIONS:
         return apply(REAL_FUNCTIONS[name], *map(translate.tensor, translate.real(node, node.args)))
+    if name == "Over":
+        raise ProblemError(
+            "An integral over a side or a part can stand in an equation or a condition only if "
+            "the problem is steady, has two or three space variables, and is given to `solve` with "
+            "its default network."
+        )
     if not (node.is_Function or node.is_Boolean):
         raise ProblemError(f"{name} is not supported here.")
 

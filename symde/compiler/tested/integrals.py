@@ -37,14 +37,12 @@ class Integrand:
             raise ProblemError("An integral over a region needs finite ranges.")
         for relation in (*problem.equations, *problem.conditions):
             with suppress(UnfitError):
-                is_condition = relation not in problem.equations
-                self._follow(
-                    sympy.Tuple(relation.left, relation.right, relation.where), is_condition
-                )
-                if is_condition:
-                    self.places.surface(self.places.level(relation))
+                side = None if relation in problem.equations else self.places.level(relation)
+                self._follow(sympy.Tuple(relation.left, relation.right, relation.where), side)
+                if side is not None:
+                    self.places.surface(side)
         known, level, integrand = len(self.places.splits), node.level, regular(node.integrand)
-        self._follow(sympy.Tuple(integrand, node.where), level != 0)
+        self._follow(sympy.Tuple(integrand, node.where), None if level == 0 else level)
         normal = [sympy.Dummy(real=True) for _ in self.axes] * (level != 0)
         if level != 0:
             self.places.surface(level)
@@ -65,7 +63,7 @@ class Integrand:
         self.level = None if level == 0 else source.kernel("level", level)
         self.slack = sum(own.solid.tolerance for own in find(level, Distance))
 
-    def _follow(self, expression: sympy.Basic, on_side: bool) -> None:
+    def _follow(self, expression: sympy.Basic, side: sympy.Expr | None) -> None:
         """Jumps that move with time or with an unknown are left to the quadrature."""
         spatial = {*self.places.symbols}
         moving = (
@@ -74,4 +72,4 @@ class Integrand:
             if own.has(Value) or not own.free_symbols <= spatial
         )
         table = {own: sympy.true if own.is_Relational else sympy.Dummy() for own in moving}
-        self.places.follow(expression.xreplace(table), on_side)
+        self.places.follow(expression.xreplace(table), side)

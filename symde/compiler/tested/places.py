@@ -15,7 +15,7 @@ from symde.language.nodes import Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
 from symde.meshing.seams import sewn
 from symde.meshing.simplex import Array
-from symde.problem.geometry.inequalities import level_of
+from symde.problem.geometry.inequalities import level_of, plane_of
 from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Problem, Relation
 
@@ -49,16 +49,20 @@ class Places:
         level = _unsigned(level)
         return self.splits.setdefault(level, self.surfaces.setdefault(level, len(self.surfaces)))
 
-    def follow(self, expression: sympy.Basic, on_side: bool = False) -> None:
+    def follow(self, expression: sympy.Basic, side: sympy.Expr | None = None) -> None:
         """Split the domain wherever the expression jumps or kinks, and through its poles."""
         for level in breaks(expression):
-            # A mask on a side repeats the inequalities of the region, which end that side anyway.
-            if not (on_side and self.is_side(level)):
+            if side is None or not self._divides(side, level):
                 self.split(level)
-        for level in (
-            () if on_side else through_poles(expression, self.symbols, self.problem.region)
-        ):
-            self.surface(level)
+        if side is None:
+            for level in through_poles(expression, self.symbols, self.problem.region):
+                self.surface(level)
+
+    def _divides(self, side: sympy.Expr, level: sympy.Expr) -> bool:
+        """Whether a known surface meets a side at a level. To follow that too would make a cusp."""
+        plane = plane_of(side)
+        traces = (own.subs(*plane) for own in (*self._sides, *self.splits) if plane)
+        return self.is_side(level) or _unsigned(level) in map(_unsigned, traces)
 
     def level(self, condition: Relation) -> sympy.Expr:
         """The surface that a condition holds on: its level, or the plane where it reads."""

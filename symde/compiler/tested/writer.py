@@ -12,7 +12,7 @@ from symde.compiler.interfaces.distributions import regular
 from symde.compiler.tested.constants import localised
 from symde.compiler.tested.fluxes import Balance, Splitter, loads, may_jump, order
 from symde.compiler.tested.pairing import paired
-from symde.compiler.tested.rows import RowWriter
+from symde.compiler.tested.rows import RowWriter, with_mesh_normal
 from symde.errors import ProblemError, Span
 from symde.language.nodes import Over, RealValue, Value, find
 from symde.problem.model import Problem, Relation
@@ -157,7 +157,7 @@ class FormWriter:
                     condition.left - condition.right, sympy.DiracDelta
                 ):
                     raise UnfitError("Fitted patches cannot take a load in a condition.")
-                self.places.follow(sympy.Tuple(residual, condition.where), on_side=True)
+                self.places.follow(sympy.Tuple(residual, condition.where), level)
                 outputs = self._parts(residual)
                 labels = [str(condition.span)] * len(outputs)
                 rows = self.rows("condition", outputs, labels, condition.where, level)
@@ -165,6 +165,8 @@ class FormWriter:
             value, *others = find(residual, Value)
             reads_slopes = any(any(probe.orders) for probe in rows.probes)
             is_plain = rows.linear and not others and not reads_slopes
+            # A node on a corner has no normal.
+            is_plain &= with_mesh_normal(residual, level, self.rows.normal) == residual
             factor = residual.xreplace({value: (dummy := sympy.Dummy(real=True))}).diff(dummy)
             is_plain = is_plain and not factor.has(sympy.I, sympy.conjugate, sympy.re, sympy.im)
             yield Condition(rows, tuple(self.fields[value.name]) * is_plain, reads_slopes)
@@ -198,7 +200,7 @@ class FormWriter:
             labels = [self.problem.show(node)] * len(fields)
             if isinstance(node, Over):
                 level = None if node.level == 0 else node.level
-                self.places.follow(sympy.Tuple(node.integrand, node.where), level is not None)
+                self.places.follow(sympy.Tuple(node.integrand, node.where), level)
                 outputs = self._parts(node.integrand)
                 yield Load(self.rows("integral", outputs, labels, node.where, level), fields)
             else:

@@ -125,9 +125,8 @@ def leaves(
     """The level that eliminates each patch's `inner` columns, and the patches in its batches."""
     columns = np.concatenate([inner, outer])
     groups = list(_groups(np.arange(len(weights)), np.full(len(weights), len(columns))))
-    batches = (
-        Batch(*(_tensor(weights[g][:, own], device) for own in (inner, outer))) for g in groups
-    )
+    parts = (weights[group] for group in groups)
+    batches = (Batch(_tensor(w[:, inner], device), _tensor(w[:, outer], device)) for w in parts)
     return Dissection(_tensor(columns, device), (tuple(batches),)), groups
 
 

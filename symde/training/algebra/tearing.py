@@ -111,13 +111,13 @@ class Iteration:
         return self._condensed(right, lambda own: [self._iterate(own, TOLERANCE)])[0]
 
     def _iterate(self, right: Tensor, tolerance: float) -> Tensor:
-        """Conjugate residuals. The preconditioned residual, which they minimise, is near the error."""
+        """Conjugate residuals. They minimise the preconditioned one, which is near the error."""
 
         def precondition(own: Tensor) -> Tensor:
             return self._joined(self.torn.solve(self._torn(own)))
 
         solution, rest = torch.zeros_like(right), precondition(right)
-        goal, known = tolerance * rest.norm(), []
+        goal, known = tolerance * rest.norm(), list[tuple[Tensor, Tensor]]()
         for _ in range(MOST_STEPS):
             if not rest.norm() > goal:
                 return solution + rest

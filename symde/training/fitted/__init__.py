@@ -2,6 +2,9 @@
 
 `parts` says where on the coarse mesh each piece of a form holds, and `space` numbers the weights on
 a refined one. A `site` reads and tests them at quadrature points, where the `integrands` are
-pointwise. `equations` sums those, and `solver` runs Newton's loop on them. `method` raises the
-degree and refines, by the `tails` and toward the `corners`, from one of the `starts`.
+pointwise. `equations` sums those, less the `given` weights, and `solver` finds their root.
+
+`method` raises the degree and refines, by the `tails` and toward the `corners`. On each space it
+does a task: `plain`, from one of the `starts`; `modes`; or `fits`. `sweeps` repeats all of it along
+a parameter. `diagnosis` names a failure, and `slips` keeps the fluxes of the tested residual.
 """

@@ -33,6 +33,11 @@ class Corners:
     powers: Array
     is_force: Mask
 
+    @property
+    def is_sharp(self) -> Mask:
+        """Whether the slope is infinite there, beyond doubt."""
+        return self.powers < 0.98
+
     def touching(self, mesh: Mesh) -> tuple[Indices, Indices, Indices]:
         """Each patch that has a vertex or an edge on one: the patch, its corners, and which."""
         width, found = mesh.dimension + 1, []
@@ -157,6 +162,7 @@ def _power(
         is_fixed |= held[cells, facets] & (field in condition.fixes)
     names = np.maximum(cells * width + facets, parts.mesh.twins[cells, facets])
     nodes = np.unique(names, return_inverse=True)[1].reshape(names.shape)
+    angles = angles.clip(FLAT)  # A cusp has none.
     stiffness, mass = np.zeros((2, nodes.max() + 1, nodes.max() + 1))
     for pair, angle, own in zip(nodes, angles, conductances, strict=True):
         stiffness[np.ix_(pair, pair)] += own / angle * np.array([[1, -1], [-1, 1]])

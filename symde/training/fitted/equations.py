@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symde.compiler.form import Condition, Load, UnfitError
+from symde.compiler.form import Load, UnfitError
 from symde.errors import ProblemError
-from symde.meshing import simplex
 from symde.meshing.bisection import Mask
 from symde.meshing.location import Locator
 from symde.meshing.simplex import Array, Indices
 from symde.training.fitted import site as sites
+from symde.training.fitted.given import given_values
 from symde.training.fitted.integrands import (
     Added,
     Integrand,
@@ -25,65 +25,20 @@ from symde.training.fitted.integrands import (
 )
 from symde.training.fitted.parts import Rim
 from symde.training.fitted.site import Key, Site
-from symde.training.fitted.space import Space, node_points
+from symde.training.fitted.space import Space
 
 
 class Equations:
     """The entries that conditions give, and those of the `held` constants, are not free."""
 
-    def __init__(
-        self, space: Space, held: Collection[int] = (), loads: Sequence[Load] = ()
-    ) -> None:
+    def __init__(self, space: Space, held: Collection[int] = ()) -> None:
         self.space, self.parts, self.form = space, space.parts, space.form
-        self.loads = (*self.form.loads, *loads)
-        self.linear = all(
-            own.rows.linear for own in (*self.form.laws, *self.form.conditions, *self.loads)
-        )
-        self.fixed, self.values = self._given()
+        self.linear, (self.fixed, self.values) = self.form.linear, given_values(space)
         self.free = np.ones(space.size + 1, dtype=bool)
         self.free[[*map(space.entry, held), -1]] = self.free[self.fixed] = False
         # One more point than the linear terms need keeps products and curved maps from aliasing.
         self.count = space.degree + 1 + (space.mesh.dimension == 2)
         self._sites: dict[bytes, list[Site]] = {}
-
-    def _given(self) -> tuple[Indices, Array]:
-        """The entries that conditions fix, and their values: the mean, where two sides meet."""
-        space, mesh = self.space, self.space.mesh
-        sums, counts = np.zeros(space.size + 1), np.zeros(space.size + 1)
-        on_facet = simplex.lattice(mesh.dimension, space.degree).T == 0
-        for condition, marks in zip(self.form.conditions, self.parts.held, strict=True):
-            cells, facets = np.nonzero(mesh.inherited(marks))
-            if len(cells) and self.parts.is_strong(condition):
-                points = node_points(mesh, space.degree, cells)[on_facet[facets]]
-                points = points.reshape(len(cells), -1, mesh.dimension)
-                for field, values in zip(
-                    condition.fixes, self._solved(condition, points), strict=True
-                ):
-                    entries = space.index[field][cells][on_facet[facets]]
-                    np.add.at(sums, entries, values.ravel())
-                    np.add.at(counts, entries, 1)
-        fixed = np.flatnonzero(counts[:-1])
-        return fixed, sums[fixed] / counts[fixed]
-
-    def _solved(self, condition: Condition, points: Array) -> Array:
-        """The values (row, facet, node) that a condition gives. Where it jumps, each side's own."""
-        inward = points.mean(axis=1, keepdims=True) - points
-
-        def at(depth: float) -> Array:
-            x = list(torch.as_tensor(points + depth * inward, device="cpu").unbind(2))
-            coordinates, zero = [*x, *_normal(points)], torch.zeros_like(x[0])
-            rest = torch.stack(
-                torch.broadcast_tensors(
-                    *condition.rows.kernel(coordinates, [zero] * len(condition.fixes)), zero
-                )[:-1]
-            )
-            size = rest.abs().nan_to_num(1.0, 1.0).amax().clamp_min(1.0)
-            loaded = condition.rows.kernel(coordinates, [zero + size] * len(condition.fixes))
-            return (-rest * size / (torch.stack(loaded) - rest)).numpy()
-
-        values, near = at(0.0), at(NEAR)
-        is_odd = ~(np.abs(values - near) <= 1e-3 * np.nanmax(np.abs(near), initial=0.0))
-        return np.where(is_odd, near, values)
 
     def placed(self, vector: Tensor) -> Tensor:
         """The vector with the values that conditions give, and those of its integrals."""
@@ -115,7 +70,7 @@ class Equations:
 
     @cached_property
     def added(self) -> list[Added]:
-        return [own for load in self.loads for own in self._added(load)]
+        return [own for load in self.form.loads for own in self._added(load)]
 
     @property
     def integrands(self) -> list[Integrand]:
@@ -235,15 +190,6 @@ class Equations:
                     size = float(slope[:, 0].abs() @ site.stretch[:, 0]) / space.volumes.sum()
                     usual[tested, read] += size / space.mesh.length ** (bool(a) + bool(b))
         return total, usual
-
-
-# How far toward the middle of its facet a node moves, to see a jump in the data from one side.
-NEAR = 1e-7
-
-
-def _normal(points: Array) -> list[Tensor]:
-    """A value that reads a solid's normal is never held at the nodes, so any will do."""
-    return [torch.zeros((), dtype=torch.float64, device="cpu")] * points.shape[2]
 
 
 def _blocks(integrand: Integrand, vector: Tensor) -> dict[Key, dict[Key, Tensor]]:

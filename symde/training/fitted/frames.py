@@ -1,10 +1,10 @@
 """The same points in each of some patches or facets, and the geometry there."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 from math import factorial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,8 @@ from symde.meshing.simplex import Array, Indices
 MOST_POINTS = 120_000
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True)
+class Rule:
     """Quadrature by `count` points per axis: in a patch, on its last facet, or at one `point`.
 
     With `at_nodes`, the points are that facet's nodes of degree `count`, and have no weights.

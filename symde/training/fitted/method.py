@@ -124,16 +124,12 @@ class Refinement:
 
     def _refuse_hinged_corners(self) -> None:
         """At a re-entrant corner, giving the Laplacian leads to a solution of infinite energy."""
-        parts, corners = self.parts, self.corners
+        parts, sharp = self.parts, self.corners.ends[self.corners.is_sharp]
+        laplacians = {*range(parts.form.shown, parts.form.count)} - {*parts.form.constants}
         for condition, marks in zip(parts.form.conditions, parts.held, strict=True):
-            if any(
-                probe.field >= parts.form.shown and probe.field not in parts.form.constants
-                for probe in condition.rows.probes
-            ):
-                if np.isin(corners.ends[corners.powers < 0.98], parts.mesh.facets[marks]).any():
-                    raise UnfitError(
-                        "Fitted patches cannot take a hinged side at a re-entrant corner."
-                    )
+            is_hinged = any(probe.field in laplacians for probe in condition.rows.probes)
+            if is_hinged and np.isin(sharp, parts.mesh.facets[marks]).any():
+                raise UnfitError("Fitted patches cannot take a hinged side at a re-entrant corner.")
 
     def run(self) -> None:
         solved = self._first_solution()

@@ -1,5 +1,6 @@
 """Where on the coarse mesh each piece of a form holds. Refined meshes inherit it."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 
 from symde.compiler.form import Condition, Law, Rows, UnfitError
-from symde.compiler.program import Kernel, Program
+from symde.compiler.program import Kernel, Probe, Program
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh, fingerprints
 from symde.meshing.coarse import Coarse
@@ -160,19 +161,14 @@ class Parts:
     def smoothed(self) -> "Parts":
         """For the harmonic functions that take the given values."""
         form, dimension = self.form, self.mesh.dimension
-        other = object.__new__(Parts)
-        other.__dict__.update(self.__dict__)
         laws = tuple(_harmonic(law, dimension, self.mesh.length) for law in form.laws)
-        other.form, other.rims = (
-            replace(form, laws=laws, loads=(), stand_ins=(), is_squared=False),
-            [],
-        )
+        other = copy(self)
+        other.form = replace(form, laws=laws, loads=(), stand_ins=(), is_squared=False)
+        other.rims = []
         return other
 
 
 def _harmonic(law: Law, dimension: int, length: float) -> Law:
-    from symde.compiler.program import Probe
-
     steps = [tuple(int(a == axis) for a in range(dimension)) for axis in range(-1, dimension)]
     probes = tuple(Probe(f, step, (None,) * dimension) for f in law.tests for step in steps)
     # A field that is given nowhere stays at zero.

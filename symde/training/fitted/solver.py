@@ -135,6 +135,8 @@ class Galerkin(Newton):
     """A step is measured by its own size, field by field."""
 
     unit = 1.0
+    inverse: Inverse
+    matrices: Tensor
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
+from torch import Tensor
 
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
@@ -12,7 +13,7 @@ from symde.meshing.simplex import Array, Indices
 from symde.training.fitted.corners import Corners
 from symde.training.fitted.space import Space, State
 
-# Each layer toward a corner is this part of the last: thinner ones are fewer, but harder to resolve.
+# Each layer toward a corner is this part of the last. Thin ones are fewer, but hard to resolve.
 GRADING = {2: 0.3, 3: 0.17}
 # The most layers that one refinement adds. The power of a singularity is only a guess.
 MOST_LAYERS = {2: 10, 3: 2}
@@ -33,9 +34,9 @@ SMALLEST = 1e-12
 UNBOUNDED, NEIGHBOURHOOD = 3.0, 1 / 300
 
 
-def modal(space: Space, vector: "np.ndarray | object") -> list[Array]:
+def modal(space: Space, vector: Tensor) -> list[Array]:
     """Per field, the weights (patch, polynomial) of the orthonormal polynomials."""
-    pairs = zip(space.nodal(vector), space.degrees, strict=True)  # type: ignore[arg-type]
+    pairs = zip(space.nodal(vector), space.degrees, strict=True)
     return [own @ simplex.analysis(space.mesh.dimension, degree).T for own, degree in pairs]
 
 
@@ -128,7 +129,7 @@ class Tails:
         return list(dict.fromkeys(notes))
 
     def _last(self, scales: Array) -> tuple[Array, Array]:
-        """Each patch's last weights against the `scales`, and their decay per degree: (patch, field)."""
+        """The last weights against the `scales`, and their decay per degree: (patch, field)."""
         space = self.state.space
         tails, decays = np.zeros((2, *self.shares.shape))
         for field, (weights, degree) in enumerate(zip(self.weights, space.degrees, strict=False)):
@@ -163,7 +164,7 @@ class Tails:
         )
         slowest = decays[cells][:, sorted(space.form.diffusing)].max(axis=1)
         is_slow = np.bincount(which, whole * (slowest - SLOW), count) > 0
-        return (is_coherent & is_slow) | (self.corners.powers < 0.98)
+        return (is_coherent & is_slow) | self.corners.is_sharp
 
     def errors(self, scales: Array, degree: int) -> tuple[Array, Array]:
         """The relative errors that a degree would leave, by patch and by singular corner."""
