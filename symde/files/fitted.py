@@ -1,8 +1,9 @@
 """A fitted network in a file. Its arrays index each other, so all are checked as they are read."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from math import comb
+from math import comb, prod
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from symde.files.container import Contents
 from symde.meshing.bisection import Mesh, Split
 from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse
 from symde.networks.fitted import FittedNetwork, Slips
+from symde.networks.swept import SweptNetwork
 
 COARSE = ("vertices", "cells", "curved", "nodes", "error")
 MESH = ("vertices", "cells", "roots", "outer", "bent", "nodes", "spans")
@@ -44,15 +46,43 @@ def unpack_fitted(tensors: Mapping[str, Tensor], dimension: int, fields: int) ->
     arrays = _Arrays(tensors)
     mesh = _mesh(arrays, _coarse(arrays, dimension))
     weights = tensors.get("weights", torch.zeros(0))
-    sizes = {comb(degree + dimension, dimension) for degree in range(1, MOST_NODES)}
+    sizes = {comb(degree + dimension, dimension): degree for degree in range(1, MOST_NODES)}
     _require(weights.is_floating_point() and weights.ndim == 3, "weights")
     _require(weights.shape[:2] == (len(mesh.cells), fields), "weights")
     _require(weights.shape[2] in sizes and weights.shape[2] <= MOST_NODES, "weights")
     present = arrays.read("present", torch.bool, (len(mesh.coarse.cells), fields))
     _require(present.any(axis=0).all(), "present")
     facets = arrays.indices("slips/facets", (None,), mesh.cells.size)
-    values = arrays.read("slips/values", torch.float64, (len(facets), None, None))
+    on_facet = comb(sizes[weights.shape[2]] + dimension - 1, dimension - 1)
+    shape = (len(facets), fields, on_facet) if len(facets) else (0, None, None)
+    values = arrays.read("slips/values", torch.float64, shape)
     return FittedNetwork(mesh, weights, present, Slips(facets, values))
+
+
+def pack_swept(network: SweptNetwork) -> Contents:
+    tensors = {}
+    for index, member in enumerate(network.members):
+        assert isinstance(member, FittedNetwork)
+        tensors |= {f"{index}/{name}": own for name, own in pack_fitted(member).tensors.items()}
+    return Contents({"kind": "swept", "axes": network.axes, "counts": network.counts}, tensors)
+
+
+def unpack_swept(
+    contents: Contents, bounds: Sequence[tuple[float, float]], fields: int
+) -> SweptNetwork:
+    axes, counts = (contents.header.get(name) for name in ("axes", "counts"))
+    if not (isinstance(axes, list) and isinstance(counts, list)):
+        raise FileError("The file is damaged: its network's swept parameters are not listed.")
+    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for name, tensor in contents.tensors.items():
+        index, _, key = name.partition("/")
+        parts[index][key] = tensor
+    _require(all(type(own) is int for own in axes + counts), "parameters")
+    _require(len({*axes} & {*range(len(bounds))}) == len(axes) == len(counts), "axes")
+    _require(min(counts, default=0) > 1 and prod(counts) == len(parts), "counts")
+    dimension = len(bounds) - len(axes)
+    members = [unpack_fitted(parts[str(index)], dimension, fields) for index in range(len(parts))]
+    return SweptNetwork(members, axes, counts, bounds)
 
 
 class _Arrays:

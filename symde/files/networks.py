@@ -1,6 +1,5 @@
 """A network in a file: which kind it is, and its weights."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 
 from symde.errors import ProblemError
 from symde.files.container import Contents, floats
-from symde.files.fitted import pack_fitted, unpack_fitted
+from symde.files.fitted import pack_fitted, pack_swept, unpack_fitted, unpack_swept
 from symde.networks.chain import ChainNetwork
 from symde.networks.fitted import FittedNetwork
 from symde.networks.mlp import ACTIVATIONS, MLP, Activation
@@ -38,11 +37,7 @@ def pack_network(network: nn.Module, bounds: Bounds) -> Contents:
     if type(network) is FittedNetwork:
         return pack_fitted(network)
     if type(network) is SweptNetwork:
-        members = enumerate(pack_fitted(own).tensors for own in network.members)  # type: ignore[arg-type]
-        tensors = {
-            f"{index}/{name}": own for index, member in members for name, own in member.items()
-        }
-        return Contents({"kind": "swept", "axes": network.axes, "counts": network.counts}, tensors)
+        return pack_swept(network)
     if type(network) is ChainNetwork:
         return Contents(
             {"kind": "chain", "widths": list(network.widths)},
@@ -80,12 +75,7 @@ def unpack_network(
     if kind == "fitted":
         return unpack_fitted(tensors, len(bounds), fields)
     if kind == "swept":
-        parts: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for name, tensor in tensors.items():
-            parts[int(name.partition("/")[0])][name.partition("/")[2]] = tensor
-        dimension = len(bounds) - len(header["axes"])
-        members = [unpack_fitted(parts[index], dimension, fields) for index in sorted(parts)]
-        return SweptNetwork(members, header["axes"], header["counts"], bounds)
+        return unpack_swept(contents, bounds, fields)
     if kind == "chain":
         return ChainNetwork(
             tensors["bounds"], tensors["scales"], tensors["cores"], header["widths"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from symde.errors import ProblemError
+from symde.errors import FileError, ProblemError
 from symde.files.container import Contents, floats
 from symde.meshing.solids import Solid
 from symde.problem.build import read
@@ -80,7 +80,10 @@ def unpack_problem(contents: Contents, functions: Mapping[str, Callable[..., Any
         prefix = f"solid/{name}/"
         own = (key for key in tensors if key.startswith(prefix))
         arrays = {key.removeprefix(prefix): tensors[key].numpy() for key in own}
-        given[name] = Solid.unpacked(facts, arrays)
+        try:
+            given[name] = Solid.unpacked(facts, arrays)
+        except (KeyError, TypeError, ValueError):
+            raise FileError(f"The file is damaged: the shape {name} cannot be read.") from None
     data = tuple(
         Measurements(name, tuple(map(tuple, rows[:, :-1].tolist())), tuple(rows[:, -1].tolist()))
         for name in header["measured"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import comb
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -95,10 +96,21 @@ class Solid:
             and 0 <= facets.min() <= facets.max() < count
             and np.isfinite(hull.vertices).all()
             and arrays["bounds"].shape == (axes, 2)
+            and ("cells" not in arrays or _are_cells(arrays["cells"], arrays["nodes"], axes))
         ):
             raise ValueError("The arrays of a solid do not fit together.")
         rest: dict[str, Any] = {name: arrays[name] for name in _ARRAYS if name in arrays}
         return cls(hull, **facts, **rest)
+
+
+def _are_cells(cells: Indices, nodes: Array, axes: int) -> bool:
+    return bool(
+        cells.dtype.kind == "i"
+        and cells.shape[1:] in [(axes + 1,), (comb(axes + 2, 2),)]
+        and nodes.shape[1:] == (axes,)
+        and 0 <= cells.min() <= cells.max() < len(nodes)
+        and np.isfinite(nodes).all()
+    )
 
 
 def extent(points: Array) -> Array:

@@ -122,3 +122,35 @@ def test_a_solution_on_parts_is_solved_again():
     sol = symde.load(SAMPLE)
     found, right = (own(0, 1.5).B for own in (symde.solve(start=sol, tol=1e-4), sol))
     assert found == pytest.approx(right, rel=1e-3)
+
+
+def assert_refused(contents, path):
+    container.write(path, contents)
+    with pytest.raises(symde.FileError, match="damaged"):
+        symde.load(path)
+
+
+def test_a_sweep_is_kept_and_refused_if_its_parts_do_not_fit(tmp_path):
+    path = tmp_path / "u.symde"
+    text = "-u_xx - u_yy = a; u = 0 on boundary; a in [1, 2]; x, y in [-1, 1]; x^2 + y^2 < 1"
+    symde.solve(text, tol=1e-4).save(path)
+    assert symde.load(path)(x=0, y=0, a=1.5) == pytest.approx(0.375, rel=1e-4)
+    (header, tensors), _ = container.read(path)
+    for change in ({"counts": [4]}, {"counts": None}, {"axes": [7]}, {"axes": [[0]]}, {"axes": []}):
+        changed = header | {"network": header["network"] | change}
+        assert_refused(container.Contents(changed, tensors), path)
+    slips = "network/0/slips/values"
+    assert_refused(container.Contents(header, tensors | {slips: tensors[slips][..., :2]}), path)
+
+
+def test_a_given_shape_is_kept_and_refused_if_damaged(tmp_path):
+    path, file = tmp_path / "u.symde", tmp_path / "square.obj"
+    file.write_text("v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3\nf 1 3 4\n")
+    text = "lap(u) = 0; u = x on boundary; (x, y) in part"
+    symde.solve(text, given={"part": file}, tol=1e-3).save(path)
+    file.unlink()
+    assert symde.load(path)(0.3, 0.5) == pytest.approx(0.3)
+    (header, tensors), _ = container.read(path)
+    for key in ("facets", "cells"):
+        name = f"problem/solid/part/{key}"
+        assert_refused(container.Contents(header, tensors | {name: tensors[name] + 100}), path)
