@@ -14,7 +14,7 @@ from symde.compiler.program import Axis, Program
 from symde.compiler.tested.boxes import over_boxes
 from symde.compiler.tested.fluxes import order
 from symde.compiler.tested.plates import mixed
-from symde.compiler.tested.sweeps import at_values, swept
+from symde.compiler.tested.sweeps import at_values, breaks_within, swept
 from symde.compiler.tested.writer import FormWriter
 from symde.language.nodes import Value, find
 from symde.problem.model import Problem, Relation
@@ -56,6 +56,9 @@ def _with_sweep(problem: Problem) -> Program:
     )
     if not is_plain or fixed.has(*parameters) or not isfinite(sum(b - a for a, b in ranges)):
         raise UnfitError("Fitted patches sweep finite parameters, over one shape.")
+    # The few values at which it is solved may all lie on one side of a break.
+    if breaks_within(problem, ranges):
+        raise UnfitError("Fitted patches sweep only parameters in which the problem is smooth.")
     middle = compile_tested(at_values(problem, [0.43 * a + 0.57 * b for a, b in ranges]))
     pairs = zip(problem.variables, layout.bounds, strict=True)
     return replace(

@@ -3,17 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import sympy
 
+from symde.compiler.codegen.switches import switches
+from symde.compiler.interfaces.jumps import SWITCHES
+from symde.compiler.tested.places import KINKS
 from symde.language.functions import substitute
-from symde.language.nodes import Value, find
+from symde.language.nodes import Given, Value, find
+from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Problem, Relation
+
+# A break is sought among so many values of the parameters.
+SAMPLES = 20_000
 
 
 def swept(problem: Problem) -> list[int]:
     """The axes of the variables that are neither space nor time."""
     kept = {*problem.spatial, problem.time}
     return [axis for axis, variable in enumerate(problem.variables) if variable.symbol not in kept]
+
+
+def breaks_within(problem: Problem, ranges: Sequence[tuple[float, float]]) -> bool:
+    """Whether the text jumps or kinks at some values of the parameters alone."""
+    symbols = [problem.variables[axis].symbol for axis in swept(problem)]
+    samples = np.random.default_rng(0).uniform(*np.transpose(ranges), (SAMPLES, len(ranges)))
+    relations = problem.equations + problem.conditions
+    text = sympy.Tuple(*(part for own in relations for part in (own.left, own.right, own.where)))
+    for node in find(text, *SWITCHES, *KINKS):
+        for level in switches(node):
+            if level.free_symbols <= {*symbols} and not level.has(Value, Given):
+                values = evaluate(level, dict(zip(symbols, samples.T, strict=True)))
+                if (values < 0).any() and (values > 0).any():
+                    return True
+    return False
 
 
 def at_values(problem: Problem, numbers: Sequence[float]) -> Problem:
