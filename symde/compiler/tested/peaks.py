@@ -8,11 +8,17 @@ from symde.language.nodes import Distance, Given, Value, find
 
 # The known functions that can be narrow and leave no trace away from their place.
 PEAKED = (sympy.exp, sympy.cosh, sympy.sech, sympy.tanh, sympy.erf, sympy.erfc, Given)
+# So can a power from this one on. A lower limit would have every polynomial searched for peaks.
+STEEP = 50
 
 
 def _is_peaked(node: sympy.Basic) -> bool:
-    """So is a quotient such as 1/(1 + x^2), whose denominator stops short of zero."""
+    """So are 2^(-x^2), cos(x)^100, and 1/(1 + x^2), whose denominator stops short of zero."""
     if isinstance(node, sympy.Pow):
+        if node.exp.free_symbols:
+            return bool(node.base.is_positive)
+        if (node.exp - STEEP).is_nonnegative:
+            return True
         rest, varying = node.base.as_independent(*node.free_symbols, as_Add=True)
         return bool(node.exp.is_negative and rest.is_positive and varying.free_symbols)
     return isinstance(node, PEAKED)
