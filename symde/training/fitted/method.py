@@ -242,6 +242,8 @@ class Refinement:
             # A near miss is mended in the solve that checks it.
             if higher > self.highest or total > MOST_GAIN**self.rise * aim:
                 higher = self.top
+        else:  # Only the check is lacking.
+            by_patch = np.zeros_like(by_patch)
         mesh = tails.refined(by_patch, by_corner, tolerance / 2, deepen=higher > degree)
         if mesh is not space.mesh:
             yield mesh, higher

@@ -113,6 +113,18 @@ def _starts(space: Space) -> Iterator[State]:
     yield State(space, start.vector + dome / dome.abs().max())
 
 
+def _creeping(system: System) -> Iterator[State]:
+    """The flow that the equations give when they are linearised at rest, if they have one there."""
+    equations, space = system.equations, system.space
+    rest, faint = space.blank(), 1e-6
+    inverse = system.pattern.invert(equations.matrices(rest, (), system.dtype)[0], False)
+    given, loads = equations.placed(rest), equations.residual(rest)
+    residual = loads + (equations.residual(faint * given) - loads) / faint
+    vector = given - inverse.solve(residual.where(system.pattern.mask, 0.0))
+    if vector.isfinite().all():
+        yield State(space, vector)
+
+
 class OnPatches:
     """The ways to a first solution on fitted patches."""
 
@@ -128,7 +140,10 @@ class OnPatches:
         return first_solution(self)
 
     def starts(self) -> Iterator[State]:
-        return _starts(self.system.space)
+        if self.system.space.form.pressures and not self.is_guessed:
+            self.ledger.work += self.system.factorisation_work
+            yield from _creeping(self.system)
+        yield from _starts(self.system.space)
 
     def solve(self, start: State, is_near: bool = False) -> Step[State, Solved]:
         return self._step(start, FIRST_EFFORT, ())
