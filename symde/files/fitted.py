@@ -60,7 +60,7 @@ def unpack_fitted(tensors: Mapping[str, Tensor], dimension: int, fields: int) ->
 
 
 def pack_swept(network: SweptNetwork) -> Contents:
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for index, member in enumerate(network.members):
         assert isinstance(member, FittedNetwork)
         tensors |= {f"{index}/{name}": own for name, own in pack_fitted(member).tensors.items()}

@@ -27,7 +27,8 @@ def swept(problem: Problem) -> list[int]:
 def breaks_within(problem: Problem, ranges: Sequence[tuple[float, float]]) -> bool:
     """Whether the text jumps or kinks at some values of the parameters alone."""
     symbols = [problem.variables[axis].symbol for axis in swept(problem)]
-    samples = np.random.default_rng(0).uniform(*np.transpose(ranges), (SAMPLES, len(ranges)))
+    low, high = np.transpose(ranges)
+    samples = np.random.default_rng(0).uniform(low, high, (SAMPLES, len(ranges)))
     relations = problem.equations + problem.conditions
     text = sympy.Tuple(*(part for own in relations for part in (own.left, own.right, own.where)))
     for node in find(text, *SWITCHES, *KINKS):
