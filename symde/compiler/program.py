@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite, ulp
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
@@ -156,6 +156,14 @@ class Region:
     axes: tuple[int, ...]
 
 
+class Sweep(NamedTuple):
+    """For fitted patches: swept axes, the least degree along each, and a program at some values."""
+
+    axes: list[int]
+    degrees: list[int]
+    member: Callable[[Sequence[float]], "Program"]
+
+
 @dataclass(frozen=True)
 class Program:
     """All that the trainer knows of a problem. `time` is the index of the time axis."""
@@ -172,8 +180,7 @@ class Program:
     switching: str | None = None
     # For fitted patches, which have only the readings among the terms.
     form: "Form | None" = None
-    # For fitted patches: the swept axes, and the program for a value of each.
-    sweep: tuple[Sequence[int], Callable[[Sequence[float]], "Program"]] | None = None
+    sweep: Sweep | None = None
     # The same problem for the other kind of patches. It raises if they cannot take it.
     rival: Callable[[], "Program"] | None = None
 

@@ -29,6 +29,8 @@ ON_LEVEL = 1e-4
 SIZE, COUNTS = 0.3, {2: (10, 14), 3: (5, 7)}
 # That mesh is halved until the rules agree to the solution's error, within so many points.
 MOST_POINTS, FINEST = 1_500_000, 1e-11
+# A peak is seen once the rules agree on it to this part. The mesh is halved so often at most.
+SEEN, HALVINGS = 0.01, 16
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,12 @@ def hidden(expression: sympy.Expr, problem: Problem, fit: Fit) -> Hidden:
     return Hidden(plain, symbols, integrals)
 
 
+def _halved(mesh: Mesh, marked: Mask) -> Mesh:
+    return mesh.halved(marked[:, None].repeat(mesh.edges.shape[1], axis=1))
+
+
 class Integral:
-    """On the network's own patches if they follow its place, and else on a mesh that does."""
+    """On the network's own patches if they resolve it, and else on a mesh that does."""
 
     def __init__(self, node: Over, problem: Problem, fit: Fit) -> None:
         self.inner = hidden(node.integrand, problem, fit)
@@ -86,12 +92,30 @@ class Integral:
         return totals[inverse.ravel() if isinstance(inverse, np.ndarray) else inverse].to(points)
 
     def _total(self, point: Tensor) -> Tensor:
-        if self.is_own:
-            assert isinstance(self.network, FittedNetwork)
-            mesh, count = self.network.mesh, self.network.degree + 2
-            marks = self._marks(mesh)
-            return self._by_patch(mesh, marks, count, point).sum(0) + self._slipped(marks, point)
+        if not self.is_own:
+            return self._refined(point)
+        assert isinstance(self.network, FittedNetwork)
+        mesh, degree = self.network.mesh, self.network.degree
+        marks = self._marks(mesh)
+        rough, fine = (self._by_patch(mesh, marks, degree + more, point) for more in (1, 3))
+        is_settled = not (fine - rough).norm() > self.tolerance * fine.abs().sum()
+        is_seen = is_settled and not self._hiding(mesh, point).any()
+        return (fine.sum(0) if is_seen else self._refined(point)) + self._slipped(marks, point)
+
+    def _hiding(self, mesh: Mesh, point: Tensor) -> Mask:
+        """The patches with a narrow peak of the integrand, which its other terms could drown."""
+        if not (peaks := self.integrand.peaks):
+            return np.zeros(len(mesh.cells), dtype=bool)
+        marks, counts = self._marks(mesh), COUNTS[mesh.dimension]
+        rough, fine = (self._by_patch(mesh, marks, own, point, peaks) for own in counts)
+        return ((fine - rough).abs() > SEEN * fine.abs().sum(0)).any(dim=1).numpy(force=True)
+
+    def _refined(self, point: Tensor) -> Tensor:
         mesh, (rough, fine) = self._mesh, COUNTS[len(self.integrand.axes)]
+        for _ in range(HALVINGS):
+            if not (marked := self._hiding(mesh, point)).any():
+                break
+            mesh = _halved(mesh, marked)
         sums = point.new_zeros(2, 0, 1 + self.integrand.is_complex)
         changed, spent = np.ones(len(mesh.cells), dtype=bool), 0
         while True:
@@ -111,7 +135,7 @@ class Integral:
                     "This integral does not settle: its integrand is too rough, or infinite."
                 )
             marked = gaps > max(allowed / len(gaps) ** 0.5, gaps.max() / 30)
-            finer = mesh.halved(marked[:, None].repeat(mesh.edges.shape[1], axis=1))
+            finer = _halved(mesh, marked)
             changed = np.ones(len(finer.cells), dtype=bool)
             changed[: len(mesh.cells)] = (finer.cells[: len(mesh.cells)] != mesh.cells).any(axis=1)
             mesh = finer
@@ -161,11 +185,17 @@ class Integral:
             own for (own,) in frames.on_facets(mesh, marks, replace(rule, on_facet=True), device)
         )
 
-    def _by_patch(self, mesh: Mesh, marks: Mask, count: int, point: Tensor) -> Tensor:
-        sums = point.new_zeros(len(mesh.cells), 1 + self.integrand.is_complex)
+    def _by_patch(
+        self, mesh: Mesh, marks: Mask, count: int, point: Tensor, known: Sequence[Kernel] = ()
+    ) -> Tensor:
+        """The integrals (patch, part) of the integrand, or of some `known` functions."""
+        sums = point.new_zeros(len(mesh.cells), len(known) or 1 + self.integrand.is_complex)
         for frame in self._frames(mesh, marks, Rule(mesh.dimension, count), point.device):
             coordinates = self._coordinates(frame, point)
-            values = self._values(coordinates, self._probes(frame, coordinates))
+            if known:
+                values = torch.stack([own(coordinates, ())[0].expand(frame.shape) for own in known])
+            else:
+                values = self._values(coordinates, self._probes(frame, coordinates))
             cells = torch.as_tensor(frame.cells, device=point.device)
             sums = sums.index_add(0, cells, (values * frame.measure).sum(2).T)
         return sums
@@ -185,7 +215,7 @@ class Integral:
 
     def _probes(self, frame: Frame, coordinates: Sequence[Tensor]) -> list[Tensor]:
         network, probes = self.network, self.integrand.probes
-        if not self.is_own:
+        if not (self.is_own and frame.mesh is network.mesh):
             points = torch.stack([own.reshape(-1) for own in coordinates], dim=1)
             points = points.to(next(network.parameters(), points))
             return [own.view(frame.shape).double() for own in read_probes(probes, network, points)]

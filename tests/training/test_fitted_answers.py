@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from numpy import arctan2, cos, exp, hypot, log, pi, sign, sin, sqrt, where
-from scipy.special import jn_zeros, jnp_zeros
+from scipy.special import j1, jn_zeros, jnp_zeros
 
 import symde
 
 TOL = 1e-4
 DISC, RING, R = "x^2 + y^2 < 1", "1 < x^2 + y^2 < 4", "r = sqrt(x^2 + y^2)"
 SQUARE, CHANNEL = "x, y in [-1, 1]", "(x, y) in polygon([0, 0], [3, 0], [3, 1], [0, 1])"
+DOME, J0 = f"-lap(u) = 4; {DISC}; u = 0 on boundary", jn_zeros(0, 1)[0]
 STOKES = "p_x = lap(u); p_y = lap(v); u_x + v_y = 0"
 TUBE = """
 la = 120000; mu = 80000; x, y in [0, 200]; q = x^2 + y^2; 100^2 < q < 200^2
@@ -262,6 +263,19 @@ NUMBERS = {
         f"-lap(u) = G; integral(u) = 1; G ~ 1; {DISC}; u = 0 on boundary",
         "G",
         8 / pi,
+    ),
+    "eigenvalue squared": (f"-lap(u) = k^2*u; {DISC}; u = 0 on boundary; k ~ 2", "k", J0),
+    "far from a square": (f"-lap(u) = k^2*u; {DISC}; u = 0 on boundary; k ~ 0.1", "k", J0),
+    "peak along a parameter": (
+        f"-u_xx - u_yy = 1 + exp(-100*(a - 0.35)^2); a in [-1, 1]; {DISC}; u = 0 on boundary",
+        "u(0, 0, 0.35)",
+        0.5,
+    ),
+    "wavy weight": (DOME, "integral(cos(40*x))", 2 * pi * j1(40) / 40),
+    "narrow weight": (
+        DOME,
+        "integral(1 + 1e5*exp(-1e5*((x - 0.3)^2 + (y - 0.2)^2))*u)",
+        pi * 1.87,
     ),
     "repeated mode": (f"{DRUM}; u = 0 on boundary; lam ~ 14", "lam", jn_zeros(1, 1)[0] ** 2),
     "high mode": (f"{DRUM}; u = 0 on boundary; lam ~ 222.9", "lam", jn_zeros(0, 5)[4] ** 2),

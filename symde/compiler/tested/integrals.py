@@ -9,6 +9,7 @@ from symde.compiler.codegen.source import Function, Source
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.interfaces.jumps import SWITCHES
+from symde.compiler.tested.peaks import peaks_in
 from symde.compiler.tested.places import KINKS, Places
 from symde.compiler.tested.rows import with_mesh_normal
 from symde.errors import ProblemError
@@ -56,6 +57,11 @@ class Integrand:
         function = Function(source, further=(*further, *normal))
         self.is_complex = function.add(integrand) == 2
         self.kernel, self.probes = function.define("integrand"), function.probes
+        self.peaks = []
+        for peak in dict.fromkeys(peaks_in(integrand)):
+            function = Function(source, further=(*further, *normal))
+            function.add(peak)
+            self.peaks.append(function.define(source.fresh("peak")))
         self.mask = source.kernel("mask", regular(node.where))
         names = {value.name for value in find(integrand, Value)}
         parts = {own.part for own in problem.unknowns if own.name in names} - {sympy.true}

@@ -10,11 +10,11 @@ from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout
 from symde.compiler.lower import fields_of
 from symde.compiler.measurements import data_term
-from symde.compiler.program import Axis, Program
+from symde.compiler.program import Axis, Program, Sweep
 from symde.compiler.tested.boxes import over_boxes
 from symde.compiler.tested.fluxes import order
 from symde.compiler.tested.plates import mixed
-from symde.compiler.tested.sweeps import at_values, breaks_within, swept
+from symde.compiler.tested.sweeps import at_values, breaks_within, least_degrees, swept
 from symde.compiler.tested.writer import FormWriter
 from symde.language.nodes import Value, find
 from symde.problem.model import Problem, Relation
@@ -65,7 +65,11 @@ def _with_sweep(problem: Problem) -> Program:
         middle,
         axes=tuple(Axis(variable.name, *bounds) for variable, bounds in pairs),
         fields=middle.fields[: len(problem.columns[1])],
-        sweep=(axes, lambda numbers: compile_tested(at_values(problem, numbers))),
+        sweep=Sweep(
+            axes,
+            least_degrees(problem, layout.bounds),
+            lambda numbers: compile_tested(at_values(problem, numbers)),
+        ),
     )
 
 

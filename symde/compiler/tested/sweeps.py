@@ -5,17 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 import sympy
+from scipy.fft import dct
 
 from symde.compiler.codegen.switches import switches
 from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.tested.places import KINKS
 from symde.language.functions import substitute
-from symde.language.nodes import Given, Value, find
+from symde.language.nodes import Distance, Given, Value, find
 from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Problem, Relation
 
 # A break is sought among so many values of the parameters.
 SAMPLES = 20_000
+# Known functions are sampled on so many lines along a parameter, at so many points.
+LINES, ALONG = 100, 1025
+# A Chebyshev weight shows in a function's shape if it is this part of the largest.
+SHOWN = 0.02
 
 
 def swept(problem: Problem) -> list[int]:
@@ -29,15 +34,38 @@ def breaks_within(problem: Problem, ranges: Sequence[tuple[float, float]]) -> bo
     symbols = [problem.variables[axis].symbol for axis in swept(problem)]
     low, high = np.transpose(ranges)
     samples = np.random.default_rng(0).uniform(low, high, (SAMPLES, len(ranges)))
-    relations = problem.equations + problem.conditions
-    text = sympy.Tuple(*(part for own in relations for part in (own.left, own.right, own.where)))
-    for node in find(text, *SWITCHES, *KINKS):
+    for node in find(_text(problem), *SWITCHES, *KINKS):
         for level in switches(node):
             if level.free_symbols <= {*symbols} and not level.has(Value, Given):
                 values = evaluate(level, dict(zip(symbols, samples.T, strict=True)))
                 if (values < 0).any() and (values > 0).any():
                     return True
     return False
+
+
+def least_degrees(problem: Problem, bounds: Sequence[tuple[float, float]]) -> list[int]:
+    """Along each parameter, the degree of a polynomial that shows each known function's shape."""
+    symbols, random = [own.symbol for own in problem.variables], np.random.default_rng(0)
+    points = {x: random.uniform(*own, SAMPLES) for x, own in zip(symbols, bounds, strict=True)}
+    kept = np.flatnonzero(evaluate(problem.region, points))[:LINES]
+    nodes = find(_text(problem), sympy.Function, sympy.Pow, Given)
+    known = [own for own in nodes if not own.has(Value, Distance, *SWITCHES, *KINKS)]
+    shares, degrees = np.cos(np.linspace(0, np.pi, ALONG)), []
+    for axis in swept(problem):
+        lines = {x: own[kept].repeat(ALONG) for x, own in points.items()}
+        lines[symbols[axis]] = np.tile(np.interp(shares, [-1, 1], bounds[axis]), len(kept))
+        degrees.append(0)
+        for node in known:
+            if symbols[axis] in node.free_symbols and node.free_symbols <= {*symbols}:
+                values = np.nan_to_num(evaluate(node, lines), posinf=0, neginf=0)
+                series = np.abs(dct(values.reshape(-1, ALONG), type=1)).max(axis=0, initial=0)
+                degrees[-1] = np.flatnonzero(series > SHOWN * series.max()).max(initial=degrees[-1])
+    return degrees
+
+
+def _text(problem: Problem) -> sympy.Tuple:
+    relations = problem.equations + problem.conditions
+    return sympy.Tuple(*(part for own in relations for part in (own.left, own.right, own.where)))
 
 
 def at_values(problem: Problem, numbers: Sequence[float]) -> Problem:

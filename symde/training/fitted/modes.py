@@ -20,6 +20,8 @@ NEARBY = 4
 SETTLED = 1e-3
 # The shift stands this far from an eigenvalue, and the slope by it is taken over that.
 DETUNING, DIFFERENCE = 1e-7, 1e-4
+# The part of the target that linearising in the eigenvalue may cost, and the most shifts to that.
+BIAS, MOST_SHIFTS = 0.01, 40
 
 
 class Modes(Plain):
@@ -44,10 +46,30 @@ class Modes(Plain):
         return space.entry(self.program.eigenvalue)
 
     def solve(self, system: System, start: State) -> Solved:
+        """Equations that are not linear in the eigenvalue are linearised ever nearer to it."""
+        entry = self._entry(system.space)
+        for _ in range(MOST_SHIFTS):
+            shift = float(start.vector[entry]) if self.is_chosen else self.guess
+            solved, size = self._linearised(system, start), self._size(system.space, shift)
+            step = float(solved.state.vector[entry]) - shift
+            if abs(step) * _bend(solved, entry, shift) <= BIAS * self.target * size:
+                return solved
+            # A long step could pass the nearest eigenvalue.
+            self.guess = shift + float(np.clip(step, -size / 2, size / 2))
+            if abs(step) < SETTLED * size:
+                return solved
+            start = State(system.space, start.vector.clone())
+            start.vector[entry] = self.guess
+        raise ConvergenceError("No eigenvalue was found near the guess.")
+
+    def _size(self, space: Space, shift: float) -> float:
+        return abs(shift) or 1 / space.mesh.length**2
+
+    def _linearised(self, system: System, start: State) -> Solved:
         space, pattern, entry = system.space, system.pattern, self._entry(system.space)
         last = float(start.vector[entry])
         shift = last if self.is_chosen else self.guess
-        size = abs(shift) or 1 / space.mesh.length**2
+        size = self._size(space, shift)
         shift += DETUNING * size * (1 if self.is_chosen else 1e3)
         base = system.equations.placed(space.blank())
         base[entry] = shift + DIFFERENCE * size
@@ -117,6 +139,16 @@ class Modes(Plain):
                 "No multiple of the mode that is nearest the guess meets its normalisation."
             )
         return found
+
+
+def _bend(solved: Solved, entry: int, shift: float) -> float:
+    """By what part the residual's slope changes between a shift and the eigenvalue."""
+    system, vector, residuals = solved.system, solved.state.vector.clone(), []
+    for value in np.linspace(shift, float(vector[entry]), 3):
+        vector[entry] = value
+        residuals.append(system.equations.residual(vector).where(system.pattern.mask, 0.0))
+    first, second = torch.stack(residuals).diff(dim=0)
+    return float(((second - first).norm() / first.norm().clamp_min(1e-300)).nan_to_num(1.0))
 
 
 def _peak(state: State) -> tuple[int, np.ndarray]:

@@ -26,8 +26,11 @@ SAMPLES = 600
 
 def train_swept(program: Program, tol: float | None, device: torch.device, ledger: Ledger) -> Fit:
     assert program.sweep
-    (axes, member), order = program.sweep, Order(tol, 0.0, ledger.limits.work)
-    bounds, counts = [(axis.low, axis.high) for axis in program.axes], [FIRST_COUNT] * len(axes)
+    (axes, degrees, member), order = program.sweep, Order(tol, 0.0, ledger.limits.work)
+    bounds = [(axis.low, axis.high) for axis in program.axes]
+    counts = [max(FIRST_COUNT, 2 ** int(degree - 1).bit_length() + 1) for degree in degrees]
+    if max(counts) > MOST_COUNT:
+        raise UnfitError("The problem changes too quickly along a swept parameter.")
     fits: dict[tuple[float, ...], Fit] = {}
 
     def solved(place: tuple[float, ...]) -> Fit:
