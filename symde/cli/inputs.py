@@ -86,6 +86,8 @@ def _from_texts(texts: Sequence[Text], given: Mapping[str, Any], data: DataFile 
     try:
         text = without_definitions(text, given) if given else text
         return parse(text, given=given, data=data)
+    except FileError:
+        raise
     except ProblemError as error:
         raise ProblemError(f"{located(error, texts)}{_redefinition_advice(texts)}") from None
 

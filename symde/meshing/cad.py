@@ -100,6 +100,9 @@ def _loaded(path: Path) -> tuple[Shape, str | None]:
     kind = "STEP" if path.suffix.lower().startswith(".st") else "BREP"
     if (b"ISO-10303-21" if kind == "STEP" else b"CASCADE Topology") not in data[:4096]:
         raise ProblemError(f"is damaged, or is not a {kind} file: it does not begin like one.")
+    # Open CASCADE would wait for the rest for ever.
+    if kind == "BREP" and not re.search(rb"\*\s*\n\n[-+ie]\d+ \d", data):
+        raise ProblemError("is damaged: it is cut short.")
     unit, millimetres = None, 1.0
     if kind == "STEP":
         entities = _entities(data.decode("latin-1"))

@@ -151,10 +151,21 @@ def generate(
         segmentsperedge=SEGMENTS,
         parallel_meshing=False,
     )
+    for cell in cells if caution > 1 else ():
+        # The chords of a thin, curved layer must not cross its other side.
+        sides = cell.edges if dimension == 2 else cell.faces
+        extent = sum(side.mass for side in sides)
+        radius = (extent / (4 * np.pi * (dimension - 1))) ** (1 / (dimension - 1))
+        for side in sides:
+            side.maxh = min(side.maxh, 4 * np.sqrt(radius * 2 * cell.mass / extent) / caution)
     for *point, own in finer.tolist():
         settings.RestrictH(*(*point, 0.0)[:3], own)
     geometry = occ.OCCGeometry(occ.Compound(cells), dim=dimension)
-    return geometry.GenerateMesh(settings, closeedgefac=None, minedgelen=None)
+    found = geometry.GenerateMesh(settings, closeedgefac=None, minedgelen=None)
+    filled = (found.Elements2D if dimension == 2 else found.Elements3D)().NumPy()["index"]
+    if len(np.unique(filled)) < len(cells):
+        raise RuntimeError("it could not fill a thin part of the region.")
+    return found
 
 
 def mesh(

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from symde.errors import SymdeError
+from symde.errors import ProblemError
 from symde.meshing.simplex import Array, Indices, values
 
 # The degree of a curved patch's map, by dimension.
 GEOMETRY_DEGREE = {2: 10, 3: 7}
 
 
-class MeshingError(SymdeError):
+class MeshingError(ProblemError):
     """The mesher failed, took too long, or gave patches that fold over."""
 
 

@@ -18,7 +18,7 @@ ON_PLANE, NEAR = 1e-9, 1e-3
 # The points of each side that are tried.
 WITNESSES = 12
 # Curved sides are meshed this much more finely in turn, while their chords cross other sides.
-CAUTIONS = (1, 2, 5)
+CAUTIONS = (1, 2, 5, 12)
 
 
 def mesh_figures(

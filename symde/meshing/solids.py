@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from symde.errors import ProblemError
+from symde.errors import FileError, ProblemError
 from symde.meshing import closure, worker
 from symde.meshing.coarse import MeshingError, NoMesherError
 from symde.meshing.hull import Hull, Nearest
@@ -166,12 +166,12 @@ def read_solid(path: str | PathLike[str]) -> Solid:
             raise ProblemError(f"has {size:,.0f} MB; the limit for a shape is {MAX_MEGABYTES} MB.")
         # The readers' messages are predicates, and the file is their subject.
         return worker.call(f"symde.meshing.{reader}", file.absolute(), seconds=READING_SECONDS)
-    except ProblemError as error:
-        raise ProblemError(f"The file {path} {error}") from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise ProblemError(f"The file {path} cannot be opened: {cause}.") from None
     except NoMesherError as error:
         raise ProblemError(f"The file {path} cannot be read here. {error}") from None
     except MeshingError as error:
-        raise ProblemError(f"The file {path} is damaged or too intricate. {error}") from None
+        raise FileError(f"The file {path} is damaged or too intricate. {error}") from None
+    except ProblemError as error:
+        raise FileError(f"The file {path} {error}") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise FileError(f"The file {path} cannot be opened: {cause}.") from None

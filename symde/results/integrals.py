@@ -75,6 +75,7 @@ class Integral:
             isinstance(fit.network, FittedNetwork)
             and integrand.is_aligned
             and integrand.is_smooth
+            and (len(integrand.parts) < 2 or not integrand.level)
             and all(
                 isinstance(p, Probe) and not p.moved and {*p.at} == {None} and sum(p.orders) < 2
                 for p in integrand.probes
@@ -161,10 +162,11 @@ class Integral:
     def _marks(self, mesh: Mesh) -> Mask:
         """The patches, or the facets once: where the fields live, or the level is negative."""
         integrand, corners = self.integrand, np.eye(mesh.dimension + 1)
-        lives = np.ones(len(mesh.coarse.cells), dtype=bool)
         middles, centre = np.split(simplex.inside(mesh.dimension), [-1])
-        for part in integrand.parts:
-            lives &= self._known(part, mesh, centre)[:, 0] > 0
+        present = np.ones((len(mesh.coarse.cells), len(integrand.parts)), dtype=bool)
+        for index, part in enumerate(integrand.parts):
+            present[:, index] = self._known(part, mesh, centre)[:, 0] > 0
+        lives = present.all(axis=1)
         if not integrand.level:
             return (lives & (self._known(integrand.mask, mesh, centre)[:, 0] > 0))[mesh.roots]
         inside = self._facing(mesh)
@@ -173,9 +175,12 @@ class Integral:
         on &= (np.abs(self._known(integrand.level, mesh, corners)) <= limit) @ (
             1 - corners
         ) == mesh.dimension
-        on &= (self._known(integrand.mask, mesh, middles) > 0) & lives[:, None]
+        on &= self._known(integrand.mask, mesh, middles) > 0
         across = Mesh.of(mesh.coarse).twins // len(corners)
-        is_first = ~lives[across] | (inside < inside[across, 0])
+        on &= (present[:, None] | present[across] & (across >= 0)[..., None]).all(axis=2)
+        is_first = np.where(
+            lives[:, None] == lives[across], inside < inside[across, 0], lives[:, None]
+        )
         return mesh.inherited(on & ((across < 0) | (is_first & (not integrand.is_side))))
 
     def _frames(self, mesh: Mesh, marks: Mask, rule: Rule, device: torch.device) -> Iterator[Frame]:

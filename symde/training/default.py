@@ -52,6 +52,8 @@ def train_default(
                     return found
             raise ConvergenceError(str(fault)) from None
         except (UnfitError, MeshingError) as fault:
+            if isinstance(fault, MeshingError) and program.form.splits:
+                raise  # A layer that is too thin to mesh would slip between a grid's points.
             log.info("Changing to a grid: %s", fault)
             try:
                 grid = program.rival()

@@ -262,7 +262,7 @@ def test_packed_solid_opens_without_its_file(tmp_path):
         ("a.step", b"", "is empty"),
         ("a.step", b"<html>", "not a STEP file"),
         ("a.step", "ISO-10303-21;\nHEADER;\nENDSEC;\nDATA;\nENDSEC;\nEND-ISO-10303-21;", "empty"),
-        ("a.brep", b"CASCADE Topology V1, (c) Matra-Datavision\nLocations x", "damaged"),
+        ("a.brep", b"CASCADE Topology V1, (c) Matra-Datavision\nLocations x", "cut short"),
         ("a.docx", b"PK", "unknown kind"),
         ("a.msh", b"$MeshFormat\n4.1 0 8\n", "damaged"),
         ("a.vtu", b"<VTKFile", "damaged"),

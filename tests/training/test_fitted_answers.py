@@ -11,6 +11,10 @@ TOL = 1e-4
 DISC, RING, R = "x^2 + y^2 < 1", "1 < x^2 + y^2 < 4", "r = sqrt(x^2 + y^2)"
 SQUARE, CHANNEL = "x, y in [-1, 1]", "(x, y) in polygon([0, 0], [3, 0], [3, 1], [0, 1])"
 DOME, J0 = f"-lap(u) = 4; {DISC}; u = 0 on boundary", jn_zeros(0, 1)[0]
+CONTACT = (
+    "-lap(A) = q on x < 1; lap(B) = 0 on x > 1; -A_n = A - B on x = 1; -B_n = B - A on x = 1; "
+    "B = 0 on x = 2; A_n = 0 on rest; B_n = 0 on rest; x in [0, 2]; y in [0, 1]"
+)
 STOKES = "p_x = lap(u); p_y = lap(v); u_x + v_y = 0"
 TUBE = """
 la = 120000; mu = 80000; x, y in [0, 200]; q = x^2 + y^2; 100^2 < q < 200^2
@@ -271,11 +275,31 @@ NUMBERS = {
         "u(0, 0, 0.35)",
         0.5,
     ),
+    "inner circle": (DOME, "integral(u on x^2 + y^2 = 1/4)", 0.75 * pi),
+    "inner chord": (DOME, "mean(u on x + y = 1 and x > 1/2)", 1 / 3),
+    "source from an inner circle": (
+        f"-lap(u) = q; q ~ 1; {DISC}; u = 0 on boundary; mean(u on x^2 + y^2 = 1/4) = 0.75",
+        "q",
+        4,
+    ),
     "wavy weight": (DOME, "integral(cos(40*x))", 2 * pi * j1(40) / 40),
     "narrow weight": (
         DOME,
         "integral(1 + 1e5*exp(-1e5*((x - 0.3)^2 + (y - 0.2)^2))*u)",
         pi * 1.87,
+    ),
+    "jump between parts": (f"{CONTACT}; q = 1", "mean(A - B on x = 1)", 1),
+    "source from that jump": (f"{CONTACT}; q ~ 2; mean(A - B on x = 1) = 3", "q", 3),
+    "thin source": (
+        f"-lap(u) = where(1 < r and r < 1.002, 500, 0); {R}; r < 2; u = 0 on boundary",
+        "integral(u_n on boundary)",
+        -500 * pi * (1.002**2 - 1),
+    ),
+    "thin ring": ("lap(u) = 0; 1 < x^2 + y^2 < 1.002; u = 1 on boundary", "integral(u)", pi / 500),
+    "thin coating": (
+        f"-div(where(r > 0.999, 0.001, 1)*grad(u)) = 4; {R}; r < 1; u = 0 on boundary",
+        "u(0, 0)",
+        1000 * (1 - 0.999**2) + 0.999**2,
     ),
     "repeated mode": (f"{DRUM}; u = 0 on boundary; lam ~ 14", "lam", jn_zeros(1, 1)[0] ** 2),
     "high mode": (f"{DRUM}; u = 0 on boundary; lam ~ 222.9", "lam", jn_zeros(0, 5)[4] ** 2),
@@ -398,3 +422,15 @@ def test_a_mean_over_a_side_cannot_drive_an_evolution():
     text = f"u_t = lap(u) + mean(u on boundary); {DISC}; t in [0, 1]; u = 0 at t = 0"
     with pytest.raises(symde.ProblemError, match="only if the problem is steady"):
         symde.solve(text, "u_n = 1 on boundary")
+
+
+def test_an_integral_cannot_read_two_parts_at_once():
+    with pytest.raises(symde.ProblemError, match="for each part"):
+        symde.solve(CONTACT, "q = 1", tol=TOL)["integral(where(x < 1, A, B))"]
+
+
+def test_a_plate_is_finite_under_a_point_load():
+    text = f"lap(lap(w)) = delta(x)*delta(y); {DISC}; w = 0 on boundary; w_n = 0 on boundary"
+    sol = symde.solve(text, tol=TOL)
+    assert sol(0, 0) == pytest.approx(1 / (16 * pi), rel=10 * TOL)
+    assert not sol.notes

@@ -11,7 +11,7 @@ import sympy
 from symde.errors import ProblemError
 from symde.language import functions
 from symde.language.limits import Refusal
-from symde.language.nodes import Given, Over
+from symde.language.nodes import Given, Over, Value, find
 from symde.language.tree import Node
 from symde.problem.demands import Demand, rewritten
 from symde.problem.expressions import calculus, places
@@ -36,6 +36,12 @@ def over_place(argument: Node, is_mean: bool, reader: Reader) -> sympy.Expr:
         raise Refusal(f"An integral over a region that changes with {name} is not supported.")
     with reader.demands.apart() as demands:
         value = reader.scalar(body)
+    outer = value.xreplace(dict.fromkeys(find(value, Over, sympy.Integral), sympy.Dummy()))
+    chosen = {
+        own.name for own in find(outer, Value) - places.local_values(value) if own.free_symbols
+    }
+    if len({reader.parts[name].where for name in chosen & {*reader.parts}}) > 1:
+        raise Refusal("An integrand cannot choose between parts. Write an integral for each part.")
     found = _pieces(place[0], value, reader) if place else [_whole(Piece({}), value, reader)]
     if is_mean and len(found) == 1 and _is_plain(found[0], reader) and found[0].where == sympy.true:
         return _nested(value, found[0], demands, reader, is_mean=True)
@@ -55,7 +61,7 @@ def _pieces(place: Node, value: sympy.Expr, reader: Reader) -> list[Piece]:
         raise ProblemError(message, place.span)
     home, spatial = places.home([value], reader), {*reader.domain.spatial}
     merged: dict[object, Piece] = {}
-    for stated in places.pieces(place, reader, home, []):
+    for stated in places.pieces(place, reader, home, None):
         for piece in places.within_region(stated, {}, home):
             if piece.where.has(Given):
                 raise ProblemError("A place cannot depend on a given function.", place.span)
@@ -92,7 +98,7 @@ def _whole(piece: Piece, value: sympy.Expr, reader: Reader) -> Piece:
         if not samples.touches(piece) or not all(own.all() for own in lives):
             raise Refusal(
                 f"{' and '.join(places.lives_on(part.owner, part) for part in parts)}, "
-                "and this integral reaches beyond."
+                "and this integral reaches beyond. Write an integral for each part."
             )
     return piece
 

@@ -36,8 +36,11 @@ def mentions_rest(place: Node | None) -> bool:
     return place is not None and any(node.text == REST for node in place.walk())
 
 
-def pieces(place: Node, reader: Reader, shape: Shape, rest: list[Piece]) -> list[Piece]:
-    """The pieces of a place on a shape. `rest` is what that word stands for."""
+def pieces(place: Node, reader: Reader, shape: Shape, rest: list[Piece] | None) -> list[Piece]:
+    """The pieces of a place on a shape. `rest` is what that word stands for.
+
+    An integral's place has no rest, and may be a curve that is no side.
+    """
     place = place.unbracketed()
     if place.kind == "or":
         found = [piece for part in place.children for piece in pieces(part, reader, shape, rest)]
@@ -57,11 +60,11 @@ def pieces(place: Node, reader: Reader, shape: Shape, rest: list[Piece]) -> list
     if place.text == BOUNDARY:
         return shape.sides
     if place.text == REST:
-        return rest
+        return rest or []
     if place.kind not in ("compare", "member"):
         raise ProblemError("Expected a place: boundary, rest, or one such as x = 0.", place.span)
     if "=" in place.marks:
-        return _surface(place, reader, shape)
+        return _surface(place, reader, shape, may_cut=rest is None)
     side = place.children[-1]
     if place.marks == ("in",) and side.kind == "side" and not solids.is_whole_side(side, reader):
         return _sides_of_solid(side, reader, shape)
@@ -195,7 +198,7 @@ def _check_known(expression: sympy.Basic, place: Node, reader: Reader) -> None:
             raise ProblemError("A place cannot depend on an unknown.", place.span)
 
 
-def _surface(place: Node, reader: Reader, shape: Shape) -> list[Piece]:
+def _surface(place: Node, reader: Reader, shape: Shape, may_cut: bool) -> list[Piece]:
     """`x = 0`, `0 = x`, the corner `x = y = 0`, or the equation of some sides."""
     first = place.children[0]
     if first.kind == "name" and first.text not in reader.names.own:
@@ -209,6 +212,11 @@ def _surface(place: Node, reader: Reader, shape: Shape) -> list[Piece]:
             return [Piece({symbol: reader.domain.locate(symbol, values[0]) for symbol in symbols})]
     if len(sides) == 2 and (found := _along(sides[0] - sides[1], reader, shape)):
         return found
+    level, domain = sides[0] - sides[-1], reader.domain
+    is_curve = len(sides) == 2 and set() < level.free_symbols <= {*domain.spatial}
+    # The facets of a solid may stand for the curve, and would cut it to shreds.
+    if may_cut and is_curve and len(domain.spatial) in (2, 3) and not domain.region.has(Distance):
+        return [own for own in [Piece({}, level=level)] if shape.samples.touches(own)]
     raise ProblemError(
         "This is no side of the domain. A condition can stand on a plane such as x = 0, or on a "
         "curve that bounds the region. To cut the box there, add an inequality.",

@@ -214,6 +214,8 @@ def _with_vertices(parts: Parts, ends: Indices, powers: Array) -> Corners:
             is_force |= distances < 1e-9 * mesh.length
     least[is_force] = FORCE_POWER
     vertices, is_edge = np.flatnonzero(is_vertex | is_force), ends[:, 0] != ends[:, 1]
+    # The planes that meet at a force make edges, which its tails would pass off as singular.
+    is_edge &= ~(is_force[ends].any(axis=1) & (powers >= 1))
     return Corners(
         np.concatenate([ends[is_edge], vertices[:, None].repeat(2, axis=1)]),
         np.concatenate([powers[is_edge], least[vertices]]),

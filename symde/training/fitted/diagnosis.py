@@ -110,8 +110,9 @@ class Signs:
                             miss.square() * outflow.site.measure
                         ).sum() / outflow.site.measure.expand_as(miss).sum()
                         misfits.append(float(mean.sqrt()) / max(sizes[condition.fixes[0]], 1e-300))
+        response = solved.response * [own in form.diffusing for own in range(len(solved.response))]
         return cls(
-            solved.response * [field in form.diffusing for field in range(len(solved.response))],
+            response / (solved.heights[response.argmax()] or 1.0),
             max(misfits, default=0.0),
             [own.unknown for own in space.parts.program.fields],
         )

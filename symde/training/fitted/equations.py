@@ -128,9 +128,13 @@ class Equations:
             lives = parts.present[:, [probe.field for probe in rows.probes]].all(axis=1)
             yield from (Added(site, load) for site in self.in_cells(parts.within(rows) & lives))
         else:
-            for site in sites.on_facets(space, space.mesh.inherited(parts.once(rows)), self.count):
-                facing = parts.facing(rows)[space.mesh.roots[site.frame.cells], None]
-                yield Added(site, load, space.tensor(facing))
+            marks, fields = parts.once(rows), np.unique([probe.field for probe in rows.probes])
+            is_absent = ~parts.present[:, fields.astype(int)]
+            for pattern in np.unique(is_absent[marks.any(axis=1)], axis=0):
+                own = space.mesh.inherited(marks & (is_absent == pattern).all(axis=1)[:, None])
+                for site in sites.on_facets(space, own, self.count, fields[pattern].tolist()):
+                    facing = parts.facing(rows)[space.mesh.roots[site.frame.cells], None]
+                    yield Added(site, load, space.tensor(facing))
 
     @cached_property
     def locator(self) -> Locator:
@@ -164,7 +168,7 @@ class Equations:
 
         Facets that tie two patches have matrices of their own, after those of the patches.
         """
-        pairs = [own.site for own in self.outflows if own.site.other]
+        pairs = [own.site for own in self.integrands if own.site.other]
         entries = [np.hstack(self.space.index), *(np.hstack(site.numbers) for site in pairs)]
         cells = [np.arange(len(entries[0])), *(site.frame.cells for site in pairs)]
         return np.concatenate(entries), np.concatenate(cells)

@@ -116,6 +116,8 @@ class Refinement:
         self.best: Checked | None = None
         # Modes and fits take more from a factor than a step, which a shortcut only slows.
         self.shortcuts = {*Shortcut} if kind is Plain else set()
+        if self.corners.is_force.any():  # The weights at a pole would drown all other residuals.
+            self.shortcuts.discard(Shortcut.TEARING)
         # What stopped the refinement short of the tolerance, if it was a limit of the machine.
         self.obstacle: str | None = None
         self.is_zero = np.zeros(len(program.fields), dtype=bool)

@@ -80,12 +80,15 @@ class Tails:
             < NEIGHBOURHOOD * mesh.length
         )
         forced = {field for load in space.form.loads if load.is_force for field in load.tests}
+        if forced and space.form.shown < len(self.weights):  # A plate bends, but stays finite.
+            forced = {*range(space.form.shown, len(self.weights))}
         for field, weights in enumerate(self.weights):
             heights = np.linalg.norm(weights, axis=1)
             is_pole = is_small[cells] & (
                 heights[cells] > UNBOUNDED * heights[~is_small].max(initial=0)
             )
-            is_pole |= self.corners.is_force[which] & (field in forced)
+            if field in forced:
+                is_pole = self.corners.is_force[which]
             if is_pole.any() and not is_small.all():
                 found[field] = mesh.vertices[
                     np.unique(mesh.cells[cells[is_pole, None], corners[is_pole]])
@@ -114,6 +117,8 @@ class Tails:
         program, length = self.state.space.parts.program, self.state.space.mesh.length
         notes = []
         for field, points in self.poles.items():
+            if field >= self.state.space.form.shown:
+                continue
             places = [
                 ", ".join(
                     f"{a.name} = {x:.6g}"
@@ -219,16 +224,16 @@ class Tails:
         With `deepen`, each singular corner that could matter gets one more layer at least.
         """
         space, corners, (cells, _, which) = self.state.space, self.corners, self._touching
-        mesh, ratio = space.mesh, GRADING[space.mesh.dimension]
+        # Around a force the layers themselves are hard to resolve, and they cost little.
+        mesh, kind = space.mesh, 2 if corners.is_force.any() else space.mesh.dimension
+        ratio = GRADING[kind]
         lengths = mesh.edge_lengths
         is_large = lengths.min(axis=1) > SMALLEST * np.abs(mesh.vertices).max()
         excess = by_corner / tolerance * np.sqrt(np.count_nonzero(by_corner > tolerance / 30) + 1)
         gain = ratio ** -np.minimum(
             2 * corners.powers.clip(max=1.5), corners.powers + mesh.dimension / 2
         )
-        levels = np.ceil(np.log(excess.clip(1e-300)) / np.log(gain)).clip(
-            0, MOST_LAYERS[mesh.dimension]
-        )
+        levels = np.ceil(np.log(excess.clip(1e-300)) / np.log(gain)).clip(0, MOST_LAYERS[kind])
         levels = np.maximum(levels, deepen * (excess > 10.0 ** (2 * mesh.dimension - 7))).astype(
             np.int64
         )
