@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from symde.api import load
 from symde.cli.points import read_settings
 from symde.cli.texts import MOST_BYTES, STANDARD_INPUT, Text, is_saved, is_table, located, read_text
-from symde.errors import ProblemError
+from symde.errors import FileError, ProblemError
 from symde.problem.build import parse
 from symde.problem.model import Problem
 from symde.problem.revision import revised, without_definitions

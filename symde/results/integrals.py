@@ -99,9 +99,25 @@ class Integral:
         mesh, degree = self.network.mesh, self.network.degree
         marks = self._marks(mesh)
         rough, fine = (self._by_patch(mesh, marks, degree + more, point) for more in (1, 3))
-        is_settled = not (fine - rough).norm() > self.tolerance * fine.abs().sum()
+        gap = (fine - rough).norm()
+        is_settled = gap <= self.tolerance * fine.abs().sum() or gap <= self._noise(mesh, point)
         is_seen = is_settled and not self._hiding(mesh, point).any()
         return (fine.sum(0) if is_seen else self._refined(point)) + self._slipped(marks, point)
+
+    def _noise(self, mesh: Mesh, point: Tensor) -> float:
+        """What the solution's own error may do to the integral. One that is zero gets no closer."""
+        rule, everywhere = Rule(mesh.dimension, 3), np.ones(len(mesh.cells), dtype=bool)
+        sizes, noise = np.zeros(len(self.integrand.probes)), 0.0
+        for frame in self._frames(mesh, everywhere, rule, point.device):
+            probes = self._probes(frame, self._coordinates(frame, point))
+            sizes = np.fmax(sizes, [float(own.detach().abs().nanmedian()) for own in probes])
+        errors = self.tolerance * sizes * np.linspace(1, 2, len(sizes))
+        for frame in self._frames(mesh, self._marks(mesh), rule, point.device):
+            probes = self._probes(frame, coordinates := self._coordinates(frame, point))
+            moved = [own + float(error) for own, error in zip(probes, errors, strict=True)]
+            change = self._values(coordinates, moved) - self._values(coordinates, probes)
+            noise += float((change.detach().abs() * frame.measure).nansum())
+        return noise
 
     def _hiding(self, mesh: Mesh, point: Tensor) -> Mask:
         """The patches with a narrow peak of the integrand, which its other terms could drown."""
@@ -118,7 +134,7 @@ class Integral:
                 break
             mesh = _halved(mesh, marked)
         sums = point.new_zeros(2, 0, 1 + self.integrand.is_complex)
-        changed, spent = np.ones(len(mesh.cells), dtype=bool), 0
+        changed, spent, noise = np.ones(len(mesh.cells), dtype=bool), 0, self._noise(mesh, point)
         while True:
             marks = (self._marks(mesh).T & changed).T
             spent += 2 * marks.sum() * fine ** (mesh.dimension + 1 - marks.ndim)
@@ -126,7 +142,7 @@ class Integral:
             new = torch.stack([self._by_patch(mesh, marks, own, point) for own in (rough, fine)])
             sums = new.where(torch.as_tensor(changed, device=point.device)[:, None], sums)
             gaps = (sums[1] - sums[0]).norm(dim=1).numpy(force=True)
-            allowed = self.tolerance * float(sums[1].detach().abs().sum())
+            allowed = max(self.tolerance * float(sums[1].detach().abs().sum()), noise)
             if not np.linalg.norm(gaps) > allowed:
                 return sums[1].sum(0)
             if spent > MOST_POINTS:
@@ -166,7 +182,7 @@ class Integral:
         present = np.ones((len(mesh.coarse.cells), len(integrand.parts)), dtype=bool)
         for index, part in enumerate(integrand.parts):
             present[:, index] = self._known(part, mesh, centre)[:, 0] > 0
-        lives = present.all(axis=1)
+        lives = np.asarray(present.all(axis=1))
         if not integrand.level:
             return (lives & (self._known(integrand.mask, mesh, centre)[:, 0] > 0))[mesh.roots]
         inside = self._facing(mesh)

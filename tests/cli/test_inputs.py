@@ -86,4 +86,5 @@ def test_a_shape_takes_its_file_from_set(run, folder):
     code, out, _ = run(text, "--check --set 'part=tip, (1).stl' --set k=np.pi")
     assert code == 0
     assert "x in [0, 2]" in out
-    assert "does not exist" in run(text, "--check --set part=gone.step --set k=1")[2]
+    code, _, err = run(text, "--check --set part=gone.step --set k=1")
+    assert code == 4 and "does not exist" in err

@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import symde
-from symde.training.steady import lengthening, paths, relaxation
+from symde.training.steady import continuation, lengthening, paths
 
 
 def ranged(length):
@@ -80,7 +80,7 @@ def test_a_periodic_load_dies_away_in_a_half_space(text, exact):
     ("path", "text"),
     [
         (lengthening, "u'' = 20*sinh(20*u); u(0) = 0; u(1) = 1"),
-        (relaxation, "u'' + 4*exp(u) = 0; u(0) = u(1) = 0"),
+        (continuation, "u'' + 4*exp(u) = 0; u(0) = u(1) = 0"),
     ],
 )
 def test_a_path_that_makes_no_headway_is_given_up(path, text, monkeypatch):

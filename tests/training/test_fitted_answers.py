@@ -282,6 +282,8 @@ NUMBERS = {
         "q",
         4,
     ),
+    "zero on a side": (DOME, "1 + integral(u on boundary)", 1),
+    "zero in a part": (DOME, "1 + integral(u - 1 + x^2 + y^2 on x > 0.3)", 1),
     "wavy weight": (DOME, "integral(cos(40*x))", 2 * pi * j1(40) / 40),
     "narrow weight": (
         DOME,
