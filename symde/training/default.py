@@ -34,9 +34,7 @@ def train_default(
             from symde.training.fitted.method import train_fitted
             from symde.training.fitted.sweeps import train_swept
 
-            if own.sweep:
-                return train_swept(own, tol, device, ledger)
-            return train_fitted(own, tol, device, ledger, start)
+            return (train_swept if own.sweep else train_fitted)(own, tol, device, ledger, start)
         if needs_chain(own):
             return Deep(own, tol, device, ledger).train(start)
         return train_patches(own, tol, device, ledger, start)

@@ -75,11 +75,20 @@ class Start:
         shift, slope = self._maps[axis]
         return (coordinates - shift) / slope
 
-    def guessed(self, program: Program) -> Program:
-        """The program with the network as its guess, which picks the branch that it is near."""
+    def guessed(self, program: Program, fixed: Sequence[tuple[int, float]] = ()) -> Program:
+        """The program with the network as its guess, which picks the branch that it is near.
+
+        The program lacks the `fixed` axes, which are given in order, each with its value.
+        """
+
+        def whole(coordinates: Sequence[Tensor]) -> list[Tensor]:
+            found = [*coordinates]
+            for axis, value in fixed:
+                found.insert(axis, found[0].new_tensor(value))
+            return found
 
         def guess(field: int) -> Kernel:
-            return lambda coordinates, _: (self.values(coordinates)[field],)
+            return lambda coordinates, _: (self.values(whole(coordinates))[field],)
 
         fields = [
             replace(field, guess=guess(index)) if index in self.fields else field

@@ -268,6 +268,22 @@ NUMBERS = {
         "G",
         8 / pi,
     ),
+    "lossy drum": (
+        f"-lap(u) = lam*(1 + I/2)*u; {DISC}; u = 0 on boundary; lam ~ 4 - 2*I",
+        "lam",
+        J0**2 / (1 + 0.5j),
+    ),
+    "charge in a field": (
+        f"-lap(u) + 2*I*(x*u_y - y*u_x) = lam*u; {DISC}; u = 0 on boundary; lam ~ 12; "
+        "integral(abs(u)^2) = 1",
+        "lam*integral(abs(u)^2)",
+        jn_zeros(1, 1)[0] ** 2 - 2,
+    ),
+    "mode with a phase": (
+        f"-lap(u) = k^2*(1 + I)*u; {DISC}; u = 0 on boundary; k ~ 2 - I; u(0, 0) = 2*I",
+        "k*u(0, 0)",
+        2j * J0 / (1 + 1j) ** 0.5,
+    ),
     "eigenvalue squared": (f"-lap(u) = k^2*u; {DISC}; u = 0 on boundary; k ~ 2", "k", J0),
     "far from a square": (f"-lap(u) = k^2*u; {DISC}; u = 0 on boundary; k ~ 0.1", "k", J0),
     "peak along a parameter": (
@@ -436,3 +452,10 @@ def test_a_plate_is_finite_under_a_point_load():
     sol = symde.solve(text, tol=TOL)
     assert sol(0, 0) == pytest.approx(1 / (16 * pi), rel=10 * TOL)
     assert not sol.notes
+
+
+def test_a_sweep_keeps_the_branch_of_its_start():
+    text = f"-u_xx - u_yy = a*exp(u); a in [1, 1.1]; {DISC}; u = 0 on boundary"
+    upper = symde.solve(text, "u ~ 4*(1 - x^2 - y^2)", tol=1e-3)
+    sol = symde.solve(text, start=upper, tol=TOL)
+    assert sol(x=0, y=0, a=1) == pytest.approx(bratu(3 + sqrt(8))(0, 0), rel=10 * TOL)

@@ -19,6 +19,8 @@ from symde.compiler.tested.writer import FormWriter
 from symde.language.nodes import Value, find
 from symde.problem.model import Problem, Relation
 
+ONE_SIDED = (sympy.re, sympy.im, sympy.conjugate)
+
 
 def compile_tested(problem: Problem) -> Program:
     """Raises `UnfitError` for what fitted patches cannot take."""
@@ -101,8 +103,12 @@ def _require_steady(problem: Problem) -> None:
             raise UnfitError(f"Fitted patches need {variable.name} to have two known, finite ends.")
     if any(own.variables not in ((), symbols) for own in problem.unknowns) or problem.exteriors:
         raise UnfitError("Fitted patches take functions of all the variables, and constants.")
-    if problem.eigenvalue and any(unknown.is_complex for unknown in problem.unknowns):
-        raise UnfitError("Fitted patches take real eigenproblems only.")
+    relations = {*problem.equations, *problem.conditions} - {problem.normalisation}
+    if problem.eigenvalue and (
+        len({own.is_complex for own in problem.unknowns}) > 1
+        or any(part.has(Value) for own in relations for part in find(own.residual, *ONE_SIDED))
+    ):
+        raise UnfitError("Fitted patches take a complex eigenproblem only if it is analytic.")
 
 
 def _require_second_order(problem: Problem) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from symde.errors import ConvergenceError
 from symde.meshing import simplex
@@ -24,139 +25,165 @@ DETUNING, DIFFERENCE = 1e-7, 1e-4
 BIAS, MOST_SHIFTS = 0.01, 40
 
 
+class Numbers:
+    """A space's vectors in the problem's own numbers: if it is complex, its fields are pairs."""
+
+    def __init__(self, space: Space) -> None:
+        program, self.space = space.parts.program, space
+        assert program.eigenvalue is not None
+        self.fields = np.flatnonzero(space.parts.kin[program.eigenvalue]).tolist()
+        self.entries, self.is_complex = [*map(space.entry, self.fields)], len(self.fields) == 2
+        # For each entry of a real part, that of the imaginary one. Others have the spare entry.
+        partners = np.full(space.size + 1, space.size)
+        for field in range(0, space.form.count * self.is_complex, 2):
+            partners[space.index[field]] = space.index[field + 1]
+        self.partners = space.tensor(partners)
+
+    def joined(self, vector: Tensor) -> Tensor:
+        if not self.is_complex:
+            return vector
+        return torch.complex(vector, vector[self.partners]) * (self.partners < self.space.size)
+
+    def parted(self, vector: Tensor) -> Tensor:
+        if not vector.is_complex():
+            return vector
+        return vector.real.index_add(0, self.partners, vector.imag)
+
+    def value(self, vector: Tensor) -> complex:
+        """The eigenvalue."""
+        return complex(*vector[self.entries].tolist())
+
+    def at(self, vector: Tensor, value: complex) -> Tensor:
+        """With another eigenvalue."""
+        vector = vector.clone()
+        vector[self.entries] = vector.new_tensor([value.real, value.imag][: len(self.entries)])
+        return vector
+
+    def combined(self, weights: np.ndarray, basis: Tensor) -> Tensor:
+        return self.parted(self.space.tensor(weights if self.is_complex else weights.real) @ basis)
+
+
 class Modes(Plain):
     """Shift and invert. Eigenvalues that the mesh cannot tell apart count as one."""
 
     def first(self, system: System) -> Solved:
-        space = system.space
-        start = guessed(State(space, space.blank()))
-        self.guess = float(start.vector[self._entry(space)])
+        start = guessed(State(system.space, system.space.blank()))
+        self.guess = Numbers(system.space).value(start.vector)
         self.is_chosen = any(own.guess and own.axes for own in self.program.fields)
         self.pin: tuple[int, np.ndarray] | None = None
-        self.before: float | None = None
         self.mixture: np.ndarray | None = None
         return self.solve(system, start)
 
     def equations(self, space: Space) -> Equations:
-        assert self.program.eigenvalue is not None
-        return Equations(space, [self.program.eigenvalue])
-
-    def _entry(self, space: Space) -> int:
-        assert self.program.eigenvalue is not None
-        return space.entry(self.program.eigenvalue)
+        return Equations(space, Numbers(space).fields)
 
     def solve(self, system: System, start: State) -> Solved:
         """Equations that are not linear in the eigenvalue are linearised ever nearer to it."""
-        entry = self._entry(system.space)
+        numbers, vector = Numbers(system.space), start.vector
         for _ in range(MOST_SHIFTS):
-            shift = float(start.vector[entry]) if self.is_chosen else self.guess
-            solved, size = self._linearised(system, start), self._size(system.space, shift)
-            step = float(solved.state.vector[entry]) - shift
-            if abs(step) * _bend(solved, entry, shift) <= BIAS * self.target * size:
+            shift = numbers.value(vector) if self.is_chosen else self.guess
+            size = abs(shift) or 1 / system.space.mesh.length**2
+            solved = self._linearised(system, numbers, vector, shift, size)
+            step = numbers.value(solved.state.vector) - shift
+            if abs(step) * _bend(solved, numbers, shift) <= BIAS * self.target * size:
                 return solved
             # A long step could pass the nearest eigenvalue.
-            self.guess = shift + float(np.clip(step, -size / 2, size / 2))
+            self.guess = shift + step * min(size / 2 / abs(step), 1)
             if abs(step) < SETTLED * size:
                 return solved
-            start = State(system.space, start.vector.clone())
-            start.vector[entry] = self.guess
+            vector = numbers.at(vector, self.guess)
         raise ConvergenceError("No eigenvalue was found near the guess.")
 
-    def _size(self, space: Space, shift: float) -> float:
-        return abs(shift) or 1 / space.mesh.length**2
-
-    def _linearised(self, system: System, start: State) -> Solved:
-        space, pattern, entry = system.space, system.pattern, self._entry(system.space)
-        last = float(start.vector[entry])
-        shift = last if self.is_chosen else self.guess
-        size = self._size(space, shift)
+    def _linearised(
+        self, system: System, numbers: Numbers, start: Tensor, shift: complex, size: float
+    ) -> Solved:
+        space, pattern = system.space, system.pattern
         shift += DETUNING * size * (1 if self.is_chosen else 1e3)
         base = system.equations.placed(space.blank())
-        base[entry] = shift + DIFFERENCE * size
-        slopes = system.equations.matrices(base)[0]
-        base[entry] = shift
-        matrices = system.equations.matrices(base)[0]
+        slopes = system.equations.matrices(numbers.at(base, shift + DIFFERENCE * size))[0]
+        matrices = system.equations.matrices(numbers.at(base, shift))[0]
         slopes.sub_(matrices).div_(DIFFERENCE * size)
         inverse = pattern.invert(matrices, may_be_positive=False)
-        is_near = self.is_chosen and self.before is not None
-        steps = FOLLOWING if is_near else SEARCHING
+        steps = FOLLOWING if self.is_chosen and self.mixture is not None else SEARCHING
         self.ledger.work += 1.5 * system.factorisation_work + steps * system.evaluation_work / 2
+
+        def image(mode: Tensor) -> Tensor:
+            load = pattern.image(slopes, numbers.parted(mode)) * pattern.mask
+            return numbers.joined(inverse.solve(load))
+
         noise = torch.arange(space.size + 1, device=space.device).double().square().mul(1.3).sin()
-        values, vectors, basis = ritz_pairs(
-            lambda mode: inverse.solve(pattern.image(slopes, mode) * pattern.mask),
-            (start.vector if self.is_chosen else noise + 0.3) * pattern.mask,
-            steps,
-        )
+        seed = (start if self.is_chosen else noise + 0.3) * pattern.mask
+        values, vectors, basis = ritz_pairs(image, numbers.joined(seed), steps)
         eigenvalues, amounts = shift - 1 / values, np.linalg.inv(vectors)[:, 0]
-        best = np.abs(amounts if self.is_chosen else values).argmax()
-        moved = abs(eigenvalues[best] - last)
-        if abs(eigenvalues[best].imag) > SETTLED * size:
+        found = complex(eigenvalues[np.abs(amounts if self.is_chosen else values).argmax()])
+        if abs(found.imag) > SETTLED * size and not numbers.is_complex:
             raise ConvergenceError("The eigenvalue that is nearest the guess is not real.")
-        blur = min(3 * moved, SETTLED * size) + 1e-11 * size
-        cluster = np.abs(eigenvalues - eigenvalues[best]) <= blur
-        mode = space.tensor((vectors[:, cluster] @ amounts[cluster]).real) @ basis
-        mode[entry] = self.before = float(eigenvalues[best].real)
-        state = self._normalised(system.equations, State(space, mode))
-        self.is_chosen |= bool(moved < SETTLED * size and start.vector.count_nonzero() > 1)
+        moved, distances = abs(found - numbers.value(start)), np.abs(eigenvalues - found)
+        cluster = distances <= min(3 * moved, SETTLED * size) + 1e-11 * size
+        mode = numbers.combined(vectors[:, cluster] @ amounts[cluster], basis)
+        state = self._normalised(system.equations, numbers, numbers.at(mode, found))
+        self.is_chosen |= bool(moved < SETTLED * size and (start * pattern.mask).any())
         # A field that is zero in this mode is measured against its size in those nearby,
         if self.mixture is None:
-            nearest = vectors[:, np.argsort(-np.abs(values))[:NEARBY]].real.T
-            self.mixture = np.sum([*map(space.sizes, space.tensor(nearest.copy()) @ basis)], axis=0)
+            nearest = vectors[:, np.argsort(-np.abs(values))[:NEARBY]].T
+            self.mixture = np.sum(
+                [space.sizes(numbers.combined(v, basis)) for v in nearest], axis=0
+            )
         count = len(self.program.fields)
         response = reach(space.sizes(state.vector)[:count], self.mixture[:count])
         # and an eigenvalue of zero against its distance from the next.
-        gap = np.abs(eigenvalues - eigenvalues[best])[~cluster].min(initial=np.inf)
-        response[self.program.eigenvalue] = max(abs(self.before), min(gap, 1e3 * size))
+        response[numbers.fields] = max(abs(found), distances[~cluster].min(initial=1e3 * size))
         return Solved(state, system, inverse, matrices, response, 0 * response, converged=True)
 
-    def _normalised(self, equations: Equations, state: State) -> State:
+    def _normalised(self, equations: Equations, numbers: Numbers, mode: Tensor) -> State:
         """Scaled as the text says, or else to one at a point near its peak."""
-        space, entry = state.space, self._entry(state.space)
+        space, state = equations.space, State(equations.space, mode)
         if self.pin is None or not self.is_chosen:
-            self.pin = _peak(state)
+            self.pin = _peak(state, numbers)
         field, point = self.pin
-        height = float(state.network(field + 1)(space.tensor(point[None]))[0, field])
+        network = state.network(field + len(numbers.fields))
+        height = complex(*network(space.tensor(point[None]))[0, field:].tolist())
 
-        def scaled(factor: float) -> State:
-            vector = state.vector * (factor / height)
-            vector[entry] = state.vector[entry]
-            return State(space, equations.placed(vector))
+        def scaled(factor: complex) -> Tensor:
+            factor = factor / height
+            vector = numbers.joined(mode) * (factor if numbers.is_complex else factor.real)
+            return equations.placed(numbers.at(numbers.parted(vector), numbers.value(mode)))
 
         if not any(self.program.eigenvalue in load.tests for load in space.form.loads):
             name, place = self.program.fields[field].unknown, ", ".join(f"{x:g}" for x in point)
             self.notes = [
                 f"The text leaves the size of {name} open: it is normalised by {name}({place}) = 1."
             ]
-            return scaled(1.0)
+            return State(space, scaled(1.0))
         # A normalisation sets some power of the size.
-        rest, once, twice = (
-            float(equations.residual(scaled(own).vector)[entry]) for own in (0, 1, 2)
+        rest, once, twice = np.array(
+            [numbers.value(equations.residual(scaled(n))) for n in range(3)]
         )
-        power, ratio = np.log2((twice - rest) / (once - rest)), rest / (rest - once)
-        found = scaled(np.sign(ratio) * abs(ratio) ** (1 / power))
-        if not abs(float(equations.residual(found.vector)[entry])) < 1e-8 * abs(rest):
+        power, ratio = np.log2(abs((twice - rest) / (once - rest))), rest / (rest - once)
+        root = ratio ** (1 / power) if numbers.is_complex else ratio * abs(ratio) ** (1 / power - 1)
+        found = scaled(complex(root))
+        if not abs(numbers.value(equations.residual(found))) < 1e-8 * abs(rest):
             raise ConvergenceError(
                 "No multiple of the mode that is nearest the guess meets its normalisation."
             )
-        return found
+        return State(space, found)
 
 
-def _bend(solved: Solved, entry: int, shift: float) -> float:
+def _bend(solved: Solved, numbers: Numbers, shift: complex) -> float:
     """By what part the residual's slope changes between a shift and the eigenvalue."""
-    system, vector, residuals = solved.system, solved.state.vector.clone(), []
-    for value in np.linspace(shift, float(vector[entry]), 3):
-        vector[entry] = value
-        residuals.append(system.equations.residual(vector).where(system.pattern.mask, 0.0))
-    first, second = torch.stack(residuals).diff(dim=0)
+    system, mode = solved.system, solved.state.vector
+    values = np.linspace(shift, numbers.value(mode), 3)
+    residuals = torch.stack([system.equations.residual(numbers.at(mode, own)) for own in values])
+    first, second = residuals.where(system.pattern.mask, 0.0).diff(dim=0)
     return float(((second - first).norm() / first.norm().clamp_min(1e-300)).nan_to_num(1.0))
 
 
-def _peak(state: State) -> tuple[int, np.ndarray]:
+def _peak(state: State, numbers: Numbers) -> tuple[int, np.ndarray]:
     """The first function, and an inner point with short coordinates near which it is largest."""
     space = state.space
     field, degree = next((field, degree) for field, degree in enumerate(space.degrees) if degree)
     corners = np.count_nonzero(simplex.lattice(space.mesh.dimension, degree), axis=1)
-    values = np.abs(space.nodal(state.vector)[field]) * (corners == corners.max())
+    values = space.nodal(numbers.joined(state.vector).abs())[field] * (corners == corners.max())
     cell, node = np.unravel_index(values.argmax(), values.shape)
     point = node_points(space.mesh, degree, np.array([cell]))[0, node]
     digits = -int(np.floor(np.log10(space.mesh.edge_lengths[cell].min() / 100)))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
-from math import prod
+from math import dist, prod
 
 import numpy as np
 import torch
@@ -24,7 +24,9 @@ FIRST_COUNT, MOST_COUNT = 5, 129
 SAMPLES = 600
 
 
-def train_swept(program: Program, tol: float | None, device: torch.device, ledger: Ledger) -> Fit:
+def train_swept(
+    program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
+) -> Fit:
     assert program.sweep
     (axes, degrees, member), order = program.sweep, Order(tol, 0.0, ledger.limits.work)
     bounds = [(axis.low, axis.high) for axis in program.axes]
@@ -35,19 +37,17 @@ def train_swept(program: Program, tol: float | None, device: torch.device, ledge
 
     def solved(place: tuple[float, ...]) -> Fit:
         if place not in fits:
-            own = member(
-                [np.interp(x, [-1, 1], bounds[axis]) for x, axis in zip(place, axes, strict=True)]
-            )
-            nearest = min(
-                fits, key=lambda other: np.linalg.norm(np.subtract(other, place)), default=None
-            )
-            start = None
-            if nearest is not None and own.form and not own.form.linear:  # To stay on one branch.
+            values = [np.interp(x, [-1, 1], bounds[i]) for x, i in zip(place, axes, strict=True)]
+            own, beside = member(values), None
+            if start:
+                own = start.guessed(own, [*zip(axes, values, strict=True)])
+            elif fits and own.form and not own.form.linear:  # To stay on one branch.
+                nearest = fits[min(fits, key=lambda other: dist(other, place))]
                 names = [axis.name for axis in own.axes], [f.unknown for f in program.fields]
-                start = Start(fits[nearest].network, fits[nearest].bounds, *names, own)
+                beside = Start(nearest.network, nearest.bounds, *names, own)
             # Each spends as a solve by itself would, within what is left for all.
             spent, ledger.work = ledger.work, 0.0
-            fits[place] = train_fitted(own, tol, device, ledger, start)
+            fits[place] = train_fitted(own, tol, device, ledger, beside)
             ledger.work += spent
             if ledger.stop or fits[place].shortfall:
                 raise ConvergenceError(fits[place].shortfall or ledger.reason)
