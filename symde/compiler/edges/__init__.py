@@ -2,4 +2,5 @@
 
 `search.find_edges` walks the expressions. It compiles each `known` part and looks along it with
 `scanning`, then adds the corners of the region's `outline` and the kinks that `delays` carry on.
+`layers` refuses what is too thin and too crooked for any edges.
 """
