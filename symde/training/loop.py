@@ -42,6 +42,12 @@ class Ledger:
     # Why training was cut short, if it was.
     stop: BaseException | None = None
 
+    def tick(self) -> None:
+        """Before each step: stop if the time is up, and show the progress."""
+        if monotonic() > self.deadline:
+            raise OutOfTimeError
+        self.progress.tick()
+
     @contextmanager
     def stoppable(self) -> Iterator[None]:
         """Leave the block when time is up or at Ctrl-C, so that what is done can be kept."""
@@ -60,9 +66,7 @@ class Ledger:
 def minimise(optimiser: Optimiser, ledger: Ledger, epochs: int = 0) -> None:
     """If the training is a known number of `epochs`, they are what its progress counts."""
     while not optimiser.finished:
-        if monotonic() > ledger.deadline:
-            raise OutOfTimeError
-        ledger.progress.tick()
+        ledger.tick()
         ledger.history.append(loss := optimiser.step())
         if epochs:
             done = len(ledger.history)

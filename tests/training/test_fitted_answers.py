@@ -268,6 +268,29 @@ NUMBERS = {
         "G",
         8 / pi,
     ),
+    "value from a slope": (
+        f"lap(u) = 0; lap(v) = 0; {DISC}; u = x on boundary; v = u_n on boundary",
+        "v(0.5, 0)",
+        0.5,
+    ),
+    "curvature of a kink": (
+        f"lap(u) = lap(abs(x)); {DISC}; u = abs(x) on boundary",
+        "u(0.2, 0)",
+        0.2,
+    ),
+    "jump by a quotient": (
+        f"(2 + x/abs(x))*lap(u) = 0; {DISC}; u = x on boundary",
+        "u(0.2, 0)",
+        0.2,
+    ),
+    "crowded modes": (
+        f"-lap(u) + 1e6*u = lam*u; {DISC}; u = 0 on boundary; lam ~ 1000005",
+        "lam - 1e6",
+        J0**2,
+    ),
+    "stiff drum": (f"-1e12*lap(u) = lam*u; {DISC}; u = 0 on boundary; lam ~ 1", "lam/1e12", J0**2),
+    "taut drum": (f"-1e6*lap(u) = lam*u; {DISC}; u = 0 on boundary; lam ~ 1", "lam/1e6", J0**2),
+    "slack drum": (f"-lap(u)/1e12 = lam*u; {DISC}; u = 0 on boundary; lam ~ 0", "lam*1e12", J0**2),
     "lossy drum": (
         f"-lap(u) = lam*(1 + I/2)*u; {DISC}; u = 0 on boundary; lam ~ 4 - 2*I",
         "lam",
@@ -459,3 +482,35 @@ def test_a_sweep_keeps_the_branch_of_its_start():
     upper = symde.solve(text, "u ~ 4*(1 - x^2 - y^2)", tol=1e-3)
     sol = symde.solve(text, start=upper, tol=TOL)
     assert sol(x=0, y=0, a=1) == pytest.approx(bratu(3 + sqrt(8))(0, 0), rel=10 * TOL)
+
+
+def test_a_delta_under_an_integral_is_not_dropped():
+    with pytest.raises(symde.ProblemError, match="takes no delta"):
+        symde.solve(DOME, tol=TOL)["integral(delta(x)*u)"]
+
+
+def test_a_load_cannot_stand_at_an_unknown_place():
+    text = f"-lap(u) = delta(x - a)*delta(y); a ~ 0.1; {DISC}; u = 0 on boundary; u(0.6, 0) = 0.1"
+    with pytest.raises(symde.ProblemError, match=r"Gaussian|unknown"):
+        symde.solve(text)
+
+
+def test_a_condition_and_data_settle_two_constants():
+    text = f"-lap(u) = q; q ~ 1; {DISC}; u = b on boundary; b ~ 0; u(0, 0) = 2"
+    sol = symde.solve(text, data={"x": [0.5, 0.6], "y": [0, 0.8], "u": [1.75, 1]}, tol=TOL)
+    assert sol.constants == pytest.approx({"q": 4, "b": 1}, rel=10 * TOL)
+
+
+@pytest.mark.parametrize("source", ["delta(x)", "1 + integral(u on x = 0)"])
+def test_nothing_on_a_periodic_end_is_dropped(source):
+    cell = "x in [0, 2]; periodic x; y in [-1, 1]; (x - 1)^2 + y^2 > 0.1; u = 0 on boundary"
+    with pytest.raises(symde.ProblemError, match=r"end of a (periodic )?range"):
+        symde.solve(f"-lap(u) = {source}", cell)
+
+
+def test_a_reading_may_be_rounded_off_the_side_but_not_lie_outside():
+    text, x = f"lap(u) = 0; {DISC}; u = a*x on boundary; a ~ 1", np.array([0.2, 0.708])
+    sol = symde.solve(text, data={"x": x, "y": x, "u": 2 * x}, tol=TOL)
+    assert sol["a"] == pytest.approx(2, rel=10 * TOL)
+    with pytest.raises(symde.ProblemError, match="outside its region"):
+        symde.solve(text, data={"x": 1.3 * x, "y": 1.3 * x, "u": 2.6 * x})

@@ -88,6 +88,8 @@ def _pinned(problem: Problem, scalars: list[Relation]) -> list[str]:
     ]
     names = sorted((min(own) for own in subjects if len(own) == 1), key=lambda name: name in levels)
     names = names[: max(len(scalars) - constants, 0)]
+    if problem.measurements and not levels.isdisjoint(names):
+        raise UnfitError("Fitted patches settle constants by data or by conditions, but not both.")
     if len({*names}) != len(scalars) - constants:
         raise UnfitError("Fitted patches need one condition on a number for each unknown constant.")
     return names

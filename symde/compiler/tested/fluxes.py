@@ -8,6 +8,7 @@ import sympy
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.interfaces.jumps import SWITCHES
+from symde.compiler.tested.places import KINKS
 from symde.language.nodes import Given, Value, find
 from symde.language.slopes import slope
 from symde.problem.model import carry_out
@@ -24,8 +25,27 @@ def lowered(value: Value, axis: int) -> Value:
     return value.of(value.name, value.point, [n - (i == axis) for i, n in enumerate(value.orders)])
 
 
+def jumps(expression: sympy.Basic) -> bool:
+    """So does a kink that is differentiated, or that divides, as in x/abs(x)."""
+    inner = [own.expr for own in find(expression, sympy.Derivative)]
+    for power in find(expression, sympy.Pow):
+        if not (power.exp.is_nonnegative or power.base.is_positive or power.has(Value)):
+            inner.append(power.base)
+    return bool(find(expression, *SWITCHES) or find(sympy.Tuple(*inner), *KINKS))
+
+
 def may_jump(expression: sympy.Basic) -> bool:
-    return bool(find(expression, *SWITCHES, Given))
+    return jumps(expression) or bool(find(expression, Given))
+
+
+def differentiated(expression: sympy.Basic) -> sympy.Tuple:
+    """The operands of all derivatives, each as it stands before its last one."""
+    return sympy.Tuple(*map(_operand, find(expression, sympy.Derivative)))
+
+
+def _operand(node: sympy.Derivative) -> sympy.Expr:
+    *inner, _ = node.variables
+    return sympy.Derivative(node.expr, *inner, evaluate=False) if inner else node.expr
 
 
 @dataclass(frozen=True)
@@ -52,9 +72,7 @@ class Splitter:
             return self.as_written(expression)
         except UnfitError:
             # In k*u_xx it is u_x that is continuous where k jumps, so k is no part of the flux.
-            if find(expression, sympy.Derivative) and any(
-                may_jump(own.expr) for own in find(expression, sympy.Derivative)
-            ):
+            if may_jump(differentiated(expression)):
                 raise
             return self.by_slopes(regular(expression))
 
@@ -84,11 +102,9 @@ class Splitter:
             axes = [axis for axis, count in enumerate(node.orders) if count]
             return self._fluxes({axis: lowered(node, axis) / len(axes) for axis in axes})
         if isinstance(node, sympy.Derivative):
-            *inner, last = node.variables
-            if inner and may_jump(node.expr) and find(node.expr, *SWITCHES):
+            if jumps(differentiated(flux := _operand(node))):
                 raise UnfitError("Fitted patches cannot take the second derivative of a jump.")
-            flux = sympy.Derivative(node.expr, *inner, evaluate=False) if inner else node.expr
-            return self._fluxes({self.symbols.index(last): regular(flux)})
+            return self._fluxes({self.symbols.index(node.variables[-1]): regular(flux)})
         if node.is_Mul and len(inner := [own for own in node.args if self._has_flux(own)]) == 1:
             factor = regular(sympy.Mul(*(own for own in node.args if own is not inner[0])))
             if not order(factor) and not may_jump(factor):
@@ -107,7 +123,7 @@ class Splitter:
         derivatives = find(node, sympy.Derivative)
         return (
             any(sum(v.orders) > (v.name not in self.pressures) for v in find(node, Value))
-            or any(find(own.expr, *SWITCHES) for own in derivatives)
+            or jumps(differentiated(node))
             or any(
                 order(own) > 1 or any(v.name in self.pressures for v in find(own, Value))
                 for own in derivatives

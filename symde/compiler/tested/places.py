@@ -45,6 +45,10 @@ class Places:
     def is_side(self, level: sympy.Expr) -> bool:
         return _unsigned(level) in self._sides
 
+    def is_seam(self, level: sympy.Expr) -> bool:
+        periodic = (own for own in self.problem.variables if own.periodic)
+        return _unsigned(level) in (v.symbol - end for v in periodic for end in (v.low, v.high))
+
     def split(self, level: sympy.Expr) -> int:
         level = _unsigned(level)
         return self.splits.setdefault(level, self.surfaces.setdefault(level, len(self.surfaces)))

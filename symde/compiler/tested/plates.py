@@ -6,7 +6,7 @@ import sympy
 
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.jumps import SWITCHES
-from symde.compiler.tested.fluxes import order
+from symde.compiler.tested.fluxes import differentiated, jumps, order
 from symde.language.nodes import Value, find
 from symde.problem.model import Problem, Relation, Unknown
 
@@ -45,9 +45,7 @@ def mixed(problem: Problem) -> tuple[Problem, dict[Relation, str]]:
 
 
 def _jumps(equation: Relation) -> bool:
-    return any(
-        find(own, *SWITCHES) for own in find(equation.left - equation.right, sympy.Derivative)
-    )
+    return jumps(differentiated(equation.left - equation.right))
 
 
 def _laplacian(unknown: Unknown, problem: Problem) -> sympy.Expr | None:

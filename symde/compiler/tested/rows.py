@@ -30,6 +30,8 @@ class RowWriter:
         where: sympy.Basic = sympy.true,
         level: sympy.Expr | None = None,
     ) -> Rows:
+        if level is not None and self.places.is_seam(level):
+            raise UnfitError("Nothing can stand on the end of a periodic range here. Shift it.")
         source, surface = self.source, None if level is None else self.places.surface(level)
         function = Function(source, local=True, further=() if level is None else self.normal)
         for output in outputs:

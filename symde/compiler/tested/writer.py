@@ -10,7 +10,15 @@ import sympy
 from symde.compiler.form import Condition, Form, Law, Load, UnfitError
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.tested.constants import localised
-from symde.compiler.tested.fluxes import Balance, Splitter, loads, may_jump, order
+from symde.compiler.tested.fluxes import (
+    Balance,
+    Splitter,
+    differentiated,
+    jumps,
+    loads,
+    may_jump,
+    order,
+)
 from symde.compiler.tested.pairing import paired
 from symde.compiler.tested.rows import RowWriter, with_mesh_normal
 from symde.errors import ProblemError, Span
@@ -91,7 +99,7 @@ class FormWriter:
         is_plain = (
             len(names) == len(self.problem.unknowns) == len(equations) and not self.local.scalars
         )
-        is_smooth = not any(may_jump(own) for own in find(written, sympy.Derivative))
+        is_smooth = not may_jump(differentiated(written))
         if (
             not (is_plain and is_smooth)
             or written.has(sympy.DiracDelta)
@@ -126,6 +134,10 @@ class FormWriter:
             with _placed(equation.span):
                 self.places.follow(sympy.Tuple(written, equation.where))
                 is_shared = tests.count(name) > 1 and order(written) == 2
+                if is_shared and jumps(differentiated(written)):
+                    raise UnfitError(
+                        f"Write the equations of {name} as one, with where(...) inside."
+                    )
                 # Across the parts of one unknown it is the slope that is continuous, not a flux.
                 balance = splitter.by_slopes(regular(written)) if is_shared else splitter(written)
             if loads(equation.left - equation.right) and balance != splitter.as_written(written):
@@ -176,6 +188,9 @@ class FormWriter:
             fields = tuple(self.fields[name])
             labels = [str(equation.span)] * len(fields)
             for factor, levels in loads(equation.left - equation.right):
+                if sympy.Tuple(*levels).has(Value):
+                    message = "The place of a load cannot be unknown. Write a narrow Gaussian."
+                    raise UnfitError(message, equation.span)
                 slopes = sympy.Matrix(levels).jacobian(self.symbols)
                 for level in levels:
                     self.places.split(level)

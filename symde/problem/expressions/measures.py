@@ -123,8 +123,14 @@ def _integral(
         raise Refusal("An integral along an edge of a region is not supported.")
     if across and not piece.normal and value.has(*domain.normals.values()):
         piece = piece._replace(normal=domain.face_normal(across))
-    if not across and piece.level is None and calculus.may_lose_jump(value, domain.spatial):
-        raise Refusal("Under an integral, the derivative of a step needs heaviside, not where.")
+    is_whole = not across and piece.level is None
+    if is_whole and (
+        calculus.may_lose_jump(value, domain.spatial) or carry_out(value).has(sympy.DiracDelta)
+    ):
+        raise Refusal(
+            "An integral over a region takes no delta, and no derivative of a step. "
+            "Integrate along its line, as in:  integral(u on x = 0)"
+        )
     times = {x: at for x, at in piece.fixed.items() if x not in across}
 
     def placed(expression: sympy.Basic) -> sympy.Basic:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symde.errors import ConvergenceError
+from symde.errors import ConvergenceError, ProblemError
 from symde.meshing import simplex
 from symde.meshing.simplex import Array, Indices
 from symde.training.findings import cannot_determine, correlations, poor_fit
@@ -82,7 +82,12 @@ class Fits(Plain):
         width = max(own.shape[1] for own in space.index)
         for term in self.program.terms:
             points, field = np.array(term.place.points), term.probes[0].field  # type: ignore[union-attr]
-            roots, places, _ = locator.roots(points[:, :-1], space.parts.present[:, field])
+            roots, places, is_outside = locator.roots(points[:, :-1], space.parts.present[:, field])
+            # A point that is only just outside, as rounding puts it, keeps its place there.
+            if (is_far := is_outside & (places.min(axis=1) > 0)).any():
+                place = ", ".join(f"{x:g}" for x in points[is_far][0, :-1])
+                name = self.program.fields[field].unknown
+                raise ProblemError(f"The reading of {name} at ({place}) lies outside its region.")
             cells = locator.leaves(roots, places)
             places = (places[:, None] @ locator.to_leaf[cells])[:, 0]
             features = simplex.values(space.degrees[field], places / places.sum(1, keepdims=True))

@@ -179,7 +179,9 @@ class Outflow:
                 own.mul_(own.abs() > CANCELLED * slope.abs())
         softness = site.frame.height[..., None, None] / (PENALTY * site.space.degree**2)
         values, slopes = torch.where(pressures, values, values * softness), slopes * ~pressures
-        conditions = torch.where(slopes.any(dim=-1, keepdim=True), slopes, values)
+        # A slope that is in none of these fluxes is only data, as that of u is in v = u_n.
+        is_flux = (slopes.abs() @ fluxes.abs().mT).any(dim=-1, keepdim=True)
+        conditions = torch.where(is_flux | ~values.any(dim=-1, keepdim=True), slopes, values)
         lengths = conditions.square().sum(dim=-1, keepdim=True).sqrt()
         units = conditions / lengths
         if count > 1:
@@ -188,7 +190,9 @@ class Outflow:
                 raise UnfitError(f"{self._quoted} do not settle the flux through their side.")
             units = torch.linalg.solve(gram, units)
         shares = fluxes @ (units / lengths).mT
-        if not lengths.all():
+        is_spare = [bool(own.fixes) for own, _ in self.rim.weak for _ in own.rows.labels]
+        is_lost = not all(own or shares[..., row].any() for row, own in enumerate(is_spare))
+        if not lengths.all() or (is_lost and self.is_linear):
             raise UnfitError(f"{self._quoted} does not settle the flux through its side.")
         self.floor = CANCELLED * float(fluxes[..., ~pressures].abs().amax(dim=(-1, -2)).min())
         return {

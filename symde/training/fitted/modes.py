@@ -69,6 +69,7 @@ class Modes(Plain):
     def first(self, system: System) -> Solved:
         start = guessed(State(system.space, system.space.blank()))
         self.guess = Numbers(system.space).value(start.vector)
+        self.least = _usual_size(system, self.guess) * (DIFFERENCE if self.guess else 1)
         self.is_chosen = any(own.guess and own.axes for own in self.program.fields)
         self.pin: tuple[int, np.ndarray] | None = None
         self.mixture: np.ndarray | None = None
@@ -81,14 +82,18 @@ class Modes(Plain):
         """Equations that are not linear in the eigenvalue are linearised ever nearer to it."""
         numbers, vector = Numbers(system.space), start.vector
         for _ in range(MOST_SHIFTS):
+            self.ledger.tick()
             shift = numbers.value(vector) if self.is_chosen else self.guess
-            size = abs(shift) or 1 / system.space.mesh.length**2
+            size = max(abs(shift), self.least)
             solved = self._linearised(system, numbers, vector, shift, size)
             step = numbers.value(solved.state.vector) - shift
-            if abs(step) * _bend(solved, numbers, shift) <= BIAS * self.target * size:
+            bias = abs(step) * _bend(solved, numbers, shift) / max(size, abs(step))
+            if bias > BIAS * self.target:  # A long step could pass the nearest eigenvalue.
+                self.guess = shift + step * min(size / 2 / abs(step), 1)
+            elif abs(step) > 2 * size:  # From so far off, the slope is mostly rounding.
+                self.guess = shift + step
+            else:
                 return solved
-            # A long step could pass the nearest eigenvalue.
-            self.guess = shift + step * min(size / 2 / abs(step), 1)
             if abs(step) < SETTLED * size:
                 return solved
             vector = numbers.at(vector, self.guess)
@@ -98,7 +103,7 @@ class Modes(Plain):
         self, system: System, numbers: Numbers, start: Tensor, shift: complex, size: float
     ) -> Solved:
         space, pattern = system.space, system.pattern
-        shift += DETUNING * size * (1 if self.is_chosen else 1e3)
+        aim, shift = shift, shift + DETUNING * max(size, 1e3 * self.least * (not self.is_chosen))
         base = system.equations.placed(space.blank())
         slopes = system.equations.matrices(numbers.at(base, shift + DIFFERENCE * size))[0]
         matrices = system.equations.matrices(numbers.at(base, shift))[0]
@@ -115,7 +120,8 @@ class Modes(Plain):
         seed = (start if self.is_chosen else noise + 0.3) * pattern.mask
         values, vectors, basis = ritz_pairs(image, numbers.joined(seed), steps)
         eigenvalues, amounts = shift - 1 / values, np.linalg.inv(vectors)[:, 0]
-        found = complex(eigenvalues[np.abs(amounts if self.is_chosen else values).argmax()])
+        best = np.abs(amounts).argmax() if self.is_chosen else np.abs(eigenvalues - aim).argmin()
+        found = complex(eigenvalues[best])
         if abs(found.imag) > SETTLED * size and not numbers.is_complex:
             raise ConvergenceError("The eigenvalue that is nearest the guess is not real.")
         moved, distances = abs(found - numbers.value(start)), np.abs(eigenvalues - found)
@@ -167,6 +173,17 @@ class Modes(Plain):
                 "No multiple of the mode that is nearest the guess meets its normalisation."
             )
         return State(space, found)
+
+
+def _usual_size(system: System, guess: complex) -> float:
+    """Roughly that of the lowest eigenvalues, in whatever units: far below those of a patch."""
+    numbers, base = Numbers(system.space), system.equations.placed(system.space.blank())
+    matrices = system.equations.matrices(numbers.at(base, guess))[0]
+    for step in (abs(guess) or 1 / system.space.mesh.length**2) * 1e6 ** np.arange(8):
+        other = system.equations.matrices(numbers.at(base, guess + step))[0]
+        if (change := float((other - matrices).abs().max() / matrices.abs().max())) > 1e-10:
+            return 1e-4 * step / change
+    raise ConvergenceError("The equations hardly depend on the eigenvalue.")
 
 
 def _bend(solved: Solved, numbers: Numbers, shift: complex) -> float:
