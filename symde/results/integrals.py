@@ -22,6 +22,7 @@ from symde.problem.model import Problem
 from symde.training.fit import Fit
 from symde.training.fitted import frames
 from symde.training.fitted.frames import Frame, Rule
+from symde.training.threads import quiet_blas
 
 # A facet lies on a level if that is this much smaller there than in the middle of its patch.
 ON_LEVEL = 1e-4
@@ -82,6 +83,7 @@ class Integral:
             )
         )
 
+    @quiet_blas()
     def __call__(self, points: Tensor) -> Tensor:
         """Its parts (point, real and imaginary) for the other variables of some points."""
         rows, inverse = torch.arange(len(points), device="cpu"), slice(None)

@@ -122,3 +122,9 @@ def test_an_inclusion_in_an_elastic_solid_cuts_both_displacements_on_both_axes()
 def test_loads_without_a_meaning_or_a_method_are_refused(text, words):
     with pytest.raises(symde.ProblemError, match=words):
         symde.compile(text, given=given_for(text))
+
+
+@pytest.mark.parametrize("step", ["x/abs(x)", "(2*x - 0.6)/abs(x - 0.3)/2"])
+def test_a_quotient_by_a_kink_has_a_load_for_its_slope(step):
+    sol = symde.solve(f"y' = diff({step}, x); y(-1) = 1; x in [-1, 1]")
+    assert sol(0.5) == pytest.approx(3)

@@ -71,6 +71,8 @@ def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.E
                 raise Refusal("To differentiate this integral, split it at its kernel's step.")
     if isinstance(expression, Applied) and not _hides_chain(expression):
         return reduce(slope, by, expression)
+    if any(1 / own in find(expression, sympy.Pow) for own in find(expression, sympy.Abs)):
+        expression = expression.replace(sympy.Mul, _with_signs)
     if by and expression.has(Value, *BREAKING):
         check_size(expression)
         return sympy.Derivative(expression, *by, evaluate=False)
@@ -78,6 +80,19 @@ def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.E
         expression = slope(expression, symbol)
         check_size(expression)
     return expression
+
+
+def _with_signs(*factors: sympy.Expr) -> sympy.Expr:
+    """A product with x/abs(x) as sign(x), which shows its jump."""
+    product = sympy.Mul(*factors)
+    for base, exponent in (own.as_base_exp() for own in factors):
+        if isinstance(base, sympy.Abs) and exponent == -1 and not product.has(Value):
+            rest, (inner,) = product * base, base.args
+            if inner.is_real and sympy.denom(own := sympy.cancel(rest / inner)) == sympy.denom(
+                rest
+            ):
+                return own * sympy.sign(inner)
+    return product
 
 
 def may_lose_jump(expression: sympy.Expr, symbols: Collection[sympy.Symbol]) -> bool:

@@ -31,6 +31,7 @@ from symde.training.limits import TooLargeError
 from symde.training.loop import Ledger
 from symde.training.progress import log
 from symde.training.targets import PASSABLE
+from symde.training.threads import quiet_blas
 from symde.training.warm import Start
 
 # By dimension: the largest first patch, against the domain.
@@ -66,6 +67,7 @@ class Checked:
     doubt: str | None = None
 
 
+@quiet_blas()
 def train_fitted(
     program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
 ) -> Fit:
