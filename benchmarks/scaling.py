@@ -60,7 +60,7 @@ CASES = {
     "span": [Case(f"L = {size}", f"{WAVE}; L = {size}", 1e-8) for size in (3, 30)],
     "patches": [Case(f"L = {size}", f"{SQUARE}; L = {size}", 1e-8) for size in (8, 41)],
     "holes": [_plate(10, 10), _plate(40, 25)],
-    "solid": [Case(f"tol = {tol:.0e}", POROUS_CUBE.text, tol) for tol in (1e-4, 3e-7)],
+    "solid": [Case(f"tol = {tol:.0e}", POROUS_CUBE.text, tol) for tol in (1e-4, 1e-7)],
 }
 
 
