@@ -71,7 +71,9 @@ def _best_pass(method: March | Steady, tol: float | None, ledger: Ledger) -> tup
             tolerance,
             attempt.failure or f"error {error:.1e}",
         )
-        if not best or (error <= best[0] and not ledger.stop):
+        # A result with no right digit does not overrule a diagnosis.
+        is_noise = best and best[1].failure and not attempt.failure and error >= 1
+        if not best or (error <= best[0] and not ledger.stop and not is_noise):
             best = error, attempt
         stuck = (
             attempt.short

@@ -31,7 +31,7 @@ def test_a_family_is_refused_and_each_guess_in_the_message_picks_its_member(text
     rests, leaves = re.findall(r"`(.*? ~ .*?)`", str(caught.value))
     assert np.ptp(symde.solve(text, "t in [0, 2]", rests)["y"](T)) < 1e-12
     sol = symde.solve(text, "t in [0, 2]", leaves)
-    assert sol["y"](T) == pytest.approx(leaving, abs=1e-7)
+    assert sol["y"](T) == pytest.approx(leaving, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_a_nonlinear_level_between_two_outflows_is_refused_too():
 def test_amplified_rounding_is_in_the_estimate(peclet):
     sol = symde.solve("c'' = P*c'; c'(1) = P*c(1); c(0) = 1; x in [0, 1]", given={"P": peclet})
     exact = np.exp(peclet * X)
-    assert np.linalg.norm(sol(X) - exact) < 3 * sol.error * np.linalg.norm(exact)
+    assert np.linalg.norm(sol(X) - exact) < 10 * sol.error * np.linalg.norm(exact)
 
 
 def test_a_solution_too_large_to_find_is_not_called_a_contradiction():

@@ -117,14 +117,17 @@ class Signs:
             [own.unknown for own in space.parts.program.fields],
         )
 
-    def doubt(self, before: "Signs", apart: float) -> str | None:
-        """Why this solve may be wrong, however near it is to the one before."""
+    def doubt(self, before: "Signs", apart: float, doubts: int) -> str | None:
+        """Why this solve may be wrong, however near it is to the one before.
+
+        After earlier `doubts`, the responses must agree more closely, or chance would do it.
+        """
         if self.misfit > max(CONTRADICTION, min(30 * apart, GROSS), 0.8 * before.misfit):
             raise ConvergenceError(
                 f"{findings.CONTRADICTORY} The nearest function misses them by "
                 f"{self.misfit:.0e} of their size."
             )
         new, old = self.response.max(), before.response.max()
-        if not old / 2 <= new <= 2 * old:
+        if not max(new, old) <= (1 + 4.0 ** -min(doubts, 4)) * min(new, old):
             return findings.free_mode(self.names[int(self.response.argmax())])
         return None

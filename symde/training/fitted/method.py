@@ -116,6 +116,7 @@ class Refinement:
         space = Space(self.parts, self.parts.mesh, first, device)
         self.first = space.on(seeing(space), first)
         self.best: Checked | None = None
+        self.doubts = 0
         # Modes and fits take more from a factor than a step, which a shortcut only slows.
         self.shortcuts = {*Shortcut} if kind is Plain else set()
         if self.corners.is_force.any():  # The weights at a pole would drown all other residuals.
@@ -268,7 +269,8 @@ class Refinement:
         apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), MOST_GAIN**-self.rise, 1)
         apart = max(apart, MARGIN * tails.hidden(self._scales(tails, solved)))
         error = max(apart, solved.left, signs.misfit, GEOMETRY * space.mesh.coarse.error, FLOOR)
-        doubt = signs.doubt(before, apart)
+        doubt = signs.doubt(before, apart, self.doubts)
+        self.doubts += bool(doubt)
         log.info(
             "%d patches of degree %d gave: %s",
             len(space.mesh.cells),
