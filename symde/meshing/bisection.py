@@ -154,7 +154,10 @@ class Mesh:
         return marks[self.roots] & self.outer
 
     def halved(self, marked: Mask) -> "Mesh":
-        """Halve marked edges (patch, edge), and the longest of each patch that has one of them."""
+        """Halve marked edges (patch, edge), and the longest of each patch that has one of them.
+
+        Marks by patch alone stand for all of its edges.
+        """
         keys = _keys(np.sort(self.edges, axis=2))
         longest = np.take_along_axis(keys, self.edge_lengths.argmax(axis=1)[:, None], 1)[:, 0]
         chosen = np.unique(keys[marked])

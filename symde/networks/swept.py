@@ -16,6 +16,11 @@ def chebyshev_points(count: int) -> np.ndarray:
     return np.sin(np.pi * (np.arange(count) / (count - 1) - 0.5))
 
 
+def chebyshev_series(count: int) -> np.ndarray:
+    """From the values at those points to Chebyshev weights. Shape: (degree, point)."""
+    return np.linalg.inv(np.polynomial.chebyshev.chebvander(chebyshev_points(count), count - 1))
+
+
 class SweptNetwork(nn.Module):
     """The `members` stand on a grid of `counts` points over the `bounds` of the swept `axes`."""
 
@@ -50,9 +55,8 @@ class SweptNetwork(nn.Module):
         shares = torch.ones_like(points[:, :1])
         for axis, count in zip(self.axes, self.counts, strict=True):
             low, high = self.bounds[axis]
-            table = np.polynomial.chebyshev.chebvander(chebyshev_points(count), count - 1)
             scale = 2 / (high - low)
-            series = np.polynomial.chebyshev.chebder(np.linalg.inv(table), orders[axis], scale)
+            series = np.polynomial.chebyshev.chebder(chebyshev_series(count), orders[axis], scale)
             x = (2 * points[:, axis] - low - high) / (high - low)
             rows = [torch.ones_like(x), x]
             while len(rows) < len(series):

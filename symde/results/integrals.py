@@ -59,10 +59,6 @@ def hidden(expression: sympy.Expr, problem: Problem, fit: Fit) -> Hidden:
     return Hidden(plain, symbols, integrals)
 
 
-def _halved(mesh: Mesh, marked: Mask) -> Mesh:
-    return mesh.halved(marked[:, None].repeat(mesh.edges.shape[1], axis=1))
-
-
 class Integral:
     """On the network's own patches if they resolve it, and else on a mesh that does."""
 
@@ -134,7 +130,7 @@ class Integral:
         for _ in range(HALVINGS):
             if not (marked := self._hiding(mesh, point)).any():
                 break
-            mesh = _halved(mesh, marked)
+            mesh = mesh.halved(marked)
         sums = point.new_zeros(2, 0, 1 + self.integrand.is_complex)
         changed, spent, noise = np.ones(len(mesh.cells), dtype=bool), 0, self._noise(mesh, point)
         while True:
@@ -154,7 +150,7 @@ class Integral:
                     "This integral does not settle: its integrand is too rough, or infinite."
                 )
             marked = gaps > max(allowed / len(gaps) ** 0.5, gaps.max() / 30)
-            finer = _halved(mesh, marked)
+            finer = mesh.halved(marked)
             changed = np.ones(len(finer.cells), dtype=bool)
             changed[: len(mesh.cells)] = (finer.cells[: len(mesh.cells)] != mesh.cells).any(axis=1)
             mesh = finer

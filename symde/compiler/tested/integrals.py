@@ -8,15 +8,12 @@ import sympy
 from symde.compiler.codegen.source import Function, Source
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.distributions import regular
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.tested.peaks import peaks_in
-from symde.compiler.tested.places import KINKS, Places
+from symde.compiler.tested.places import ROUGH, Places
 from symde.compiler.tested.rows import with_mesh_normal
 from symde.errors import ProblemError
 from symde.language.nodes import Distance, Over, Value, find
 from symde.problem.model import Problem
-
-ROUGH = (*SWITCHES, *KINKS)
 
 
 class Integrand:

@@ -20,6 +20,7 @@ from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Problem, Relation
 
 KINKS = (sympy.Abs, sympy.Max, sympy.Min)
+ROUGH = (*SWITCHES, *KINKS)
 # A function of an angle is searched for zeros at so many angles.
 ANGLES = 2000
 
@@ -101,7 +102,7 @@ class Places:
 
 def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
     """Known expressions at whose zeros a node jumps or kinks."""
-    if isinstance(node, Value) or not find(node, *SWITCHES, *KINKS):
+    if isinstance(node, Value) or not find(node, *ROUGH):
         return
     if node.is_Relational and node.has(Marks):
         return

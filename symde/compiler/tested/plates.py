@@ -5,8 +5,8 @@ from dataclasses import replace
 import sympy
 
 from symde.compiler.form import UnfitError
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.tested.fluxes import differentiated, jumps, order
+from symde.compiler.tested.places import ROUGH
 from symde.language.nodes import Value, find
 from symde.problem.model import Problem, Relation, Unknown
 
@@ -49,7 +49,7 @@ def _jumps(equation: Relation) -> bool:
 
 
 def _laplacian(unknown: Unknown, problem: Problem) -> sympy.Expr | None:
-    if unknown.guess is None or find(unknown.guess, *SWITCHES, sympy.Abs, sympy.Max, sympy.Min):
+    if unknown.guess is None or find(unknown.guess, *ROUGH):
         return None
     return sympy.Add(*(unknown.guess.diff(x, 2) for x in problem.spatial))
 

@@ -8,8 +8,7 @@ import sympy
 from scipy.fft import dct
 
 from symde.compiler.codegen.switches import switches
-from symde.compiler.interfaces.jumps import SWITCHES
-from symde.compiler.tested.places import KINKS
+from symde.compiler.tested.places import ROUGH
 from symde.language.functions import substitute
 from symde.language.nodes import Distance, Given, Value, find
 from symde.problem.geometry.numeric import evaluate
@@ -34,7 +33,7 @@ def breaks_within(problem: Problem, ranges: Sequence[tuple[float, float]]) -> bo
     symbols = [problem.variables[axis].symbol for axis in swept(problem)]
     low, high = np.transpose(ranges)
     samples = np.random.default_rng(0).uniform(low, high, (SAMPLES, len(ranges)))
-    for node in find(_text(problem), *SWITCHES, *KINKS):
+    for node in find(_text(problem), *ROUGH):
         for level in switches(node):
             if level.free_symbols <= {*symbols} and not level.has(Value, Given):
                 values = evaluate(level, dict(zip(symbols, samples.T, strict=True)))
@@ -49,7 +48,7 @@ def least_degrees(problem: Problem, bounds: Sequence[tuple[float, float]]) -> li
     points = {x: random.uniform(*own, SAMPLES) for x, own in zip(symbols, bounds, strict=True)}
     kept = np.flatnonzero(evaluate(problem.region, points))[:LINES]
     nodes = find(_text(problem), sympy.Function, sympy.Pow, Given)
-    known = [own for own in nodes if not own.has(Value, Distance, *SWITCHES, *KINKS)]
+    known = [own for own in nodes if not own.has(Value, Distance, *ROUGH)]
     shares, degrees = np.cos(np.linspace(0, np.pi, ALONG)), []
     for axis in swept(problem):
         lines = {x: own[kept].repeat(ALONG) for x, own in points.items()}

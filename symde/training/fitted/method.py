@@ -174,7 +174,7 @@ class Refinement:
             ):
                 break
             space = space.on(
-                space.mesh.halved(np.ones(space.mesh.edges.shape[:2], dtype=bool)), space.degree
+                space.mesh.halved(np.ones(len(space.mesh.cells), dtype=bool)), space.degree
             )
         diagnosis.require_sound(solved)
         return solved

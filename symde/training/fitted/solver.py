@@ -200,11 +200,7 @@ class Galerkin(Newton):
         load = np.zeros(space.size + 1)
         for field in space.form.diffusing:
             rates = np.roll(1 + 0.4 * np.arange(mesh.dimension), field)
-            shape = heights[field] * np.exp(centres @ rates) * space.volumes
-            means = simplex.analysis(mesh.dimension, space.degrees[field])[0]
-            load += np.bincount(
-                space.index[field].ravel(), np.outer(shape, means).ravel(), len(load)
-            )
+            load += space.tested(field, heights[field] * np.exp(centres @ rates))
         return space.tensor(load * self.system.pattern.free)
 
 

@@ -97,6 +97,12 @@ class Space:
         values[-1] = 0
         return self.tensor(values)
 
+    def tested(self, field: int, densities: Array | float) -> Array:
+        """Roughly the vector of a source that is even in each patch, in one field's equation."""
+        means = simplex.analysis(self.mesh.dimension, self.degrees[field])[0]
+        amounts = np.outer(densities * self.volumes, means)
+        return np.bincount(self.index[field].ravel(), amounts.ravel(), self.size + 1).astype(float)
+
     def sizes(self, vector: Tensor) -> Array:
         """A cheap root mean square of each field's unknown."""
         pairs = zip(self.nodal(vector), self.shares.T, strict=True)

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from symde.compiler.form import Feature, Rows
-from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.training.branches import Step, first_solution
 from symde.training.fitted import site as sites
@@ -34,9 +33,7 @@ def seeing(space: Space) -> Mesh:
         marked = np.any([_hiding(space, own) for own in space.form.features], axis=0)
         if not marked.any():
             break
-        space = space.on(
-            space.mesh.halved(marked[:, None].repeat(space.mesh.edges.shape[1], 1)), space.degree
-        )
+        space = space.on(space.mesh.halved(marked), space.degree)
     return space.mesh
 
 
@@ -105,10 +102,7 @@ def _starts(space: Space) -> Iterator[State]:
         for field, own in enumerate(space.index)
     ]
     yield State(space, start.vector + space.packed(lift))
-    load = np.zeros(space.size + 1)
-    for field in space.form.diffusing:
-        means = simplex.analysis(space.mesh.dimension, space.degrees[field])[0]
-        np.add.at(load, space.index[field], np.outer(space.volumes, means))
+    load = np.sum([space.tested(field, 1.0) for field in space.form.diffusing], axis=0)
     dome = plain.inverse.solve(space.tensor(load * system.pattern.free))
     yield State(space, start.vector + dome / dome.abs().max())
 

@@ -11,7 +11,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.networks.fitted import FittedNetwork
-from symde.networks.swept import SweptNetwork, chebyshev_points
+from symde.networks.swept import SweptNetwork, chebyshev_points, chebyshev_series
 from symde.training.adaptation.attempt import Order
 from symde.training.fit import Fit
 from symde.training.fitted.method import train_fitted
@@ -87,9 +87,7 @@ def _tails(members: list[FittedNetwork], counts: list[int]) -> np.ndarray:
     values, tails = values.reshape(*counts, SAMPLES, -1), []
     sizes = np.sqrt(np.mean(values.reshape(prod(counts) * SAMPLES, -1) ** 2, axis=0))
     for axis, count in enumerate(counts):
-        series = np.linalg.inv(
-            np.polynomial.chebyshev.chebvander(chebyshev_points(count), count - 1)
-        )
+        series = chebyshev_series(count)
         last = np.tensordot(series[-2:], values, (1, axis)).reshape(-1, len(sizes))
         # A field that is zero has only rounding, of the size of the others'.
         tails.append(
