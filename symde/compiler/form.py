@@ -1,13 +1,14 @@
 """A steady problem in tested form: each equation is a rest less the divergence of a flux.
 
 Kernels read values and first derivatives at their own point only. An integral, or a value at a
-point, is one more unknown constant, whose equation is a `Load`.
+point, is one more unknown constant, whose equation is a `Load`. A shifted value, or an integral
+along an axis, is one more field: a `Remote`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from symde.compiler.program import Kernel, Probe
+from symde.compiler.program import Integral, Kernel, Probe
 from symde.errors import ProblemError
 from symde.meshing.coarse import Coarse
 
@@ -75,8 +76,18 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Remote:
+    """What some `fields` are: a kernel whose probes read the program's fields anywhere."""
+
+    fields: tuple[int, ...]
+    kernel: Kernel
+    probes: tuple[Probe | Integral, ...]
+    linear: bool
+
+
+@dataclass(frozen=True)
 class Form:
-    """The fields are the program's, and then constants: multipliers, and `stand_ins` for numbers.
+    """The fields are the program's, the `remotes`, multipliers, and `stand_ins` for numbers.
 
     `diffusing` are those with second derivatives, and `pressures` those one degree lower.
     `multipliers` pairs each constant that must come out as zero with the field whose equation it
@@ -100,8 +111,14 @@ class Form:
     shown: int
     # Whether the one law gives plain residuals, whose squares are to be least.
     is_squared: bool
+    remotes: tuple[Remote, ...] = ()
 
     @property
     def linear(self) -> bool:
         pieces: list[Law | Condition | Load] = [*self.laws, *self.conditions, *self.loads]
-        return all(own.rows.linear for own in pieces)
+        return all(own.rows.linear for own in pieces) and all(own.linear for own in self.remotes)
+
+    @property
+    def lawless(self) -> list[int]:
+        """The fields that live everywhere, and that no law tests."""
+        return [*self.constants, *(field for own in self.remotes for field in own.fields)]

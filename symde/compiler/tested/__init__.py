@@ -1,7 +1,8 @@
 """A steady problem in two or three dimensions as a `Form`, for fitted patches.
 
 `lower` first rewrites the problem: `sweeps` fixes its parameters, `boxes` turns nested integrals
-into those of a mesh, and `plates` lowers a fourth order. Then `writer` writes the form. It calls:
+into those of a mesh, `plates` lowers a fourth order, and `remote` makes fields of what is read
+elsewhere. Then `writer` writes the form. It calls:
 
 - `constants`: integrals and values at points as unknown constants;
 - `fluxes`: each equation as a divergence and a rest, and `pairing`: the unknown that tests it;

@@ -14,6 +14,7 @@ from symde.compiler.program import Axis, Program, Sweep
 from symde.compiler.tested.boxes import over_boxes
 from symde.compiler.tested.fluxes import order
 from symde.compiler.tested.plates import mixed
+from symde.compiler.tested.remote import with_remotes
 from symde.compiler.tested.sweeps import at_values, breaks_within, least_degrees, swept
 from symde.compiler.tested.writer import FormWriter
 from symde.language.nodes import Value, find
@@ -29,11 +30,13 @@ def compile_tested(problem: Problem) -> Program:
     _require_steady(problem)
     problem = _with_overs(problem)
     shown, (problem, tests) = len(problem.columns[1]), mixed(problem)
-    _require_second_order(problem)
-    writer = FormWriter(problem)
-    form, layout = writer.form(tests, shown), writer.source.layout
+    local, remotes = with_remotes(problem)
+    tests = dict(zip(local.equations, tests.values(), strict=False))
+    _require_second_order(local)
+    writer = FormWriter(local)
+    form, layout = replace(writer.form(tests, shown), remotes=remotes), writer.source.layout
     pairs = zip(problem.variables, layout.bounds, strict=True)
-    axes = tuple(Axis(variable.name, *bounds) for variable, bounds in pairs)
+    axes = tuple(Axis(variable.name, *bounds, variable.periodic) for variable, bounds in pairs)
     fields = tuple(fields_of(Source(problem), ()))
     terms = tuple(data_term(own, layout, [0.0] * len(axes)) for own in problem.measurements)
     eigenvalue = layout.fields_of[problem.eigenvalue][0] if problem.eigenvalue else None
@@ -101,7 +104,7 @@ def _require_steady(problem: Problem) -> None:
             raise UnfitError("Fitted patches are periodic only in the plane.")
         if not extent.is_number or not isfinite(extent):
             raise UnfitError(f"Fitted patches need {variable.name} to have two known, finite ends.")
-    if any(own.variables not in ((), symbols) for own in problem.unknowns) or problem.exteriors:
+    if any(own.variables not in ((), symbols) for own in problem.unknowns):
         raise UnfitError("Fitted patches take functions of all the variables, and constants.")
     relations = {*problem.equations, *problem.conditions} - {problem.normalisation}
     if problem.eigenvalue and (
@@ -114,8 +117,6 @@ def _require_steady(problem: Problem) -> None:
 def _require_second_order(problem: Problem) -> None:
     for relation in (*problem.equations, *problem.conditions):
         highest = 2 if relation in problem.equations else 1
-        if relation.residual.has(sympy.Integral) or order(relation.residual) > highest:
-            message = (
-                "Fitted patches take local equations of second order, and conditions of first."
-            )
+        if order(relation.residual) > highest:
+            message = "Fitted patches take equations of second order, and conditions of first."
             raise UnfitError(message, relation.span)

@@ -20,6 +20,7 @@ from symde.compiler.tested.fluxes import (
     order,
 )
 from symde.compiler.tested.pairing import paired
+from symde.compiler.tested.remote import MARK
 from symde.compiler.tested.rows import RowWriter, with_mesh_normal
 from symde.errors import ProblemError, Span
 from symde.language.nodes import Over, RealValue, Value, find
@@ -48,7 +49,7 @@ class FormWriter:
     def form(self, chosen: Mapping[Relation, str], shown: int) -> Form:
         """Some equations may have their tests `chosen` already."""
         problem, fields = self.problem, self.fields
-        names = [unknown.name for unknown in problem.unknowns if unknown.variables]
+        names = [own.name for own in problem.unknowns if own.variables and own.name[0] != MARK]
         values = {v for equation in problem.equations for v in find(equation.residual, Value)}
         diffusing = {value.name for value in values if sum(value.orders) == 2}
         if any(value.point not in ((), self.symbols) for value in values):
@@ -96,9 +97,8 @@ class FormWriter:
         """Equations of first order have no flux to pair them by, and are left to least squares."""
         equations = self.problem.equations
         written = sympy.Tuple(*(own.left - own.right for own in equations))
-        is_plain = (
-            len(names) == len(self.problem.unknowns) == len(equations) and not self.local.scalars
-        )
+        unknowns = [own for own in self.problem.unknowns if own.name[0] != MARK]
+        is_plain = len(names) == len(unknowns) == len(equations) and not self.local.scalars
         is_smooth = not may_jump(differentiated(written))
         if (
             not (is_plain and is_smooth)

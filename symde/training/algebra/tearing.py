@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from symde.training.algebra.dissection import Dissection, leaves
+from symde.training.algebra.krylov import least_residual
 from symde.training.algebra.square import Direct, Inverse, Pattern
 
 # The part of a step that may be left. A step is the difference of two solves, so this is far below
@@ -111,21 +112,12 @@ class Iteration:
         return self._condensed(right, lambda own: [self._iterate(own, TOLERANCE)])[0]
 
     def _iterate(self, right: Tensor, tolerance: float) -> Tensor:
-        """Conjugate residuals. They minimise the preconditioned one, which is near the error."""
+        """It minimises the preconditioned residual, which is near the error."""
 
         def precondition(own: Tensor) -> Tensor:
             return self._joined(self.torn.solve(self._torn(own)))
 
-        solution, rest = torch.zeros_like(right), precondition(right)
-        goal, known = tolerance * rest.norm(), list[tuple[Tensor, Tensor]]()
-        for _ in range(MOST_STEPS):
-            if not rest.norm() > goal:
-                return solution + rest
-            direction, image = rest, precondition(self.pattern.skeleton.image(self.matrices, rest))
-            for before, its_image in known:
-                overlap = its_image @ image
-                direction, image = direction - overlap * before, image - overlap * its_image
-            known.append((direction / image.norm(), image / image.norm()))
-            amount = known[-1][1] @ rest
-            solution, rest = solution + amount * known[-1][0], rest - amount * known[-1][1]
-        return solution * torch.nan
+        def apply(own: Tensor) -> Tensor:
+            return precondition(self.pattern.skeleton.image(self.matrices, own))
+
+        return least_residual(apply, precondition(right), tolerance, MOST_STEPS)

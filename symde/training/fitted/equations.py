@@ -24,6 +24,7 @@ from symde.training.fitted.integrands import (
     slopes_of,
 )
 from symde.training.fitted.parts import Rim
+from symde.training.fitted.remote import Remotes
 from symde.training.fitted.site import Key, Site
 from symde.training.fitted.space import Space
 
@@ -36,6 +37,8 @@ class Equations:
         self.linear, (self.fixed, self.values) = self.form.linear, given_values(space)
         self.free = np.ones(space.size + 1, dtype=bool)
         self.free[[*map(space.entry, held), -1]] = self.free[self.fixed] = False
+        self.remotes = Remotes(space)
+        self.free[self.remotes.entries] = False
         # One more point than the linear terms need keeps products and curved maps from aliasing.
         self.count = space.degree + 1 + (space.mesh.dimension == 2)
         self._sites: dict[bytes, list[Site]] = {}
@@ -44,6 +47,7 @@ class Equations:
         """The vector with the values that conditions give, and those of its integrals."""
         space = self.space
         vector = vector.index_copy(0, space.tensor(self.fixed), space.tensor(self.values))
+        vector = self.remotes.filled(vector)
         if entries := list(map(space.entry, self.form.stand_ins)):
             totals = space.blank()
             for own in self.added:
@@ -157,7 +161,7 @@ class Equations:
 
     def residual(self, vector: Tensor, more: Sequence[Integrand] = ()) -> Tensor:
         """On all entries. On those that conditions fix, it is the reaction."""
-        total = self.space.blank()
+        total, vector = self.space.blank(), self.remotes.filled(vector)
         for integrand in (*self.integrands, *more):
             integrand.site.test(integrand(integrand.site.read(vector, integrand.keys)), total)
         return total
@@ -177,7 +181,7 @@ class Equations:
         self, vector: Tensor, more: Sequence[Integrand] = (), dtype: torch.dtype = torch.float64
     ) -> tuple[Tensor, Array]:
         """The residual's slopes (patch, row, column), and their usual sizes (field, field)."""
-        space, entries = self.space, self.patches[0]
+        space, entries, vector = self.space, self.patches[0], self.remotes.filled(vector)
         total = vector.new_zeros(*entries.shape, entries.shape[1], dtype=dtype)
         usual, start = np.zeros((self.form.count,) * 2), len(space.mesh.cells)
         for integrand in (*self.integrands, *more):

@@ -105,9 +105,11 @@ class Fits(Plain):
     def _changes(self, solved: Solved) -> Array:
         """How the solution follows each constant. Shape: (constant, entry)."""
         space, pattern = solved.state.space, solved.system.pattern
+        vector = (remotes := solved.system.equations.remotes).filled(solved.state.vector)
         changes = space.zeros(len(self.constants), space.size + 1)
         for change, constant in zip(changes, self.constants, strict=True):
             change[space.entry(constant)] = 1
+            change.copy_(remotes.followed(vector, change))
             change -= solved.inverse.solve(pattern.image(solved.matrices, change) * pattern.mask)
         return changes.numpy(force=True)
 

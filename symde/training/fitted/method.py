@@ -130,7 +130,7 @@ class Refinement:
     def _refuse_hinged_corners(self) -> None:
         """At a re-entrant corner, giving the Laplacian leads to a solution of infinite energy."""
         parts, sharp = self.parts, self.corners.ends[self.corners.is_sharp]
-        laplacians = {*range(parts.form.shown, parts.form.count)} - {*parts.form.constants}
+        laplacians = {*range(parts.form.shown, len(self.program.fields))}
         for condition, marks in zip(parts.form.conditions, parts.held, strict=True):
             is_hinged = any(probe.field in laplacians for probe in condition.rows.probes)
             if is_hinged and np.isin(sharp, parts.mesh.facets[marks]).any():

@@ -108,7 +108,7 @@ class Modes(Plain):
         slopes = system.equations.matrices(numbers.at(base, shift + DIFFERENCE * size))[0]
         matrices = system.equations.matrices(numbers.at(base, shift))[0]
         slopes.sub_(matrices).div_(DIFFERENCE * size)
-        inverse = pattern.invert(matrices, may_be_positive=False)
+        inverse = system.inverse(matrices, numbers.at(base, shift), may_be_positive=False)
         steps = FOLLOWING if self.is_chosen and self.mixture is not None else SEARCHING
         self.ledger.work += 1.5 * system.factorisation_work + steps * system.evaluation_work / 2
 
@@ -118,6 +118,7 @@ class Modes(Plain):
 
         noise = torch.arange(space.size + 1, device=space.device).double().square().mul(1.3).sin()
         seed = (start if self.is_chosen else noise + 0.3) * pattern.mask
+        seed = system.equations.remotes.followed(base, seed)
         values, vectors, basis = ritz_pairs(image, numbers.joined(seed), steps)
         eigenvalues, amounts = shift - 1 / values, np.linalg.inv(vectors)[:, 0]
         best = np.abs(amounts).argmax() if self.is_chosen else np.abs(eigenvalues - aim).argmin()

@@ -57,7 +57,7 @@ class Parts:
         self._keys, self._order, self._marks = keys.ravel()[order], order, marks
         self.cells = [self.within(law.rows) for law in self.form.laws]
         self.present = np.zeros((len(mesh.cells), self.form.count), dtype=bool)
-        self.present[:, list(self.form.constants)] = True
+        self.present[:, self.form.lawless] = True
         for law, cells in zip(self.form.laws, self.cells, strict=True):
             self.present[np.ix_(cells, np.array(law.tests))] = True
         if not self.present.any(axis=0).all():
@@ -81,7 +81,7 @@ class Parts:
         """Those on which some rows hold, from both sides."""
         assert rows.surface is not None
         cells, facets = np.nonzero(marks := self.on(rows.surface))
-        fields = [p.field for p in rows.probes if p.field not in self.form.constants]
+        fields = [p.field for p in rows.probes if p.field not in self.form.lawless]
         here, there = self.present[cells][:, fields], self.beyond[cells, facets][:, fields]
         kept = (here | there).all(axis=1) & (_known(rows.mask, self.middles[cells, facets]) > 0)
         is_end = (here != there).any(axis=1) | (self.across[cells, facets] < 0)
@@ -119,9 +119,9 @@ class Parts:
     @cached_property
     def rims(self) -> list[Rim]:
         form, present = self.form, self.present.copy()
-        present[:, list(form.constants)] = False
+        present[:, form.lawless] = False
         here, there = present[:, None] & ~self.beyond, self.beyond & ~present[:, None]
-        there[..., list(form.constants)] = False
+        there[..., form.lawless] = False
         # Where fields end on both sides, the side of the first of them speaks for both.
         cells, facets = np.nonzero(
             here.any(axis=2) & (~there.any(axis=2) | (here.argmax(axis=2) < there.argmax(axis=2)))

@@ -42,7 +42,8 @@ class System:
 
     def __init__(self, equations: Equations, shortcuts: set[Shortcut] | None = None) -> None:
         self.equations, self.space = equations, equations.space
-        self.shortcuts = shortcuts if shortcuts and self._numbers > LARGE else set()
+        is_large = self._numbers > LARGE and not self.space.form.remotes
+        self.shortcuts = shortcuts if shortcuts and is_large else set()
         self.pattern = self._pattern()
 
     def _pattern(self) -> Pattern:
@@ -66,6 +67,11 @@ class System:
     def dtype(self) -> torch.dtype:
         return torch.float32 if Shortcut.ROUNDING in self.shortcuts else torch.float64
 
+    def inverse(self, matrices: Tensor, vector: Tensor, may_be_positive: bool) -> Inverse:
+        """That of the slopes at a vector, whose local part the matrices are."""
+        local = self.pattern.invert(matrices, may_be_positive)
+        return self.equations.remotes.coupled(local, self.pattern, matrices, vector)
+
     def give_up(self, is_rough: bool) -> bool:
         """Drop the shortcut that has failed, and say whether there was one."""
         failed = Shortcut.ROUNDING if is_rough else Shortcut.TEARING
@@ -87,7 +93,8 @@ class System:
     @property
     def evaluation_work(self) -> float:
         values = self._points * len(self.space.form.diffusing)
-        return 2e-3 + 6e-8 * values + 4e-11 * self.dtype.itemsize * self.pattern.passes
+        work = 2e-3 + 6e-8 * values + 4e-11 * self.dtype.itemsize * self.pattern.passes
+        return work + self.equations.remotes.work
 
     @property
     def factorisation_work(self) -> float:
@@ -163,7 +170,7 @@ class Galerkin(Newton):
         if hasattr(self, "inverse"):  # The old ones would double the memory.
             del self.inverse, self.matrices
         self.matrices, usual = system.equations.matrices(vector, self.more, system.dtype)
-        self.inverse = system.pattern.invert(self.matrices, not space.form.pressures)
+        self.inverse = system.inverse(self.matrices, vector, not space.form.pressures)
         step = self._step(vector)
         sizes = np.fmax(space.sizes(vector), space.sizes(vector - step))
         self.heights = usual @ sizes
