@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from symde.compiler.program import Integral, Kernel, Probe
 from symde.errors import ProblemError
 from symde.meshing.coarse import Coarse
+from symde.networks.far import Stretch
 
 
 class UnfitError(ProblemError):
@@ -86,8 +87,17 @@ class Remote:
 
 
 @dataclass(frozen=True)
+class Slope:
+    """A field that stands for the slope of another along an axis, times that axis's length."""
+
+    field: int
+    parent: int
+    axis: int
+
+
+@dataclass(frozen=True)
 class Form:
-    """The fields are the program's, the `remotes`, multipliers, and `stand_ins` for numbers.
+    """The fields are the program's, the `remotes`, `slopes`, multipliers, and `stand_ins`.
 
     `diffusing` are those with second derivatives, and `pressures` those one degree lower.
     `multipliers` pairs each constant that must come out as zero with the field whose equation it
@@ -109,9 +119,18 @@ class Form:
     mesh: Callable[[float], Coarse]
     # How many fields are the user's. The program's others are the Laplacians of fourth orders.
     shown: int
-    # Whether the one law gives plain residuals, whose squares are to be least.
+    # Whether the laws give plain residuals, whose squares are to be least. The loads are then
+    # constraints, and `multipliers` pairs that of each stand-in with it.
     is_squared: bool
     remotes: tuple[Remote, ...] = ()
+    slopes: tuple[Slope, ...] = ()
+    # For least squares: the unit of length along each axis.
+    lengths: tuple[float, ...] = ()
+    # The functions that have no equation, and are left to the data.
+    fitted: tuple[int, ...] = ()
+    # On infinite ranges: how the coordinates are drawn in, and what is assumed at infinity.
+    stretch: Stretch | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def linear(self) -> bool:
@@ -121,4 +140,5 @@ class Form:
     @property
     def lawless(self) -> list[int]:
         """The fields that live everywhere, and that no law tests."""
-        return [*self.constants, *(field for own in self.remotes for field in own.fields)]
+        remote = (field for own in self.remotes for field in own.fields)
+        return [*self.constants, *self.fitted, *remote]

@@ -9,10 +9,19 @@ from torch import Tensor, nn
 
 from symde.errors import ProblemError
 from symde.files.container import Contents, floats
-from symde.files.fitted import pack_fitted, pack_swept, unpack_fitted, unpack_swept
+from symde.files.fitted import (
+    pack_far,
+    pack_fitted,
+    pack_swept,
+    unpack_far,
+    unpack_fitted,
+    unpack_swept,
+)
 from symde.networks.chain import ChainNetwork
+from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedNetwork
 from symde.networks.mlp import ACTIVATIONS, MLP, Activation
+from symde.networks.narrow import NarrowNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.swept import SweptNetwork
 
@@ -34,8 +43,11 @@ def pack_network(network: nn.Module, bounds: Bounds) -> Contents:
                 "edge_counts": lengths.view(len(network.grids), -1),
             },
         )
-    if type(network) is FittedNetwork:
+    if type(network) in (FittedNetwork, NarrowNetwork):
+        assert isinstance(network, FittedNetwork)
         return pack_fitted(network)
+    if type(network) is FarNetwork:
+        return pack_far(network)
     if type(network) is SweptNetwork:
         return pack_swept(network)
     if type(network) is ChainNetwork:
@@ -74,6 +86,8 @@ def unpack_network(
         return PatchNetwork(grids, header["slab_axis"], weights).to(weights.dtype)
     if kind == "fitted":
         return unpack_fitted(tensors, len(bounds), fields)
+    if kind == "far":
+        return unpack_far(tensors, len(bounds), fields)
     if kind == "swept":
         return unpack_swept(contents, bounds, fields)
     if kind == "chain":

@@ -19,6 +19,7 @@ from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array
 from symde.networks.fitted import FittedNetwork
 from symde.problem.model import Problem
+from symde.results.around import around
 from symde.training.fit import Fit
 from symde.training.fitted import frames
 from symde.training.fitted.frames import Frame, Rule
@@ -65,11 +66,12 @@ class Integral:
     def __init__(self, node: Over, problem: Problem, fit: Fit) -> None:
         self.inner = hidden(node.integrand, problem, fit)
         plain = Over(node.variables, self.inner.expression, node.level, node.where)
-        self.integrand = integrand = Integrand(problem, plain, self.inner.symbols)
+        self.integrand = integrand = Integrand(around(problem, plain), plain, self.inner.symbols)
         self.network, self.tolerance = fit.network, max(fit.error, FINEST)
         self.others = [i for i, v in enumerate(problem.variables) if v.symbol in node.free_symbols]
         self.is_own = (
             isinstance(fit.network, FittedNetwork)
+            and fit.network.mesh.dimension == len(integrand.axes)
             and integrand.is_aligned
             and integrand.is_smooth
             and (len(integrand.parts) < 2 or not integrand.level)

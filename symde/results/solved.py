@@ -16,8 +16,11 @@ from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout
 from symde.compiler.program import Probe
 from symde.compiler.tested.boxes import over_boxes
+from symde.errors import ProblemError
 from symde.language.nodes import Over, find
+from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedNetwork
+from symde.networks.narrow import NarrowNetwork
 from symde.networks.patches import PatchNetwork, Pointwise
 from symde.networks.swept import SweptNetwork
 from symde.problem.model import Problem
@@ -28,6 +31,7 @@ from symde.results.places import Place, places
 from symde.results.sampling import Bounds
 from symde.results.window import window
 from symde.training.fit import Fit
+from symde.training.fitted.space import node_points
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,26 @@ class Reading:
         return [self.function(points)]
 
 
+def _narrowed(problem: Problem, fit: Fit) -> Fit:
+    """Fitted patches end with the region, and a function of fewer variables does not."""
+    layout, network = Layout(problem), fit.network
+    axes = {
+        field: own
+        for name, own in layout.axes_of.items()
+        for field in layout.fields_of[name]
+        if 0 < len(own) < len(layout.axis)
+    }
+    if not (axes and type(network) is FittedNetwork):
+        return fit
+    nodes = node_points(network.mesh, network.degree)
+    return replace(fit, network=NarrowNetwork(network, axes, nodes))
+
+
 class Solved:
     """`functions` names the unknowns that have variables, and `constants` holds the others."""
 
     def __init__(self, problem: Problem, fit: Fit) -> None:
+        fit = _narrowed(problem, fit)
         self.problem, self.fit = problem, fit
         self.names = [variable.name for variable in problem.variables]
         self.functions = [unknown.name for unknown in problem.unknowns if unknown.variables]
@@ -92,6 +112,9 @@ class Solved:
         curves = (own for own in find(expression, *SWITCHES) if len(own.free_symbols) > 1)
         if isinstance(self.fit.network, FittedNetwork | SweptNetwork) or any(True for _ in curves):
             expression = over_boxes(self._settled, expression)
+        limits = (at for own in find(expression, sympy.Integral) for at in own.limits[0])
+        if isinstance(self.fit.network, FarNetwork) and any(at.is_infinite for at in limits):
+            raise ProblemError("Beside a region, an integral along an axis needs finite limits.")
         if find(expression, Over):
             return self._with_integrals(expression)
         compiled = compile_expression(self._settled, expression)

@@ -1,7 +1,7 @@
 """Which network solves a problem when the user names none."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
 
 import torch
@@ -28,53 +28,82 @@ def train_default(
     start: Start | None = None,
 ) -> Fit:
     """A program's rival takes over where its own space turns out not to suit the problem."""
+    return _Trainer(tol, device, ledger, start).train(program)
 
-    def train(own: Program) -> Fit:
-        if own.form:
+
+@dataclass(frozen=True)
+class _Trainer:
+    tol: float | None
+    device: torch.device
+    ledger: Ledger
+    start: Start | None
+
+    def train(self, program: Program) -> Fit:
+        if not program.rival:
+            return self._alone(program)
+        if not program.form:
+            return self._grid_first(program)
+        try:
+            return self._alone(program)
+        except StalledError as fault:
+            if (found := self._rival(program)) and self._passes(found):
+                return found
+            raise ConvergenceError(str(fault)) from None
+        except (UnfitError, MeshingError) as fault:
+            return self._instead(program, fault)
+
+    def _alone(self, program: Program) -> Fit:
+        settings = self.tol, self.device, self.ledger
+        if program.form:
+            from symde.training.fitted.far import train_far
             from symde.training.fitted.method import train_fitted
             from symde.training.fitted.sweeps import train_swept
 
-            return (train_swept if own.sweep else train_fitted)(own, tol, device, ledger, start)
-        if needs_chain(own):
-            return Deep(own, tol, device, ledger).train(start)
-        return train_patches(own, tol, device, ledger, start)
+            method = train_far if program.form.stretch else train_fitted
+            return (train_swept if program.sweep else method)(program, *settings, self.start)
+        if needs_chain(program):
+            return Deep(program, *settings).train(self.start)
+        return train_patches(program, *settings, self.start)
 
-    if not program.rival:
-        return train(program)
-    if program.form:
+    def _instead(self, program: Program, fault: ProblemError) -> Fit:
+        """The rival's fit, for a form that could not be set up. If that fails too, both say why."""
+        assert program.form
+        assert program.rival
+        if isinstance(fault, MeshingError) and program.form.splits:
+            raise fault  # A layer that is too thin to mesh would slip between a grid's points.
         try:
-            return train(program)
-        except StalledError as fault:
-            with suppress(ProblemError, ConvergenceError):
-                if _error(found := train(program.rival())) <= (tol or PASSABLE):
-                    return found
-            raise ConvergenceError(str(fault)) from None
-        except (UnfitError, MeshingError) as fault:
-            if isinstance(fault, MeshingError) and program.form.splits:
-                raise  # A layer that is too thin to mesh would slip between a grid's points.
-            log.info("Changing to a grid: %s", fault)
-            try:
-                grid = program.rival()
-            except ProblemError:
-                raise fault from None
-            cause = fault.args[0]
+            rival = program.rival()
+        except ProblemError:
+            raise fault from None
+        name = "By least squares" if rival.form else "On a grid"
+        log.info("%s instead: %s", name, fault)
         try:
-            return train(grid)
+            return self.train(rival if rival.form else replace(rival, rival=None))
         except ConvergenceError as error:
-            both = f"{cause} On a grid: {Message(error.args[0]).marked}"
+            both = f"{fault.args[0]} {name}: {Message(error.args[0]).marked}"
             raise ConvergenceError(Message(both)) from None
-    fit = None
-    with suppress(UnfitError):
-        fit = train(program)
-        if fit.shortfall or ledger.stop or fit.error <= (tol or GOOD):
-            return fit
-    log.info("Changing to fitted patches")
-    other = None
-    with suppress(UnfitError, MeshingError, ConvergenceError):
-        other = train(program.rival())
-    if not fit and not (other and (ledger.stop or _error(other) <= (tol or PASSABLE))):
-        fit = train(replace(program, rival=None))
-    return min(filter(None, (fit, other)), key=_error)
+
+    def _grid_first(self, program: Program) -> Fit:
+        """A grid with a rival gives up at a dear corner, and goes on if that does no better."""
+        fit = None
+        with suppress(UnfitError):
+            fit = self._alone(program)
+            if fit.shortfall or self.ledger.stop or fit.error <= (self.tol or GOOD):
+                return fit
+        log.info("Changing to fitted patches")
+        other = self._rival(program)
+        if not fit and not (other and (self.ledger.stop or self._passes(other))):
+            fit = self._alone(replace(program, rival=None))
+        return min(filter(None, (fit, other)), key=_error)
+
+    def _rival(self, program: Program) -> Fit | None:
+        assert program.rival
+        with suppress(ProblemError, ConvergenceError):
+            return self._alone(program.rival())
+        return None
+
+    def _passes(self, fit: Fit) -> bool:
+        return _error(fit) <= (self.tol or PASSABLE)
 
 
 def _error(fit: Fit) -> float:

@@ -9,5 +9,9 @@ elsewhere. Then `writer` writes the form. It calls:
 - `rows`: the kernels, and the `peaks` in them that a mesh could miss;
 - `places`: the surfaces that the mesh must follow, some of them through `poles`.
 
-`integrals` does the same for one integral of a solution.
+What has no such form goes to `squares`, as one of the `systems` of first order. `whole` makes time
+and parameters axes of the mesh.
+
+On infinite ranges, `infinite` states the problem on a `core` and a shell, and the form is
+`stretched`. `integrals` does the same for one integral of a solution.
 """

@@ -16,6 +16,7 @@ class Localised:
 
     A condition on numbers alone needs a constant to settle. If the text has none left, one is
     added to the equation of the unknown that the condition is about, and must come out as zero.
+    In least squares each such condition has one, which names nothing, and so has each stand-in.
     """
 
     problem: Problem
@@ -24,7 +25,7 @@ class Localised:
     multipliers: dict[str, str]
 
 
-def localised(problem: Problem) -> Localised:
+def localised(problem: Problem, is_squared: bool = False) -> Localised:
     relations = [*problem.equations, *problem.conditions, *_zero_means(problem)]
     if problem.normalisation and problem.normalisation not in relations:
         relations.append(problem.normalisation)
@@ -46,7 +47,12 @@ def localised(problem: Problem) -> Localised:
     numeric = [own for own, scalar in zip(relations, is_scalar, strict=True) if scalar]
     # An eigenvalue is the first constant, and is settled by the first condition.
     ranks = [own != problem.normalisation for own in numeric]
-    multipliers = {f"#{len(stand) + i}": name for i, name in enumerate(_pinned(problem, numeric))}
+    subjects = _pinned(problem, numeric) if problem.measurements or not is_squared else []
+    if is_squared and problem.measurements and len(subjects) < len(numeric):
+        raise UnfitError("Least squares settles constants by data or by conditions, but not both.")
+    if is_squared:
+        subjects = [*[""] * sum(ranks), *stand]
+    multipliers = {f"#{len(stand) + i}": name for i, name in enumerate(subjects)}
     added = tuple(Unknown(name, (), None, is_complex) for name in (*multipliers, *stand))
     extended = replace(
         problem,
@@ -88,8 +94,9 @@ def _pinned(problem: Problem, scalars: list[Relation]) -> list[str]:
     ]
     names = sorted((min(own) for own in subjects if len(own) == 1), key=lambda name: name in levels)
     names = names[: max(len(scalars) - constants, 0)]
-    if problem.measurements and not levels.isdisjoint(names):
-        raise UnfitError("Fitted patches settle constants by data or by conditions, but not both.")
+    if problem.measurements:  # The other conditions take some of the constants from the data.
+        names = [name for name in names if name not in levels]
+        constants = min(len(scalars) - len(names), sum(not u.variables for u in problem.unknowns))
     if len({*names}) != len(scalars) - constants:
         raise UnfitError("Fitted patches need one condition on a number for each unknown constant.")
     return names

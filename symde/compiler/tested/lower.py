@@ -1,7 +1,7 @@
 """A `Problem` to a `Program` that holds a `Form`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from math import isfinite
 
 import sympy
 
@@ -13,8 +13,11 @@ from symde.compiler.measurements import data_term
 from symde.compiler.program import Axis, Program, Sweep
 from symde.compiler.tested.boxes import over_boxes
 from symde.compiler.tested.fluxes import order
+from symde.compiler.tested.infinite import compile_endless, is_endless
+from symde.compiler.tested.narrow import widened
 from symde.compiler.tested.plates import mixed
 from symde.compiler.tested.remote import with_remotes
+from symde.compiler.tested.squares import SquaresWriter
 from symde.compiler.tested.sweeps import at_values, breaks_within, least_degrees, swept
 from symde.compiler.tested.writer import FormWriter
 from symde.language.nodes import Value, find
@@ -23,27 +26,43 @@ from symde.problem.model import Problem, Relation
 ONE_SIDED = (sympy.re, sympy.im, sympy.conjugate)
 
 
-def compile_tested(problem: Problem) -> Program:
-    """Raises `UnfitError` for what fitted patches cannot take."""
+def compile_tested(
+    problem: Problem, splits: Sequence[sympy.Expr] = (), is_squared: bool = False
+) -> Program:
+    """Raises `UnfitError` for what fitted patches cannot take. They also follow the `splits`."""
     if problem.time is None and swept(problem):
-        return _with_sweep(problem)
+        return _with_sweep(problem, is_squared)
+    stated, problem = Layout(problem), widened(problem)
     _require_steady(problem)
+    if is_endless(problem):
+        if is_squared:
+            raise UnfitError("Least squares on fitted patches needs finite ranges.")
+        return compile_endless(problem, compile_tested)
     problem = _with_overs(problem)
-    shown, (problem, tests) = len(problem.columns[1]), mixed(problem)
+    shown, (problem, tests) = (
+        len(problem.columns[1]),
+        (problem, {}) if is_squared else mixed(problem),
+    )
     local, remotes = with_remotes(problem)
     tests = dict(zip(local.equations, tests.values(), strict=False))
-    _require_second_order(local)
-    writer = FormWriter(local)
+    if not is_squared:
+        _require_second_order(local)
+    writer = (SquaresWriter if is_squared else FormWriter)(local)
+    for level in splits:
+        writer.places.split(level)
     form, layout = replace(writer.form(tests, shown), remotes=remotes), writer.source.layout
     pairs = zip(problem.variables, layout.bounds, strict=True)
     axes = tuple(Axis(variable.name, *bounds, variable.periodic) for variable, bounds in pairs)
-    fields = tuple(fields_of(Source(problem), ()))
+    fields = tuple(
+        replace(own, axes=stated.axes_of.get(own.unknown, own.axes))
+        for own in fields_of(Source(problem), ())
+    )
     terms = tuple(data_term(own, layout, [0.0] * len(axes)) for own in problem.measurements)
     eigenvalue = layout.fields_of[problem.eigenvalue][0] if problem.eigenvalue else None
     return Program(axes, None, fields, terms, str(writer.source), None, eigenvalue, form=form)
 
 
-def _with_sweep(problem: Problem) -> Program:
+def _with_sweep(problem: Problem, is_squared: bool) -> Program:
     axes, layout = swept(problem), Layout(problem)
     parameters = {problem.variables[axis].symbol for axis in axes}
     ranges = [layout.bounds[axis] for axis in axes]
@@ -59,12 +78,16 @@ def _with_sweep(problem: Problem) -> Program:
         if is_plain
         for axis in axes
     )
-    if not is_plain or fixed.has(*parameters) or not isfinite(sum(b - a for a, b in ranges)):
-        raise UnfitError("Fitted patches sweep finite parameters, over one shape.")
+    if not is_plain or fixed.has(*parameters) or is_endless(problem):
+        raise UnfitError("Fitted patches sweep finite parameters, over one bounded shape.")
     # The few values at which it is solved may all lie on one side of a break.
     if breaks_within(problem, ranges):
         raise UnfitError("Fitted patches sweep only parameters in which the problem is smooth.")
-    middle = compile_tested(at_values(problem, [0.43 * a + 0.57 * b for a, b in ranges]))
+
+    def member(numbers: Sequence[float]) -> Program:
+        return compile_tested(at_values(problem, numbers), is_squared=is_squared)
+
+    middle = member([0.43 * a + 0.57 * b for a, b in ranges])
     pairs = zip(problem.variables, layout.bounds, strict=True)
     return replace(
         middle,
@@ -73,7 +96,7 @@ def _with_sweep(problem: Problem) -> Program:
         sweep=Sweep(
             axes,
             least_degrees(problem, layout.bounds),
-            lambda numbers: compile_tested(at_values(problem, numbers)),
+            member,
         ),
     )
 
@@ -100,10 +123,8 @@ def _require_steady(problem: Problem) -> None:
         raise UnfitError("Fitted patches take steady problems in two or three space variables.")
     for variable in problem.variables:
         extent = variable.high - variable.low
-        if variable.periodic and len(symbols) > 2:
-            raise UnfitError("Fitted patches are periodic only in the plane.")
-        if not extent.is_number or not isfinite(extent):
-            raise UnfitError(f"Fitted patches need {variable.name} to have two known, finite ends.")
+        if not extent.is_number:
+            raise UnfitError(f"Fitted patches need {variable.name} to have two known ends.")
     if any(own.variables not in ((), symbols) for own in problem.unknowns):
         raise UnfitError("Fitted patches take functions of all the variables, and constants.")
     relations = {*problem.equations, *problem.conditions} - {problem.normalisation}

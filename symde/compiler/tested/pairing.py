@@ -6,8 +6,9 @@ import numpy as np
 import sympy
 
 from symde.compiler.form import UnfitError
+from symde.compiler.tested.remote import MARK
 from symde.language.nodes import Value, find
-from symde.problem.model import Relation
+from symde.problem.model import Problem, Relation
 
 # An unknown's curvature outweighs all its lower derivatives, and a clash outweighs that.
 CURVATURE, CLASH = 100.0, 1e4
@@ -39,6 +40,27 @@ def paired(
         if is_carried and all(sum(value.orders) < 2 for value in read):
             raise UnfitError(f"Beside a second order, fitted patches need {name} to diffuse too.")
     return [found[row] for row in range(len(equations))]
+
+
+def left_to_data(problem: Problem) -> list[str]:
+    """The functions that no equation is left for: those that conditions and slopes touch least."""
+    functions = [own for own in problem.unknowns if own.variables and own.name[0] != MARK]
+    if not problem.measurements or any(own.where != sympy.true for own in problem.equations):
+        return []
+
+    def rank(name: str) -> list[int]:
+        read = (
+            [
+                sum(v.orders)
+                for own in relations
+                for v in find(own.residual, Value)
+                if v.name == name
+            ]
+            for relations in (problem.equations, problem.conditions)
+        )
+        return [max(orders, default=-1) for orders in read]
+
+    return sorted((own.name for own in functions), key=rank, reverse=True)[len(problem.equations) :]
 
 
 def _score(values: Collection[Value], name: str, is_clamped: bool) -> float:

@@ -32,7 +32,7 @@ def with_remotes(problem: Problem) -> tuple[Problem, tuple[Remote, ...]]:
     kind = Value if is_complex else RealValue
 
     def local(own: Relation) -> Relation:
-        point = symbols if own in problem.equations else _side(own, problem)
+        point = symbols if own in problem.equations else side_of(own, problem)
         found = (
             _far(own.left - own.right, problem)
             if own in problem.equations
@@ -71,12 +71,12 @@ def _far(node: sympy.Basic, problem: Problem) -> Iterator[sympy.Expr]:
 
 
 def _far_from_side(condition: Relation, problem: Problem) -> list[sympy.Expr]:
-    side = _side(condition, problem)
+    side = side_of(condition, problem)
     nodes = _far(condition.left - condition.right, problem)
     return [own for own in nodes if not (isinstance(own, Value) and own.point == side)]
 
 
-def _side(condition: Relation, problem: Problem) -> tuple[sympy.Expr, ...]:
+def side_of(condition: Relation, problem: Problem) -> tuple[sympy.Expr, ...]:
     """Where a condition stands: where it reads its highest derivative, or else on its left."""
     symbols = tuple(own.symbol for own in problem.variables)
     values = [

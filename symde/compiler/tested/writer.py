@@ -1,7 +1,7 @@
 """The laws, conditions and loads of a `Form`, from the statements of a problem."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,10 +16,9 @@ from symde.compiler.tested.fluxes import (
     differentiated,
     jumps,
     loads,
-    may_jump,
     order,
 )
-from symde.compiler.tested.pairing import paired
+from symde.compiler.tested.pairing import left_to_data, paired
 from symde.compiler.tested.remote import MARK
 from symde.compiler.tested.rows import RowWriter, with_mesh_normal
 from symde.errors import ProblemError, Span
@@ -28,8 +27,8 @@ from symde.problem.model import Problem, Relation
 
 
 @contextmanager
-def _placed(span: Span) -> Iterator[None]:
-    """Point an error at a statement. What only these patches refuse is left open to the grid."""
+def placed(span: Span) -> Iterator[None]:
+    """Point an error at a statement. What only these patches refuse stays unfit."""
     try:
         yield
     except ProblemError as error:
@@ -38,83 +37,104 @@ def _placed(span: Span) -> Iterator[None]:
 
 
 class FormWriter:
+    is_squared = False
+
     def __init__(self, stated: Problem) -> None:
-        self.local = localised(stated)
+        self.local = localised(stated, self.is_squared)
         self.problem = problem = self.local.problem
         self.rows = RowWriter(problem)
         self.source, self.places = self.rows.source, self.rows.places
         self.fields, self.symbols = self.source.layout.fields_of, problem.spatial
         self.is_complex = any(unknown.is_complex for unknown in problem.unknowns)
+        self.values = {v for equation in problem.equations for v in find(equation.residual, Value)}
+        if any(value.point not in ((), self.symbols) for value in self.values):
+            raise UnfitError("Fitted patches take equations that read their own point.")
+        functions = [own for own in problem.unknowns if own.variables and own.name[0] != MARK]
+        self.fitted = [own.name for own in functions if own.name in self._left_to_data()]
+        self.tested = [own.name for own in functions if own.name not in self.fitted]
 
     def form(self, chosen: Mapping[Relation, str], shown: int) -> Form:
         """Some equations may have their tests `chosen` already."""
-        problem, fields = self.problem, self.fields
-        names = [own.name for own in problem.unknowns if own.variables and own.name[0] != MARK]
-        values = {v for equation in problem.equations for v in find(equation.residual, Value)}
-        diffusing = {value.name for value in values if sum(value.orders) == 2}
-        if any(value.point not in ((), self.symbols) for value in values):
-            raise UnfitError("Fitted patches take equations that read their own point.")
-        is_squared, pressures, tests = not diffusing, set(), []
-        laws: tuple[Law, ...]
-        if is_squared:
-            diffusing, laws = {*names}, (self._squared(names),)
-        else:
-            others = [name for name in names if name not in chosen.values()]
-            tests = [
-                *chosen.values(),
-                *paired(problem.equations[len(chosen) :], others, self._clamped()),
-            ]
-            if {*tests} != {*names}:
-                raise UnfitError("Fitted patches need an equation for each unknown function.")
-            pressures = {
-                name
-                for name, equation in zip(tests, problem.equations, strict=True)
-                if name not in diffusing and _is_constraint(equation, name, diffusing)
-            }
-            laws = tuple(self._laws(tests, Splitter(self.symbols, pressures)))
+        equations = self.problem.equations
+        diffusing = {value.name for value in self.values if sum(value.orders) == 2}
+        if not diffusing:
+            raise UnfitError("Equations of first order have no flux to pair them by.")
+        others = [name for name in self.tested if name not in chosen.values()]
+        tests = [*chosen.values(), *paired(equations[len(chosen) :], others, self._clamped())]
+        if {*tests} != {*self.tested}:
+            raise UnfitError("Fitted patches need an equation for each unknown function.")
+        pressures = {
+            name
+            for name, equation in zip(tests, equations, strict=True)
+            if name not in diffusing and _is_constraint(equation, name, diffusing)
+        }
+        self.plates = {*chosen.values()}
+        reactions = list(self._reactions())
+        laws = tuple(self._laws(tests, Splitter(self.symbols, pressures)))
+        form = self._form(laws, tests, diffusing - {*self.fitted}, pressures, shown)
+        return replace(form, loads=(*form.loads, *reactions))
+
+    def _form(
+        self,
+        laws: tuple[Law, ...],
+        tests: Sequence[str],
+        diffusing: set[str],
+        pressures: set[str],
+        shown: int,
+    ) -> Form:
+        def fields(names: Iterable[str]) -> tuple[int, ...]:
+            return tuple(field for name in names for field in self.fields[name])
+
         conditions = tuple(self._conditions())
-        added = () if is_squared else (*self._deltas(tests), *self._constants())
-        constants = [f for own in problem.unknowns if not own.variables for f in fields[own.name]]
-        multipliers = self.local.multipliers.items()
+        added = (*(self._deltas(tests) if tests else ()), *self._constants())
+        multipliers = {name: own for name, own in self.local.multipliers.items() if own}
         return Form(
             laws,
             conditions,
             added,
-            tuple(constants),
-            tuple(field for name in self.local.stand for field in fields[name]),
-            sum(map(len, fields.values())),
-            frozenset(field for name in diffusing for field in fields[name]),
-            frozenset(field for name in pressures for field in fields[name]),
-            tuple(p for a, b in multipliers for p in zip(fields[a], fields[b], strict=True)),
+            fields(own.name for own in self.problem.unknowns if not own.variables),
+            fields(self.local.stand),
+            len(fields(self.fields)),
+            frozenset(fields(diffusing)),
+            frozenset(fields(pressures)),
+            tuple(zip(fields(multipliers), fields(multipliers.values()), strict=True)),
             tuple(self.rows.features),
             tuple(self.places.splits.values()),
             self.places.mesh,
             shown,
-            is_squared,
+            self.is_squared,
+            fitted=fields(self.fitted),
         )
 
-    def _squared(self, names: Sequence[str]) -> Law:
-        """Equations of first order have no flux to pair them by, and are left to least squares."""
-        equations = self.problem.equations
-        written = sympy.Tuple(*(own.left - own.right for own in equations))
-        unknowns = [own for own in self.problem.unknowns if own.name[0] != MARK]
-        is_plain = len(names) == len(unknowns) == len(equations) and not self.local.scalars
-        is_smooth = not may_jump(differentiated(written))
-        if (
-            not (is_plain and is_smooth)
-            or written.has(sympy.DiracDelta)
-            or any(own.where != sympy.true for own in equations)
-        ):
-            raise UnfitError(
-                "Fitted patches take a first order in smooth functions, with no constants."
-            )
-        self.places.follow(written)
-        outputs = [part for own in equations for part in self._parts(own.residual)]
-        labels = [str(own.span) for own in equations for _ in range(1 + self.is_complex)]
-        return Law(
-            self.rows("law", outputs, labels),
-            tuple(f for name in names for f in self.fields[name]),
-        )
+    def _left_to_data(self) -> list[str]:
+        return left_to_data(self.problem)
+
+    def _order(self, name: str) -> int:
+        return 4 if name in self.plates else 2
+
+    def _supports(self) -> dict[str, Value]:
+        """The stand-ins for values that a condition sets, and that a point force can hold."""
+        read = {value.name for own in self.local.scalars for value in find(own.residual, Value)}
+        found = {
+            name: node
+            for name, node in self.local.stand.items()
+            if name in read and isinstance(node, Value) and not self.problem.normalisation
+            if not any(node.orders) and self._order(node.name) > len(self.symbols)
+        }
+        for node in found.values():
+            for x, at in zip(self.symbols, node.point, strict=True):
+                self.places.surface(x - at)
+        return found
+
+    def _reactions(self) -> Iterator[Load]:
+        """The multiplier of a support is its force, which need not come out as zero."""
+        multipliers = self.local.multipliers
+        for node in self._supports().values():
+            if force := next((a for a, name in multipliers.items() if name == node.name), None):
+                multipliers[force], fields = "", tuple(self.fields[node.name])
+                labels = [self.problem.show(node)] * len(fields)
+                rows = self.rows("support", self._parts(self._constant(force)), labels)
+                yield Load(rows, fields, tuple(map(float, node.point)), is_force=True)
 
     def _clamped(self) -> set[str]:
         """The unknowns that have two conditions of their own on some side."""
@@ -131,7 +151,7 @@ class FormWriter:
         for name, equation in zip(tests, equations, strict=True):
             written = equation.left - equation.right
             written = written.xreplace(dict.fromkeys(find(written, sympy.DiracDelta), sympy.S.Zero))
-            with _placed(equation.span):
+            with placed(equation.span):
                 self.places.follow(sympy.Tuple(written, equation.where))
                 is_shared = tests.count(name) > 1 and order(written) == 2
                 if is_shared and jumps(differentiated(written)):
@@ -163,7 +183,7 @@ class FormWriter:
 
     def _conditions(self) -> Iterator[Condition]:
         for condition in self.problem.conditions:
-            with _placed(condition.span):
+            with placed(condition.span):
                 level, residual = self.places.level(condition), condition.residual
                 if residual.has(sympy.DiracDelta) or find(
                     condition.left - condition.right, sympy.DiracDelta
@@ -210,6 +230,7 @@ class FormWriter:
     def _constants(self) -> Iterator[Load]:
         """Each constant's equation: what it stands for, or a condition on numbers."""
         stand = self.local.stand
+        supports = self._supports() if self.is_squared else {}
         for name, node in stand.items():
             fields = tuple(self.fields[name])
             labels = [self.problem.show(node)] * len(fields)
@@ -220,15 +241,8 @@ class FormWriter:
                 yield Load(self.rows("integral", outputs, labels, node.where, level), fields)
             else:
                 rows = self.rows("value", self._parts(node), labels)
-                yield Load(rows, fields, tuple(map(float, node.point)))
-        settled = [
-            own.name
-            for own in self.problem.unknowns
-            if not own.variables
-            and (own.name in self.local.multipliers or not self.problem.measurements)
-            and own.name not in stand
-            and (own.name != self.problem.eigenvalue or self.problem.normalisation)
-        ][: len(self.local.scalars)]
+                yield Load(rows, fields, tuple(map(float, node.point)), name in supports)
+        settled = self._settled()[: len(self.local.scalars)]
         sides = [
             *(own.residual for own in self.local.scalars),
             *(-self._constant(n) for n in stand),
@@ -241,6 +255,21 @@ class FormWriter:
                 raise UnfitError("Fitted patches need complex constants in a complex problem.")
             labels = [span for span in spans for _ in range(1 + self.is_complex)]
             yield Load(self.rows("numbers", outputs, labels), tests, ())
+
+    def _settled(self) -> list[str]:
+        """The constants whose rows may take the conditions on numbers."""
+        problem, local = self.problem, self.local
+        names = [
+            own.name
+            for own in problem.unknowns
+            if not own.variables
+            and own.name not in local.stand
+            and (own.name != problem.eigenvalue or problem.normalisation)
+        ]
+        if problem.measurements:  # The data take those that the conditions read least.
+            read = {value.name for own in local.scalars for value in find(own.residual, Value)}
+            names.sort(key=lambda name: (name not in local.multipliers, name not in read))
+        return names
 
     def _constant(self, name: str) -> sympy.Expr:
         return (Value if self.is_complex else RealValue).of(name, ())

@@ -11,13 +11,14 @@ from symde.meshing.simplex import Array
 from symde.training import findings
 from symde.training.fitted.solver import Solved
 from symde.training.fitted.space import State
+from symde.training.fitted.squares import effects, misfits
 
 # A misfit above this is more than the rounding of numbers that were typed in.
 CONTRADICTION = 1e-4
 # And one above this is more than poor resolution.
 GROSS = 0.1
-# The error that a residual of least squares stands for. Most of it moves the solution little.
-RIPPLE = 0.02
+# A misfit that keeps more than this part of itself from one solve to the next will not go away.
+STUCK = 0.8
 
 
 def require_sound(solved: Solved) -> None:
@@ -68,6 +69,8 @@ def require_sound(solved: Solved) -> None:
 
 def _label(solved: Solved, field: int) -> str:
     form = solved.state.space.form
+    if form.is_squared:
+        return form.laws[0].rows.labels[0]
     pieces: list[Law | Load] = [*form.laws, *form.loads]
     pairs = (pair for own in pieces for pair in zip(own.tests, own.rows.labels, strict=True))
     labels = dict(pairs)
@@ -79,27 +82,31 @@ class Signs:
     """What must agree between two solves besides the solution, and what must vanish.
 
     The `response` to a general load measures the inverse of the slopes. The `misfit` is that of
-    conditions which are more than the equations take, and must hold by themselves.
+    conditions which are more than the equations take, and must hold by themselves. Least
+    squares leaves a `residual`, which has an `effect` on the solution.
     """
 
     response: Array
     misfit: float
     names: list[str]
+    residual: float = 0.0
+    effect: float = 0.0
 
     @classmethod
     def of(cls, solved: Solved) -> Self:
         space, vector = solved.state.space, solved.state.vector
         sizes, form = space.sizes(vector), space.form
-        misfits = [
+        found = [
             sizes[own] / max(solved.heights[field], sizes[own], 1e-300)
             for own, field in form.multipliers
-            if space.parts.program.eigenvalue is None
+            if space.parts.program.eigenvalue is None and not form.is_squared
         ]
+        norms = []
         if form.is_squared:
-            misses, terms = sum(
-                own.misfit(vector) for own in solved.system.equations.squares
-            ).tolist()  # type: ignore[union-attr]
-            misfits.append(RIPPLE * (misses / max(terms, 1e-300)) ** 0.5)
+            left = misfits(solved.system.equations.squares, vector)
+            norms = np.linalg.norm(
+                [left, effects(solved.system.equations.gauge, left)], axis=1
+            ).tolist()
         for outflow in solved.system.equations.outflows:
             conditions = [own for own, _ in outflow.rim.weak for _ in own.rows.labels]
             if outflow.has_surplus:
@@ -109,23 +116,35 @@ class Signs:
                         mean = (
                             miss.square() * outflow.site.measure
                         ).sum() / outflow.site.measure.expand_as(miss).sum()
-                        misfits.append(float(mean.sqrt()) / max(sizes[condition.fixes[0]], 1e-300))
+                        found.append(float(mean.sqrt()) / max(sizes[condition.fixes[0]], 1e-300))
         response = solved.response * [own in form.diffusing for own in range(len(solved.response))]
         return cls(
             response / (solved.heights[response.argmax()] or 1.0),
-            max(misfits, default=0.0),
+            max(found, default=0.0),
             [own.unknown for own in space.parts.program.fields],
+            *norms,
         )
+
+    def error(self, before: "Signs") -> float:
+        """What the misfit and the residual stand for. One that no longer falls is no ripple."""
+        is_stuck = self.residual > STUCK * before.residual
+        return max(self.misfit, self.effect, self.residual * is_stuck)
 
     def doubt(self, before: "Signs", apart: float, doubts: int) -> str | None:
         """Why this solve may be wrong, however near it is to the one before.
 
         After earlier `doubts`, the responses must agree more closely, or chance would do it.
         """
-        if self.misfit > max(CONTRADICTION, min(30 * apart, GROSS), 0.8 * before.misfit):
+        if self.misfit > max(CONTRADICTION, min(30 * apart, GROSS), STUCK * before.misfit):
             raise ConvergenceError(
                 f"{findings.CONTRADICTORY} The nearest function misses them by "
                 f"{self.misfit:.0e} of their size."
+            )
+        if self.residual > max(CONTRADICTION, min(300 * apart, GROSS), STUCK * before.residual):
+            raise ConvergenceError(
+                "No smooth function meets the equations and conditions: the nearest misses them "
+                f"by {min(self.residual, 1):.0e} of their size. Either they contradict each other, "
+                "or the solution has a jump or a kink."
             )
         new, old = self.response.max(), before.response.max()
         if not max(new, old) <= (1 + 4.0 ** -min(doubts, 4)) * min(new, old):

@@ -9,17 +9,18 @@ from torch import Tensor
 
 from symde.compiler.form import Load, UnfitError
 from symde.errors import ProblemError
+from symde.meshing import simplex
 from symde.meshing.bisection import Mask
 from symde.meshing.location import Locator
 from symde.meshing.simplex import Array, Indices
 from symde.training.fitted import site as sites
 from symde.training.fitted.given import given_values
 from symde.training.fitted.integrands import (
+    CANCELLED,
     Added,
     Integrand,
     Interior,
     Outflow,
-    Squared,
     run,
     slopes_of,
 )
@@ -27,6 +28,7 @@ from symde.training.fitted.parts import Rim
 from symde.training.fitted.remote import Remotes
 from symde.training.fitted.site import Key, Site
 from symde.training.fitted.space import Space
+from symde.training.fitted.squares import Constraint, Gauge, Squared
 
 
 class Equations:
@@ -37,11 +39,37 @@ class Equations:
         self.linear, (self.fixed, self.values) = self.form.linear, given_values(space)
         self.free = np.ones(space.size + 1, dtype=bool)
         self.free[[*map(space.entry, held), -1]] = self.free[self.fixed] = False
-        self.remotes = Remotes(space)
+        self.remotes, self.held = Remotes(space), held
         self.free[self.remotes.entries] = False
         # One more point than the linear terms need keeps products and curved maps from aliasing.
         self.count = space.degree + 1 + (space.mesh.dimension == 2)
         self._sites: dict[bytes, list[Site]] = {}
+        # By field, the entries that data must decide.
+        self.open = {field: np.unique(space.index[field]) for field in self.form.fitted}
+        if self.parts.program.has_data and not self.form.is_squared:
+            self.open |= self._bare()
+        for entries in self.open.values():
+            self.free[entries] = False
+
+    def _bare(self) -> dict[int, Indices]:
+        """The values on the sides that need conditions, and have none."""
+        found: dict[int, Indices] = {}
+        on_facet = simplex.lattice(self.space.mesh.dimension, self.space.degree).T == 0
+        for rim in filter(self._is_bare, self.parts.rims):
+            cells, facets = np.nonzero(self.space.mesh.inherited(rim.marks))
+            for field in self.form.diffusing.intersection(rim.ending) - rim.fixed:
+                own = self.space.index[field][cells][on_facet[facets]]
+                found[field] = np.union1d(found.get(field, own), own)
+        return {field: own[self.free[own]] for field, own in found.items()}
+
+    def _is_bare(self, rim: Rim) -> bool:
+        if (
+            rim.weak
+            or -1 in rim.ending.values()
+            or rim.ending.keys() <= rim.fixed | self.form.pressures
+        ):
+            return False
+        return not self._is_axis(Outflow(self._on_rim(rim)[0], rim, self.form))
 
     def placed(self, vector: Tensor) -> Tensor:
         """The vector with the values that conditions give, and those of its integrals."""
@@ -79,29 +107,35 @@ class Equations:
     @property
     def integrands(self) -> list[Integrand]:
         if self.form.is_squared:
-            return [*self.squares]
+            return [*self.squares, *self.added]
         return [*self.interiors, *self.outflows, *self.added]
 
     @cached_property
+    def gauge(self) -> Gauge:
+        return Gauge(self.space, self.held)
+
+    @cached_property
     def squares(self) -> list[Squared]:
-        space, (law,) = self.space, self.form.laws
-        found = [Squared(site, law.rows) for site in self.in_cells(self.parts.cells[0])]
+        found = [Squared(own.site, own.law.rows, self.gauge) for own in self.interiors]
         for rim in (rim for rim in self.parts.rims if rim.weak):
-            for site in sites.on_facets(space, space.mesh.inherited(rim.marks), self.count):
-                found += [Squared(site, condition.rows, sign) for condition, sign in rim.weak]
+            for site in self._on_rim(rim):
+                found += [Squared(site, own.rows, self.gauge, sign) for own, sign in rim.weak]
         return found
 
+    def _on_rim(self, rim: Rim) -> list[Site]:
+        across = [field for field, side in rim.ending.items() if side == -1]
+        return sites.on_facets(self.space, self.space.mesh.inherited(rim.marks), self.count, across)
+
     def _outflows(self, rim: Rim) -> list[Outflow]:
-        form, space = self.form, self.space
+        form = self.form
         needed = len(form.diffusing.intersection(rim.ending))
         given = len(form.diffusing & rim.fixed) + sum(len(own.rows.labels) for own, _ in rim.weak)
         spare = sum(len(own.fixes) for own, _ in rim.weak)
         if given == needed and rim.ending.keys() <= rim.fixed | form.pressures:
             return []
-        across = [field for field in range(form.count) if rim.ending.get(field) == -1]
-        found = sites.on_facets(space, space.mesh.inherited(rim.marks), self.count, across)
-        outflows = [Outflow(site, rim, form) for site in found]
-        if given < needed and not rim.weak and self._is_axis(outflows[0]):
+        outflows = [Outflow(site, rim, form) for site in self._on_rim(rim)]
+        is_open = self.parts.program.has_data and self._is_bare(rim)
+        if given < needed and not rim.weak and (is_open or self._is_axis(outflows[0])):
             return []
         if not needed <= given <= needed + spare:
             middle = ", ".join(f"{x:.4g}" for x in self.parts.middles[rim.marks][0])
@@ -114,23 +148,34 @@ class Equations:
         return outflows
 
     def _is_axis(self, outflow: Outflow) -> bool:
-        """Whether a side needs no condition, as the axis of a cylinder does not."""
+        """Whether a side needs no condition, as a cylinder's axis or the end of time does not."""
         site, probe = outflow.site, self.space.blank().add_(1.0).cumsum(0).sin_()
         jets = site.read(probe, outflow.keys)
         outputs = [
             own for law, _ in outflow.rim.laws for own in run(law.rows, site.coordinates, jets)
         ]
         is_singular = not all(own.isfinite().all() for own in outputs)
-        return is_singular or not any(own.any() for own in outflow(jets).values())
+        width = len(site.coordinates) + 1
+        least = CANCELLED * max(own.abs().max() for i, own in enumerate(outputs) if i % width)
+        return is_singular or not any((own.abs() > least).any() for own in outflow(jets).values())
 
     def _added(self, load: Load) -> Iterator[Added]:
+        for site, facing in self._places(load):
+            is_squared = self.form.is_squared
+            yield (
+                Constraint(site, load, facing, self.gauge)
+                if is_squared
+                else Added(site, load, facing)
+            )
+
+    def _places(self, load: Load) -> Iterator[tuple[Site, Tensor | None]]:
         space, parts, rows = self.space, self.parts, load.rows
         if load.point is not None:
             if site := self.at(load):
-                yield Added(site, load)
+                yield site, None
         elif rows.surface is None:
             lives = parts.present[:, [probe.field for probe in rows.probes]].all(axis=1)
-            yield from (Added(site, load) for site in self.in_cells(parts.within(rows) & lives))
+            yield from ((site, None) for site in self.in_cells(parts.within(rows) & lives))
         else:
             marks, fields = parts.once(rows), np.unique([probe.field for probe in rows.probes])
             is_absent = ~parts.present[:, fields.astype(int)]
@@ -138,7 +183,7 @@ class Equations:
                 own = space.mesh.inherited(marks & (is_absent == pattern).all(axis=1)[:, None])
                 for site in sites.on_facets(space, own, self.count, fields[pattern].tolist()):
                     facing = parts.facing(rows)[space.mesh.roots[site.frame.cells], None]
-                    yield Added(site, load, space.tensor(facing))
+                    yield site, space.tensor(facing)
 
     @cached_property
     def locator(self) -> Locator:

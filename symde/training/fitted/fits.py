@@ -18,11 +18,24 @@ MOST_STEPS, SHORTEST_STEP = 40, 1e-3
 ALIKE = 1e-9
 # A constant is measured against at least this part of what would move the readings by their size.
 LEAST = 1e-4
+# A step that moves the readings by less than this part of their size follows only rounding.
+ROUNDING = 1e-13
+
+
+class UndeterminedError(ConvergenceError):
+    """The readings do not notice some change of what is fitted."""
 
 
 class Fits(Plain):
     @property
     def constants(self) -> list[int]:
+        """Those that no condition on numbers settles."""
+        assert self.program.form
+        settled = {field for load in self.program.form.loads for field in load.tests}
+        return [index for index in self._numbers if index not in settled]
+
+    @property
+    def _numbers(self) -> list[int]:
         return [index for index, field in enumerate(self.program.fields) if not field.axes]
 
     def equations(self, space: Space) -> Equations:
@@ -34,7 +47,7 @@ class Fits(Plain):
 
     def solve(self, system: System, start: State) -> Solved:
         entries, features, readings = self._rows(system)
-        own = list(map(system.space.entry, self.constants))
+        directions, count = self._directions(system.space), len(self.constants)
 
         def read(vector: Array) -> Array:
             return (vector[..., entries] * features).sum(axis=-1)
@@ -45,15 +58,17 @@ class Fits(Plain):
             return solved, readings - read(solved.state.vector.numpy(force=True))
 
         solved, misses = attempt(start.vector.numpy(force=True))
-        for count in range(MOST_STEPS if solved.converged else 0):
-            vector, changes = solved.state.vector.numpy(force=True), self._changes(solved)
+        for turn in range(MOST_STEPS if solved.converged else 0):
+            vector = solved.state.vector.numpy(force=True)
+            changes = self._changes(solved, directions)
             gains = self._gains(slopes := read(changes).T)
             spans = np.linalg.norm(readings) / np.linalg.norm(slopes, axis=0)
             step, length = gains @ misses, 1.0
-            scales = np.maximum(np.abs(vector[own]), LEAST * spans).clip(1e-300)
+            scales = np.maximum(self._sizes(vector, directions), LEAST * spans).clip(1e-300)
             moved = float(np.abs(step / scales).max(initial=0))
             # The slopes are those at the start of a solve, so the first are stale.
-            if moved < self.target / 10 and count:
+            is_rounding = np.linalg.norm(slopes @ step) < ROUNDING * np.linalg.norm(readings)
+            if turn and (moved < self.target / 10 or is_rounding):
                 break
             while length > SHORTEST_STEP:
                 trial, nearer = attempt(vector + length * step @ changes)
@@ -68,13 +83,23 @@ class Fits(Plain):
             solved, misses = trial, nearer
         if not solved.converged:
             return solved
-        self._report(gains, misses)
+        self._report(changes[:, [*map(system.space.entry, self._numbers)]].T, gains, misses)
         sizes = system.space.sizes(solved.state.vector)[: len(solved.response)]
         response, field = solved.response.copy(), solved.response.argmax()
         # In the proportion of the fields, so that a constant which is zero has a reach too.
         share = response[field] / max(reach(sizes, response)[field], 1e-300)
-        response[self.constants] = share * np.maximum(sizes[self.constants], spans)
+        response[self.constants] = share * np.maximum(sizes[self.constants], spans[:count])
         return replace(solved, response=response, left=max(solved.left, moved))
+
+    def _directions(self, space: Space) -> Array:
+        """The changes that the data decide, the constants first. Shape: (direction, entry)."""
+        directions = np.zeros((len(self.constants), space.size + 1))
+        directions[range(len(directions)), [*map(space.entry, self.constants)]] = 1
+        return directions
+
+    def _sizes(self, vector: Array, directions: Array) -> Array:
+        """The root mean square of the entries that each direction moves."""
+        return np.array([np.sqrt(np.mean(vector[own != 0] ** 2)) for own in directions])
 
     def _rows(self, system: System) -> tuple[Indices, Array, Array]:
         """For each reading: the entries that it reads, their features there, and its value."""
@@ -102,13 +127,13 @@ class Fits(Plain):
         entries, features, readings = map(np.concatenate, zip(*rows, strict=True))
         return entries, features, readings
 
-    def _changes(self, solved: Solved) -> Array:
-        """How the solution follows each constant. Shape: (constant, entry)."""
+    def _changes(self, solved: Solved, directions: Array) -> Array:
+        """How the solution follows each direction. Shape: (direction, entry)."""
         space, pattern = solved.state.space, solved.system.pattern
         vector = (remotes := solved.system.equations.remotes).filled(solved.state.vector)
-        changes = space.zeros(len(self.constants), space.size + 1)
-        for change, constant in zip(changes, self.constants, strict=True):
-            change[space.entry(constant)] = 1
+        changes = space.tensor(directions).clone()
+        self.ledger.work += len(changes) * solved.system.evaluation_work / 2
+        for change in changes:
             change.copy_(remotes.followed(vector, change))
             change -= solved.inverse.solve(pattern.image(solved.matrices, change) * pattern.mask)
         return changes.numpy(force=True)
@@ -123,18 +148,19 @@ class Fits(Plain):
         padded = np.pad(slopes / lengths, ((0, len(lengths)), (0, 0)))
         _, sizes, directions = np.linalg.svd(padded, full_matrices=False)
         if sizes[-1] < ALIKE:
-            raise ConvergenceError(
-                cannot_determine(np.compress(np.abs(directions[-1]) > 1e-3, self._names).tolist())
-            )
+            names = np.compress(np.abs(directions[-1]) > 1e-3, self._names).tolist()
+            raise UndeterminedError(cannot_determine([*dict.fromkeys(names)]))
         return np.linalg.pinv(slopes / lengths) / lengths[:, None]
 
-    def _report(self, gains: Array, misses: Array) -> None:
+    def _report(self, shares: Array, gains: Array, misses: Array) -> None:
+        """`shares` (constant, direction) says how all the constants follow what is fitted."""
         spare = len(misses) - len(gains)
         noise = np.linalg.norm(misses) / spare**0.5 if spare > 0 else np.inf
-        self.standard_errors = dict(
-            zip(self._names, (noise * np.linalg.norm(gains, axis=1)).tolist(), strict=True)
-        )
-        self.notes = correlations(self._names, gains)
+        names, gains = [self.program.fields[own].unknown for own in self._numbers], shares @ gains
+        errors = noise * np.linalg.norm(gains, axis=1)
+        self.standard_errors = dict(zip(names, errors.tolist(), strict=True))
+        fitted = [self._numbers.index(own) for own in self.constants]
+        self.notes = correlations([names[own] for own in fitted], gains[fitted])
         for term in self.program.terms:
             own, misses = np.split(misses, [len(term.place.points)])
             self.notes += poor_fit(self.program, term, float(np.linalg.norm(own)))

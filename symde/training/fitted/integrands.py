@@ -221,37 +221,3 @@ class Outflow:
     @property
     def _quoted(self) -> str:
         return " and ".join(dict.fromkeys(f"`{own.rows.labels[0]}`" for own, _ in self.rim.weak))
-
-
-class Squared:
-    """Least squares: residuals are tested against their own slopes, which are held constant."""
-
-    floor = 0.0
-
-    def __init__(self, site: Site, rows: Rows, sign: int = 0) -> None:
-        """On facets, `sign` takes their outward normal to that of the rows."""
-        self.site, self.rows, self.keys = site, rows, keys_of(rows)
-        self.coordinates, self.weight = site.coordinates, site.space.zeros() + 1
-        if site.rule.on_facet:
-            self.coordinates = [*beside(site, 1), *(sign * own for own in site.frame.normal)]
-            self.weight = site.space.degree**2 / site.frame.height
-
-    def misses(self, jets: Jets) -> dict[int, Tensor]:
-        found = run(self.rows, self.coordinates, jets)
-        return dict(enumerate(own.expand(self.site.shape) for own in found))
-
-    def __call__(self, jets: Jets) -> Jets:
-        misses, slopes = self.misses(jets), slopes_of(self.misses, jets)
-        outputs: Jets = {}
-        for (row, key), slope in slopes.items():
-            outputs[key] = outputs.get(key, 0) + self.weight * slope * misses[row]
-        return outputs
-
-    def misfit(self, vector: Tensor) -> Tensor:
-        """The integrals of the squares of the residuals, and of those of their terms."""
-        jets = self.site.read(vector, self.keys)
-        terms = [slope * jets[key] for (_, key), slope in slopes_of(self.misses, jets).items()]
-        squares = (
-            torch.stack(own).square().sum(0) for own in ([*self.misses(jets).values()], terms)
-        )
-        return torch.stack([(own * self.site.measure).sum() for own in squares])

@@ -18,13 +18,15 @@ from symde.training.fit import Fit
 from symde.training.fitted import diagnosis
 from symde.training.fitted.corners import find_corners
 from symde.training.fitted.equations import Equations
-from symde.training.fitted.fits import Fits
+from symde.training.fitted.levelling import require_levelling
 from symde.training.fitted.modes import Modes
 from symde.training.fitted.parts import Parts
 from symde.training.fitted.plain import Plain
+from symde.training.fitted.series import Series
 from symde.training.fitted.slips import slips
 from symde.training.fitted.solver import Shortcut, Solved, System, reach
 from symde.training.fitted.space import Space, State
+from symde.training.fitted.squares import Residues, effects, misfits
 from symde.training.fitted.starts import seeing
 from symde.training.fitted.tails import Tails, modal
 from symde.training.limits import TooLargeError
@@ -38,6 +40,9 @@ from symde.training.warm import Start
 FIRST_SIZE = {2: 0.35, 3: 0.9}
 # The first degree, its step, the one that the mesh is made for, and the highest.
 DEGREES = {2: (4, 2, 10, 16), 3: (4, 1, 7, 9)}
+# Past so many fields for derivatives, patches are cheaper than degrees, unless the usual patch has
+# that part of the worst one's error.
+MANY_SLOPES, EVEN = 4, 0.03
 # The most that one refinement tries to gain.
 AMBITION = {2: 1e6, 3: 100.0}
 # By how much a forecast of the tails is too high, for each degree that it looks ahead.
@@ -109,16 +114,21 @@ class Refinement:
         self.parts = Parts(program, program.form.mesh(FIRST_SIZE[self.dimension]))
         self.corners = find_corners(self.parts)
         self._refuse_hinged_corners()
-        kind = Modes if program.eigenvalue is not None else Fits if program.has_data else Plain
+        kind = Modes if program.eigenvalue is not None else Series if program.has_data else Plain
         self.task = kind(program, ledger, target)
         first, self.rise, self.top, self.highest = DEGREES[self.dimension]
-        first += self.rise * (target < 1e-6 and program.form.linear and self.dimension == 2)
+        if program.form.slopes:  # With several fields to an unknown, a degree is dearer.
+            self.top -= self.rise * (1 + (len(program.form.slopes) > MANY_SLOPES))
+        else:
+            first += self.rise * (target < 1e-6 and program.form.linear and self.dimension == 2)
         space = Space(self.parts, self.parts.mesh, first, device)
         self.first = space.on(seeing(space), first)
         self.best: Checked | None = None
         self.doubts = 0
         # Modes and fits take more from a factor than a step, which a shortcut only slows.
         self.shortcuts = {*Shortcut} if kind is Plain else set()
+        if program.form.slopes:  # Single precision is too rough for their normal equations.
+            self.shortcuts.discard(Shortcut.ROUNDING)
         if self.corners.is_force.any():  # The weights at a pole would drown all other residuals.
             self.shortcuts.discard(Shortcut.TEARING)
         # What stopped the refinement short of the tolerance, if it was a limit of the machine.
@@ -138,7 +148,7 @@ class Refinement:
 
     def run(self) -> None:
         solved = self._first_solution()
-        tails = Tails(solved.state, self.corners)
+        tails = self._tails(solved)
         self.best = Checked(tails, solved.system.equations, inf)
         while self.best.error > self.order.target:
             if not (system := self._next(tails, self._scales(tails, solved))):
@@ -150,11 +160,18 @@ class Refinement:
             if not solved.converged:
                 solved = self.task.first(system)
             diagnosis.require_sound(solved)
-            tails = Tails(solved.state, self.corners)
+            tails = self._tails(solved)
             if system.space.degree > degree:
                 self._check(tails, solved, start, before)
             elif self.best.error == inf:
                 self.best = Checked(tails, solved.system.equations, inf, self.best.doubt)
+
+    def _tails(self, solved: Solved) -> Tails:
+        if not solved.state.space.form.is_squared:
+            return Tails(solved.state, self.corners)
+        equations = solved.system.equations
+        own = effects(equations.gauge, misfits(equations.squares, solved.state.vector))
+        return Residues(solved.state, self.corners, effects=own)
 
     def _first_solution(self) -> Solved:
         """On too coarse a mesh, a nonlinear problem may have none."""
@@ -197,6 +214,7 @@ class Refinement:
         )
         error = self.best.error if is_checked else self.tailed / self.slack
         self.obstacle = None
+        require_levelling(tails, scales)
         for mesh, degree in self._options(tails, scales):
             system = System(self.task.equations(space.on(mesh, degree)), self.shortcuts)
             # A solve that does not check the last needs a check of its own.
@@ -233,6 +251,8 @@ class Refinement:
         by_patch, by_corner = tails.errors(scales, ahead)
         # Where most patches fail, the solution is smooth and large, and more degrees pay still.
         is_wide = np.mean(by_patch * np.sqrt(len(by_patch)) > tolerance) > 0.5
+        if len(space.form.slopes) > MANY_SLOPES:
+            is_wide &= np.median(by_patch) > EVEN * by_patch.max()
         if is_wide and ahead + 2 * self.rise <= self.highest:
             by_patch, by_corner = tails.errors(scales, ahead := ahead + self.rise)
         if degree < ahead:
@@ -268,7 +288,9 @@ class Refinement:
         tailed = tails.total(self._scales(tails, solved))
         apart *= np.clip(MARGIN * tailed / max(self.tailed, FLOOR), MOST_GAIN**-self.rise, 1)
         apart = max(apart, MARGIN * tails.hidden(self._scales(tails, solved)))
-        error = max(apart, solved.left, signs.misfit, GEOMETRY * space.mesh.coarse.error, FLOOR)
+        error = max(
+            apart, solved.left, signs.error(before), GEOMETRY * space.mesh.coarse.error, FLOOR
+        )
         doubt = signs.doubt(before, apart, self.doubts)
         self.doubts += bool(doubt)
         log.info(

@@ -21,6 +21,9 @@ NEARBY = 4
 SETTLED = 1e-3
 # The shift stands this far from an eigenvalue, and the slope by it is taken over that.
 DETUNING, DIFFERENCE = 1e-7, 1e-4
+# Least squares tests by the slopes at a value this far off. At the eigenvalue they would be blind
+# to the mode, and far from it they would favour others.
+OFFSET = 0.03
 # The part of the target that linearising in the eigenvalue may cost, and the most shifts to that.
 BIAS, MOST_SHIFTS = 0.01, 40
 
@@ -69,6 +72,7 @@ class Modes(Plain):
     def first(self, system: System) -> Solved:
         start = guessed(State(system.space, system.space.blank()))
         self.guess = Numbers(system.space).value(start.vector)
+        _test_at(system, self.guess)
         self.least = _usual_size(system, self.guess) * (DIFFERENCE if self.guess else 1)
         self.is_chosen = any(own.guess and own.axes for own in self.program.fields)
         self.pin: tuple[int, np.ndarray] | None = None
@@ -85,6 +89,7 @@ class Modes(Plain):
             self.ledger.tick()
             shift = numbers.value(vector) if self.is_chosen else self.guess
             size = max(abs(shift), self.least)
+            _test_at(system, shift - OFFSET * size)
             solved = self._linearised(system, numbers, vector, shift, size)
             step = numbers.value(solved.state.vector) - shift
             bias = abs(step) * _bend(solved, numbers, shift) / max(size, abs(step))
@@ -174,6 +179,13 @@ class Modes(Plain):
                 "No multiple of the mode that is nearest the guess meets its normalisation."
             )
         return State(space, found)
+
+
+def _test_at(system: System, value: complex) -> None:
+    """Hold the tests of least squares still, so that its matrices follow the eigenvalue alone."""
+    if system.space.form.is_squared:
+        fields = Numbers(system.space).fields
+        system.equations.gauge.frozen = dict(zip(fields, (value.real, value.imag), strict=False))
 
 
 def _usual_size(system: System, guess: complex) -> float:

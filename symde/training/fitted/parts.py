@@ -59,7 +59,7 @@ class Parts:
         self.present = np.zeros((len(mesh.cells), self.form.count), dtype=bool)
         self.present[:, self.form.lawless] = True
         for law, cells in zip(self.form.laws, self.cells, strict=True):
-            self.present[np.ix_(cells, np.array(law.tests))] = True
+            self.present[np.ix_(cells, np.array(law.tests, dtype=np.int64))] = True
         if not self.present.any(axis=0).all():
             raise UnfitError("The part of an unknown is empty.")
         self.across = mesh.neighbours // (mesh.dimension + 1)
@@ -109,9 +109,10 @@ class Parts:
         """Where a flux is given on facets that the fields go on across."""
         cracks = np.zeros(self.mesh.cells.shape, dtype=bool)
         for condition, marks in zip(self.form.conditions, self.held, strict=True):
-            if condition.rows.inner and not self.is_strong(condition):
+            # A value bends the solution, so fields that stand for its slopes break there.
+            if condition.rows.inner and (self.form.slopes or not self.is_strong(condition)):
                 inner = marks & (self.beyond == self.present[:, None]).all(axis=2)
-                if inner.any() and not condition.reads_slopes:
+                if inner.any() and not (condition.reads_slopes or self.is_strong(condition)):
                     raise UnfitError("Inside the domain, a condition must give a value or a flux.")
                 cracks |= inner
         return cracks

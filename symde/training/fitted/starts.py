@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from symde.compiler.form import Feature, Rows
+from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.training.branches import Step, first_solution
 from symde.training.fitted import site as sites
@@ -84,6 +85,20 @@ def guessed(state: State) -> State:
             points = space.tensor(node_points(space.mesh, space.degrees[field]))
             values = about.guess(points.unbind(2), ())[0].expand(points.shape[:2])
             nodal[field] = values.nan_to_num(0.0, 0.0, 0.0).numpy(force=True)
+    return derived(State(space, space.packed(nodal)))
+
+
+def derived(state: State) -> State:
+    """With the fields that stand for slopes at those slopes, near enough for a start."""
+    space, form, dimension = state.space, state.space.form, state.space.mesh.dimension
+    if not form.slopes:
+        return state
+    table = simplex.jets(space.degree, simplex.nodes(dimension, space.degree))[1:]
+    maps = np.einsum("rqn,cna->cqra", table, node_points(space.mesh, space.degree), optimize=True)
+    nodal, inverses = space.nodal(state.vector), np.linalg.inv(maps) * np.c_[[*form.lengths]]
+    for own in form.slopes:
+        slopes = nodal[own.parent] @ table.swapaxes(1, 2)
+        nodal[own.field] = np.einsum("cqr,rcq->cq", inverses[:, :, own.axis], slopes)
     return State(space, space.packed(nodal))
 
 
@@ -104,7 +119,7 @@ def _starts(space: Space) -> Iterator[State]:
     yield State(space, start.vector + space.packed(lift))
     load = np.sum([space.tested(field, 1.0) for field in space.form.diffusing], axis=0)
     dome = plain.inverse.solve(space.tensor(load * system.pattern.free))
-    yield State(space, start.vector + dome / dome.abs().max())
+    yield derived(State(space, start.vector + dome / dome.abs().max()))
 
 
 def _creeping(system: System) -> Iterator[State]:
