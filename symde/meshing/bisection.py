@@ -14,12 +14,10 @@ from numpy.typing import NDArray
 
 from symde.meshing import simplex
 from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse
+from symde.meshing.opposites import Opposites, in_order, names, on_end, paired
 from symde.meshing.simplex import Array, Indices
 
 Mask = NDArray[np.bool_]
-
-# A vertex lies on a seam if it misses it by this part of the coordinates, which is rounding.
-ON_SEAM = 1e-13
 
 
 class Split(NamedTuple):
@@ -115,22 +113,18 @@ class Mesh:
         return _twins(fingerprints(len(self.vertices))[self.facets].sum(axis=2))
 
     @cached_property
-    def opposites(self) -> list[tuple[Indices, Indices]]:
-        """For each seam of a plane mesh, the vertices on its two ends, in the same order."""
-        slack, found = ON_SEAM * np.abs(self.vertices).max(), []
-        for axis, *ends in self.coarse.seams:
-            sides = (np.flatnonzero(np.abs(self.vertices[:, axis] - end) <= slack) for end in ends)
-            low, high = (own[np.argsort(self.vertices[own, 1 - axis])] for own in sides)
-            found.append((low, high))
-        return found
+    def opposites(self) -> Opposites:
+        if not (seams := self.coarse.seams):
+            return []
+        coarse = Mesh.of(self.coarse)
+        ends = [on_end(coarse.vertices, axis, end) for axis, *both in seams for end in both]
+        marks = np.any([own[coarse.facets].all(axis=2) for own in ends], axis=0)
+        return paired(self.vertices, self.facets[self.inherited(marks)], seams)
 
     @cached_property
     def marks(self) -> NDArray[np.uint64]:
         """The vertices' fingerprints, which are the same on both ends of a seam."""
-        marks = fingerprints(len(self.vertices))
-        for low, high in self.opposites:
-            marks[high] = marks[low]
-        return marks
+        return fingerprints(len(self.vertices))[names(len(self.vertices), self.opposites)]
 
     @cached_property
     def neighbours(self) -> Indices:
@@ -176,14 +170,7 @@ class Mesh:
         """Cut distinct edges (edge, end). All patches take the longest first, so they agree."""
         if not len(edges):
             return self
-        for low, high in self.opposites:
-            other = np.full(len(self.vertices), -1)
-            other[low], other[high] = high, low
-            is_along = np.isin(edges, low).all(axis=1) | np.isin(edges, high).all(axis=1)
-            edges = np.concatenate([edges, other[edges[is_along]]])
-            edges = edges[np.unique(_keys(np.sort(edges, axis=1)), return_index=True)[1]]
-        starts, ends = self.vertices[edges.T]
-        edges = edges[np.argsort(-np.linalg.norm(ends - starts, axis=1), kind="stable")]
+        edges = in_order(self.vertices, edges, self.opposites)
         starts, ends = self.vertices[edges.T]
         spans = self.spans[edges].reshape(-1, 4)
         low, high = spans.min(axis=1, keepdims=True), spans.max(axis=1, keepdims=True)

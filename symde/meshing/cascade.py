@@ -10,6 +10,7 @@ import numpy as np
 from netgen import meshing, occ
 from numpy.typing import NDArray
 
+from symde.meshing.coarse import Seam
 from symde.meshing.regions import Region, Side
 
 Array = NDArray[Any]
@@ -23,6 +24,8 @@ CURVATURE = {2: 1.3, 3: 1.6}
 GRADING = {2: 0.5, 3: 0.35}
 # Patches for each edge. Below 1, a short edge does not make its surroundings as fine as itself.
 SEGMENTS = 0.3
+# A face lies on an end of the box if its centre is this near.
+ON_END = 1e-7
 
 
 def outlines(faces: Sequence[Sequence[Sequence[Array]]]) -> Shape:
@@ -132,6 +135,25 @@ def _domain(box: Array, region: Region, splits: Sequence[Region]) -> list[Shape]
     return list(getattr(shape, cells))
 
 
+def _periodic(cells: list[Shape], seams: Sequence[Seam]) -> list[Shape]:
+    """With each end cut as its opposite is, and marked to be meshed as a copy of it."""
+
+    def faces(shape: Shape, axis: int, end: float) -> list[Shape]:
+        return [own for own in dict.fromkeys(shape.faces) if abs(own.center[axis] - end) < ON_END]
+
+    shape = occ.Compound(cells)
+    steps = [(high - low) * np.eye(3)[axis] for axis, low, high in seams]
+    for (axis, low, high), step in zip(seams, steps, strict=True):
+        copies = [own.Move(_space(step)) for own in faces(shape, axis, low)]
+        copies += [own.Move(_space(-step)) for own in faces(shape, axis, high)]
+        shape = occ.Compound(list(occ.Glue([shape, *copies]).solids))
+    for (axis, *ends), step in zip(seams, steps, strict=True):
+        here, there = (occ.ListOfShapes(faces(shape, axis, end)) for end in ends)
+        move = occ.gp_Trsf.Translation(occ.Vec(*step))
+        here.Identify(there, f"seam {axis}", meshing.IdentificationType.PERIODIC, move)
+    return list(shape.solids)
+
+
 def generate(
     box: Array,
     region: Region,
@@ -139,11 +161,13 @@ def generate(
     size: float,
     finer: Array,
     caution: float = 1,
+    seams: Sequence[Seam] = (),
 ) -> Any:
     """Netgen's own mesh, or None if the region is empty. `caution` refines curved sides."""
     dimension = len(box)
     if not (cells := _domain(box, region, splits)):
         return None
+    cells = _periodic(cells, seams) if seams else cells
     settings = meshing.MeshingParameters(
         maxh=size,
         curvaturesafety=caution * CURVATURE[dimension],
@@ -169,14 +193,20 @@ def generate(
 
 
 def mesh(
-    box: Array, region: Region, splits: Sequence[Region], size: float, finer: Array, caution: float
+    box: Array,
+    region: Region,
+    splits: Sequence[Region],
+    size: float,
+    finer: Array,
+    caution: float,
+    seams: Sequence[Seam],
 ) -> tuple[Array, Array, Array, Array]:
     """Vertices, cells, facets with the middles of their edges, and each facet's side.
 
     Each row of `finer` is a point and the size that is wanted there.
     """
     dimension = len(box)
-    if (found := generate(box, region, splits, size, finer, caution)) is None:
+    if (found := generate(box, region, splits, size, finer, caution, seams)) is None:
         return np.zeros((0, dimension)), np.zeros(0), np.zeros(0), np.zeros(0)
     found.SecondOrder()
     kinds = [found.Elements1D, found.Elements2D, found.Elements3D]

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 
 from symde.errors import ProblemError
+from symde.meshing import simplex
 from symde.meshing.simplex import Array, Indices, values
 
 # The degree of a curved patch's map, by dimension.
 GEOMETRY_DEGREE = {2: 10, 3: 7}
+
+# An axis whose two ends are one, and those ends.
+Seam = tuple[int, float, float]
 
 
 class MeshingError(ProblemError):
@@ -34,8 +38,16 @@ class Coarse:
     nodes: Array
     on: tuple[Indices, ...]
     error: float
-    # The axes whose two ends are one, with those ends. Their vertices match.
-    seams: tuple[tuple[int, float, float], ...] = ()
+    # The facets on the two ends of each match.
+    seams: tuple[Seam, ...] = ()
+
+    @property
+    def all_nodes(self) -> Array:
+        """As `nodes`, with those of the straight patches too."""
+        dimension = self.vertices.shape[1]
+        points = simplex.nodes(dimension, GEOMETRY_DEGREE[dimension]) @ self.vertices[self.cells]
+        points[self.curved] = self.nodes
+        return points
 
     def images(self, places: Array) -> Array:
         """The same barycentric places in each patch. Shape: (patch, place, axis)."""

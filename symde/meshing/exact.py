@@ -6,7 +6,7 @@ from time import monotonic
 import numpy as np
 
 from symde.meshing import worker
-from symde.meshing.coarse import MeshingError
+from symde.meshing.coarse import MeshingError, Seam
 from symde.meshing.levels import Level, gaps
 from symde.meshing.regions import Region, Side, replace
 from symde.meshing.simplex import Array, Indices
@@ -26,6 +26,7 @@ def mesh_figures(
     region: Region,
     splits: Sequence[Region],
     levels: Sequence[Level],
+    seams: tuple[Seam, ...],
     size: float,
     finer: Array,
 ) -> Straight:
@@ -38,11 +39,11 @@ def mesh_figures(
     deadline = monotonic() + worker.SECONDS
     for caution in CAUTIONS:
         try:
-            arguments = (box, region, splits, size, finer, caution)
+            arguments = (box, region, splits, size, finer, caution, seams)
             points, *rest = worker.call("symde.meshing.cascade:mesh", *arguments)
             if not len(points):
                 break
-            return _labelled(levels, points, *rest).checked()
+            return _labelled(levels, seams, points, *rest).checked()
         except MeshingError:
             if caution == CAUTIONS[-1] or monotonic() > deadline:
                 raise
@@ -50,13 +51,18 @@ def mesh_figures(
 
 
 def _labelled(
-    levels: Sequence[Level], points: Array, cells: Indices, facets: Indices, sides: Indices
+    levels: Sequence[Level],
+    seams: tuple[Seam, ...],
+    points: Array,
+    cells: Indices,
+    facets: Indices,
+    sides: Indices,
 ) -> Straight:
     dimension = points.shape[1]
     which = _levels_of(points[facets], sides, levels)
     facets = np.sort(facets[:, :dimension], axis=1)
     once = np.unique(keys(facets), return_index=True)[1]
-    return Straight(points, cells, facets[once], which[once, None])
+    return Straight(points, cells, facets[once], which[once, None], seams)
 
 
 def _levels_of(points: Array, sides: Indices, levels: Sequence[Level]) -> Indices:

@@ -65,7 +65,7 @@ def mend_for(mesh: Straight, sags: Array, size: float) -> Straight:
             break
         cells = np.vstack([np.delete(cells, gone, axis=0), new])
         quality = np.append(np.delete(quality, gone), judge(vertices, new))
-    return Straight(vertices, cells, mesh.facets, mesh.which).compact()
+    return Straight(vertices, cells, mesh.facets, mesh.which, mesh.seams).compact()
 
 
 def _quality(vertices: Array, cells: Indices, known: Indices, sags: Array, size: float) -> Array:

@@ -11,6 +11,7 @@ from symde.errors import ProblemError
 from symde.meshing.cells import KINDS
 from symde.meshing.polyhedra import Block, enclosed, filled
 from symde.meshing.solids import Solid, side_name
+from symde.meshing.volfiles import older_form
 
 _RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _KNOWN = "STEP, BREP, STL and mesh files such as .msh, .vtu, .vtk, .inp, .obj and .ply"
@@ -72,7 +73,7 @@ def _meshio(path: Path) -> list[Block]:
         raise ProblemError(f"is of an unknown kind. Shapes are read from {_KNOWN}.")
     for own in formats:
         try:
-            return _blocks(meshio.read(path, own))
+            return _blocks(meshio.read(older_form(path) if own == "netgen" else path, own))
         except ImportError as error:
             raise ProblemError(f"can be read only after: pip install {error.name}") from None
         except ProblemError:

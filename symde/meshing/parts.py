@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from symde.meshing import pipeline, worker
-from symde.meshing.coarse import Coarse, MeshingError
+from symde.meshing.coarse import Coarse, MeshingError, Seam
 from symde.meshing.curving import Bent
 from symde.meshing.exact import EMPTY
 from symde.meshing.following import follow
@@ -27,6 +27,7 @@ def mesh(
     surfaces: Sequence[Level | Skin],
     size: float,
     rounding: float,
+    seams: tuple[Seam, ...] = (),
 ) -> Coarse:
     """As `pipeline.mesh`, where a leaf may be a `Placed` solid. A file's cells keep their size."""
     solids = [own for own in leaves(region, *splits) if isinstance(own, Placed)]
@@ -43,7 +44,7 @@ def mesh(
     )
     rounding += max((own.tolerance for own in solids if own.solid.brep is None), default=0)
     if all(own.solid.brep is None for own in solids):
-        return pipeline.mesh(box, region, splits, surfaces, size, rounding)
+        return pipeline.mesh(box, region, splits, surfaces, size, rounding, seams)
     region, *splits = (replace(own, partial(_recipes, box=box)) for own in (region, *splits))
     if region == NOWHERE:
         raise MeshingError(EMPTY)

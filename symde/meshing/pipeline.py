@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symde.meshing import figures, simplex
-from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse, MeshingError
+from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse, MeshingError, Seam
 from symde.meshing.contours import trace
 from symde.meshing.curving import Bent, bend
 from symde.meshing.cutting import cut
@@ -55,12 +55,14 @@ def mesh(
     surfaces: Sequence[Level | Skin],
     size: float,
     rounding: float,
+    seams: tuple[Seam, ...] = (),
 ) -> Coarse:
     """Patches in a box around the origin, whose longest side is 1. Shape: (axis, end).
 
-    The leaves are levels or figures. No distance is known better than to `rounding`.
+    The leaves are levels or figures. No distance is known better than to `rounding`. The facets
+    on the two ends of each of the `seams` match, if the leaves are figures.
     """
-    levels, mesher = _mesher(box, region, splits)
+    levels, mesher = _mesher(box, region, splits, seams)
 
     def fit(finer: Array) -> Bent:
         return _fit(_tidy(mesher(size / OVERSHOOT, finer), levels), levels, size, rounding)
@@ -97,7 +99,9 @@ def handed_over(best: Bent, surfaces: Sequence[Level | Skin], rounding: float) -
     return Coarse(best.mesh.vertices, best.mesh.cells, best.curved, best.nodes, on, error)
 
 
-def _mesher(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[Level], Mesher]:
+def _mesher(
+    box: Array, region: Region, splits: Sequence[Region], seams: tuple[Seam, ...]
+) -> tuple[list[Level], Mesher]:
     if len(box) == 3 and not all(as_figure(Side(leaf), box) for leaf in leaves(region, *splits)):
         return _tracer(box, region, splits)
     # Two traces of one curve would differ a little, and leave slivers between them.
@@ -113,7 +117,7 @@ def _mesher(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[
     splits = [own for own in splits if own not in (EVERYWHERE, NOWHERE)]
     found = (level for leaf in leaves(region, *splits) for level in leaf.levels)
     levels = [*walls(box), *dict.fromkeys(found)]
-    return levels, partial(mesh_figures, box, region, splits, levels)
+    return levels, partial(mesh_figures, box, region, splits, levels, seams)
 
 
 def _tracer(box: Array, region: Region, splits: Sequence[Region]) -> tuple[list[Level], Mesher]:
@@ -148,7 +152,7 @@ def _tidy(mesh: Straight, levels: Sequence[Level]) -> Straight:
     turned = np.linalg.det(vertices[cells[:, 1:]] - vertices[cells[:, :1]]) < 0
     cells[turned, :2] = cells[turned, 1::-1]
     vertices = project(levels, holders(mesh.which, facets, len(vertices)), vertices)
-    return Straight(vertices, cells, facets, mesh.which)
+    return Straight(vertices, cells, facets, mesh.which, mesh.seams)
 
 
 def _fit(mesh: Straight, levels: Sequence[Level], size: float, rounding: float) -> Bent:

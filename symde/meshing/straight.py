@@ -1,14 +1,15 @@
 """Meshes of straight simplices: their edges and facets, and their bisection."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symde.meshing.coarse import MeshingError
+from symde.meshing.coarse import MeshingError, Seam
 from symde.meshing.levels import Level, project
+from symde.meshing.opposites import in_order, paired
 from symde.meshing.simplex import Array, Indices
 
 Truths = NDArray[np.bool_]
@@ -26,6 +27,8 @@ class Straight:
     cells: Indices
     facets: Indices
     which: Indices
+    # The facets on the two ends of each match, and are halved alike.
+    seams: tuple[Seam, ...] = ()
 
     def checked(self) -> "Straight":
         """Itself, if the cells have all the facets and end nowhere else."""
@@ -40,7 +43,7 @@ class Straight:
         """Without the vertices that no cell has."""
         used = np.unique(self.cells)
         cells, facets = np.searchsorted(used, self.cells), np.searchsorted(used, self.facets)
-        return Straight(self.vertices[used], cells, facets, self.which)
+        return replace(self, vertices=self.vertices[used], cells=cells, facets=facets)
 
 
 def parts(simplices: Indices, count: int) -> Indices:
@@ -167,7 +170,8 @@ def bisect(simplices: Indices, edges: Indices, first: int) -> tuple[Indices, Ind
 
 def halve(mesh: Straight, edges: Indices, levels: Sequence[Level]) -> Straight:
     """Cut edges in the middle, the longest first, and put the new vertices on their levels."""
-    edges = edges[np.argsort(-lengths(mesh.vertices, edges), kind="stable")]
+    edges = in_order(mesh.vertices, edges, paired(mesh.vertices, mesh.facets, mesh.seams))
+    edges = np.sort(edges, axis=1)
     count = len(mesh.vertices)
     cells, _ = bisect(mesh.cells, edges, count)
     facets, origin = bisect(mesh.facets, edges, count)
@@ -175,4 +179,4 @@ def halve(mesh: Straight, edges: Indices, levels: Sequence[Level]) -> Straight:
     vertices = np.concatenate([mesh.vertices, mesh.vertices[edges].mean(axis=1)])
     held = holders(which, facets, len(vertices))
     vertices[count:] = project(levels, held[count:], vertices[count:])
-    return Straight(vertices, cells, facets, which)
+    return Straight(vertices, cells, facets, which, mesh.seams)

@@ -24,17 +24,10 @@ def mesh(box, region, surfaces=(), splits=(), size=0.5):
     return mesh_region((x, y, z)[: len(box)], box, region, surfaces, splits, size)
 
 
-def all_nodes(found):
-    dimension = found.vertices.shape[1]
-    nodes = simplex.nodes(dimension, GEOMETRY_DEGREE[dimension]) @ found.vertices[found.cells]
-    nodes[found.curved] = found.nodes
-    return nodes
-
-
 def volumes(found):
     dimension = found.vertices.shape[1]
     points, weights = simplex.quadrature(dimension, 10)
-    nodes = all_nodes(found)
+    nodes = found.all_nodes
     slopes = simplex.jets(GEOMETRY_DEGREE[dimension], points)[1:]
     jacobians = np.linalg.det(
         np.einsum("sqn,cna->cqas", slopes, nodes - nodes[:, :1], optimize=True)
@@ -49,7 +42,7 @@ def assert_conforming(found):
     marks = np.random.default_rng(0).integers(1 << 56, size=len(found.vertices))
     names = marks[found.cells] @ simplex.lattice(dimension, GEOMETRY_DEGREE[dimension]).T
     _, first, same = np.unique(names.ravel(), return_index=True, return_inverse=True)
-    nodes = all_nodes(found).reshape(-1, dimension)
+    nodes = found.all_nodes.reshape(-1, dimension)
     assert abs(nodes - nodes[first][same]).max() < 1e-13 * abs(nodes).max()
 
 
@@ -136,7 +129,7 @@ def test_surfaces_list_the_whole_boundary_in_any_sign_and_scale():
 )
 def test_no_patch_crosses_a_split(box, split, volume):
     found = mesh(box, sympy.true, [split], [split, x - 1, y + 7])
-    middles = all_nodes(found).mean(axis=1)
+    middles = found.all_nodes.mean(axis=1)
     inside = sympy.lambdify((x, y, z)[: len(box)], split)(*middles.T) < 0
     assert volumes(found)[inside].sum() == pytest.approx(volume, rel=1e-8)
     assert len(found.on[0]) and boundary(found).isdisjoint(keys(np.sort(found.on[0])))

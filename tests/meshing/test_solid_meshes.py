@@ -56,16 +56,9 @@ def from_surface(folder, shape, **options):
     return from_cells(folder, "part.stl", mesh.Coordinates(), cells, binary=True)
 
 
-def nodes_of(found):
-    axes = found.vertices.shape[1]
-    nodes = simplex.nodes(axes, GEOMETRY_DEGREE[axes]) @ found.vertices[found.cells]
-    nodes[found.curved] = found.nodes
-    return nodes
-
-
 def volume(found):
     """It also checks that no patch folds, and that neighbours share their nodes."""
-    axes, nodes = found.vertices.shape[1], nodes_of(found)
+    axes, nodes = found.vertices.shape[1], found.all_nodes
     marks = np.random.default_rng(0).integers(1 << 56, size=len(found.vertices))
     names = marks[found.cells] @ simplex.lattice(axes, GEOMETRY_DEGREE[axes]).T
     _, first, same = np.unique(names.ravel(), return_index=True, return_inverse=True)
@@ -80,7 +73,7 @@ def volume(found):
 
 def facet_nodes(found, facets):
     axes = found.vertices.shape[1]
-    degree, nodes = GEOMETRY_DEGREE[axes], nodes_of(found)
+    degree, nodes = GEOMETRY_DEGREE[axes], found.all_nodes
     corners = facets_of(np.arange(axes + 1)[None], axes)[0]
     wanted = {tuple(sorted(own)) for own in facets.tolist()}
     places = simplex.values(degree, simplex.nodes(axes - 1, degree) @ np.eye(axes + 1)[corners])

@@ -13,7 +13,6 @@ from symde.compiler.layout import Layout
 from symde.compiler.tested.poles import through_poles
 from symde.language.nodes import Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
-from symde.meshing.seams import sewn
 from symde.meshing.simplex import Array
 from symde.problem.geometry.inequalities import level_of, plane_of
 from symde.problem.geometry.numeric import evaluate
@@ -88,16 +87,8 @@ class Places:
         problem, box = self.problem, [self.layout.bounds[self.layout.axis[x]] for x in self.symbols]
         surfaces, splits = [*self.surfaces], [*self.splits]
         variables = [problem.variables[self.layout.axis[x]] for x in self.symbols]
-        seams = [
-            (axis, *box[axis])
-            for axis, own in enumerate(variables)
-            if own.periodic and len(box) == 2
-        ]
-        if seams:  # With fewer than three patches to a period, one could meet itself.
-            periods = [high - low for _, low, high in seams]
-            size = min(size, min(periods) / max(high - low for low, high in box) / 3.5)
-        coarse = mesh_region(self.symbols, box, problem.region, surfaces, splits, size)
-        return sewn(coarse, seams) if seams else coarse
+        periodic = [axis for axis, own in enumerate(variables) if own.periodic]
+        return mesh_region(self.symbols, box, problem.region, surfaces, splits, size, periodic)
 
 
 def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
