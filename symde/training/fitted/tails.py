@@ -10,6 +10,7 @@ from torch import Tensor
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array, Indices
+from symde.training.fitted import layers
 from symde.training.fitted.corners import Corners
 from symde.training.fitted.space import Space, State
 
@@ -243,10 +244,25 @@ class Tails:
         if np.linalg.norm(by_patch) > tolerance:
             marked[order] = np.cumsum(by_patch[order] ** 2) > tolerance**2 / 2
             marked &= is_large & (by_patch > by_patch.max() / 2**space.degree)
-        long = lengths >= (0.5 if mesh.dimension == 2 else 0.8) * lengths.max(axis=1, keepdims=True)
-        mesh = mesh.halved(marked[:, None] & long)
+        mesh = self._split(marked)
         return (
             corners.graded(corners.separated(mesh, levels > 0), levels, ratio)
             if levels.any()
             else mesh
         )
+
+    def _split(self, marked: Mask) -> Mesh:
+        """Marked patches are halved along their length, or across a layer if they lie in one."""
+        space, mesh = self.state.space, self.state.space.mesh
+        lengths = mesh.edge_lengths
+        long = lengths >= (0.5 if mesh.dimension == 2 else 0.8) * lengths.max(axis=1, keepdims=True)
+        if mesh.dimension == 2 and marked.any() and not space.form.stretch:
+            fields, degree = space.nodal(self.state.vector), space.degree
+            nodal = np.stack([fields[own] for own in space.form.diffusing])
+            # An unresolved layer spoils all other patches, so their tails mean nothing yet.
+            if (tips := layers.layer_tips(mesh, nodal, degree, marked)).any():
+                return mesh.graded(tips, GRADING[2])
+            if (thin := marked & layers.beside_thin(mesh, space.volumes)).any():
+                across = layers.crossing(mesh, nodal, degree, thin)
+                return mesh.halved((marked & ~thin)[:, None] & long).bisected(across, 0.5)
+        return mesh.halved(marked[:, None] & long)
