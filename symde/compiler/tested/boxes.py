@@ -23,7 +23,7 @@ def _over(problem: Problem, integral: sympy.Integral) -> sympy.Expr:
         ((dummy, low, high),) = integrand.limits
         if (dummy.name, low, high) not in ranges or not (high - low).is_finite:
             return integral
-        bound[dummy], integrand = ranges[dummy.name, low, high], integrand.function
+        bound[dummy], integrand = ranges[dummy.name, low, high], _drawn_in(integrand.function)
     others = [x for x in problem.spatial if x not in bound.values()]
     if (
         len(others) > 1
@@ -61,3 +61,11 @@ def _over(problem: Problem, integral: sympy.Integral) -> sympy.Expr:
         for v in values
     }
     return Over(problem.spatial, integrand.xreplace(table), x - at)
+
+
+def _drawn_in(integrand: sympy.Expr) -> sympy.Expr:
+    """A number times an integral as one integral: a mean divides by each length in turn."""
+    factor, inner = integrand.as_independent(sympy.Integral, as_Add=False)
+    if factor.is_number and isinstance(inner, sympy.Integral):
+        return inner.func(factor * inner.function, inner.limits[0])
+    return integrand

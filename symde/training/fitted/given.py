@@ -32,9 +32,10 @@ def given_values(space: Space) -> tuple[Indices, Array]:
 def _one_sided(condition: Condition, points: Array) -> Array:
     """The values (row, facet, node) of a condition. Where it jumps, each facet has its own."""
     inward = points.mean(axis=1, keepdims=True) - points
-    values, near = _solved(condition, points), _solved(condition, points + NEAR * inward)
-    is_odd = ~(np.abs(values - near) <= 1e-3 * np.nanmax(np.abs(near), initial=0.0))
-    return np.where(is_odd, near, values)
+    values, near, next_ = (_solved(condition, points + n * NEAR * inward) for n in range(3))
+    # Data that vanish on a curved side have no size to compare a jump with, but they have a slope.
+    smooth = 1e-3 * np.nanmax(np.abs(near), initial=0.0) + 2 * np.abs(next_ - near)
+    return np.where(np.abs(values - near) <= smooth, values, 2 * near - next_)
 
 
 def _solved(condition: Condition, points: Array) -> Array:
