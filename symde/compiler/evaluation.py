@@ -13,6 +13,7 @@ from symde.compiler.callables.differences import Array
 from symde.compiler.program import Axis, Integral, Kernel, Probe
 from symde.compiler.quadrature import nodes, points_of
 from symde.errors import ProblemError
+from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.probing import derivatives
@@ -119,6 +120,9 @@ def _edges(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
             np.union1d(np.quantile(own, shares, method="nearest"), np.linspace(a.low, a.high, 17))
             for own, a in pairs
         ]
+    if isinstance(model, FarNetwork):
+        shares = np.linspace(0, 1, FITTED_PANELS + 1)
+        return [np.unique(np.quantile(own, shares, method="nearest")) for own in model.corners().T]
     require_finite(axes)
     panels = FITTED_PANELS if isinstance(model, SweptNetwork) else EVEN_PANELS
     return [np.union1d(np.linspace(a.low, a.high, panels + 1), a.edges) for a in axes]

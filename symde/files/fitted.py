@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from itertools import pairwise
 from math import comb, prod
 
@@ -13,6 +14,7 @@ from symde.errors import FileError
 from symde.files.container import Contents
 from symde.meshing.bisection import Mesh, Split
 from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse
+from symde.networks.far import FarNetwork, Stretch
 from symde.networks.fitted import FittedNetwork, Slips
 from symde.networks.swept import SweptNetwork
 
@@ -57,6 +59,21 @@ def unpack_fitted(tensors: Mapping[str, Tensor], dimension: int, fields: int) ->
     shape = (len(facets), fields, on_facet) if len(facets) else (0, None, None)
     values = arrays.read("slips/values", torch.float64, shape)
     return FittedNetwork(mesh, weights, present, Slips(facets, values))
+
+
+def pack_far(network: FarNetwork) -> Contents:
+    stretch = {name: _tensor(np.asarray(own)) for name, own in asdict(network.stretch).items()}
+    return Contents({"kind": "far"}, {**pack_fitted(network.inner).tensors, **stretch})
+
+
+def unpack_far(tensors: Mapping[str, Tensor], dimension: int, fields: int) -> FarNetwork:
+    arrays = _Arrays(tensors)
+    axes = arrays.indices("axes", (None,), dimension)
+    centre, radius = arrays.numbers("centre", axes.shape), float(arrays.numbers("radius", ()))
+    _require(len(axes) and (np.diff(axes) > 0).all(), "axes")
+    _require(radius > 0, "radius")
+    stretch = Stretch(tuple(axes.tolist()), tuple(centre.tolist()), radius)
+    return FarNetwork(unpack_fitted(tensors, dimension, fields), stretch)
 
 
 def pack_swept(network: SweptNetwork) -> Contents:

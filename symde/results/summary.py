@@ -1,9 +1,11 @@
 """A solution in words: one line for a terminal, and Markdown for a notebook."""
 
+from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedNetwork
 from symde.problem.display import abridged, as_formulas, bullets, escaped
 from symde.results.solved import Solved
 from symde.results.vectors import show_ranges, stems
+from symde.results.window import opened
 
 
 def as_line(solved: Solved) -> str:
@@ -56,7 +58,10 @@ def _unknowns(solved: Solved) -> str:
 
 
 def _ranges(solved: Solved) -> str:
-    return show_ranges(dict(zip(solved.names, solved.fit.bounds, strict=True)))
+    bounds = solved.fit.bounds
+    if isinstance(solved.fit.network, FarNetwork):
+        bounds = tuple(opened(solved.problem, bounds))
+    return show_ranges(dict(zip(solved.names, bounds, strict=True)))
 
 
 def _network(solved: Solved) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from symde.problem.geometry.inequalities import level_of, solid_of
+from symde.problem.geometry.inequalities import level_of, plane_of, solid_of
 from symde.problem.geometry.intervals import MOST_AXES, enclose, may_hold
 from symde.problem.geometry.numeric import Array
 from symde.problem.geometry.polynomials import Polynomial, ellipsoid_of, polynomial_of
@@ -57,6 +57,16 @@ def find_bounds(region: Boolean, axes: Axes, box: Array) -> Array:
     if len(loose := np.flatnonzero(np.isinf(box).any(axis=1))):
         box = _pruned(region, axes, _closed_form(region, axes, box, loosely=True), loose)
     return box
+
+
+def place_bounds(where: Boolean, level: sympy.Expr | None, axes: Axes, box: Array) -> Array:
+    """As `find_bounds`, for the part of a surface. Across a plane, the box keeps some width."""
+    box = box.copy()
+    if level is not None and (plane := plane_of(level)):
+        box[axes.index(plane[0])] = float(plane[1]) + np.array([-1, 1])
+        level = None
+    sides = (sympy.true,) if level is None else (level <= 0, level >= 0)
+    return _common(np.array([find_bounds(where & own, axes, box.copy()) for own in sides]))
 
 
 def rounded_outward(low: float, high: float) -> tuple[sympy.Rational, sympy.Rational]:
