@@ -46,7 +46,7 @@ def all_at_once() -> list[Compiler]:
 
 
 def _first(problem: Problem, compilers: Sequence[Compiler]) -> Program:
-    faults = []
+    faults: list[ProblemError] = []
     for index, compiler in enumerate(compilers):
         try:
             program = compiler(problem)

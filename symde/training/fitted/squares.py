@@ -26,7 +26,7 @@ NEAR = 0.15
 RIPPLE = 0.02
 # A large one also bends the solution, by its square times this for each order past the first.
 # Less would miss that on coarse meshes, and more would refine them for nothing.
-BENDING = 10.0
+BENDING = 25.0
 # What is left of a residual after one more degree, in a forecast. More splits patches too early.
 FALL = 0.2
 
@@ -85,7 +85,7 @@ class Squared:
             return self._linear
         frozen = ((key, self.gauge.frozen.get(key[0])) for key in jets)
         jets = jets | {key: torch.full_like(jets[key], at) for key, at in frozen if at is not None}
-        slopes, squares = slopes_of(self.misses, jets), {}
+        slopes, squares = slopes_of(self.misses, jets), dict[int, Tensor]()
         for (row, key), slope in slopes.items():
             squares[row] = squares.get(row, 0) + (slope * self.sizes.get(key, 0)).square()
         weights = {row: (self.weight / own).where(own > 0, 0.0) for row, own in squares.items()}
@@ -215,7 +215,6 @@ def _units(parts: Parts) -> Array:
                 length = form.lengths[axis - 1] if axis else 1.0
                 sizes[row, unknowns[read]] += float(slope.abs().mean()) / length
         for own in sizes:
-            (read,) = np.nonzero(own > 0)
-            pairs = np.vstack([pairs, np.diff(np.eye(form.count)[read], axis=0)])
-            sides = np.append(sides, -np.diff(np.log(own[read])))
+            pairs = np.vstack([pairs, np.diff(np.eye(form.count)[own > 0], axis=0)])
+            sides = np.append(sides, -np.diff(np.log(own[own > 0])))
     return np.exp(np.linalg.lstsq(pairs, sides, rcond=None)[0])[unknowns]
