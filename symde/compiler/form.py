@@ -77,6 +77,14 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Ridge:
+    """A thin Gaussian along a surface. The kernel gives its exponent."""
+
+    surface: int
+    kernel: Kernel
+
+
+@dataclass(frozen=True)
 class Remote:
     """What some `fields` are: a kernel whose probes read the program's fields anywhere."""
 
@@ -128,6 +136,7 @@ class Form:
     lengths: tuple[float, ...] = ()
     # The functions that have no equation, and are left to the data.
     fitted: tuple[int, ...] = ()
+    ridges: tuple[Ridge, ...] = ()
     # On infinite ranges: how the coordinates are drawn in, and what is assumed at infinity.
     stretch: Stretch | None = None
     notes: tuple[str, ...] = ()

@@ -120,6 +120,13 @@ def test_a_layer_of_a_ten_thousandth_along_a_circle():
     assert sol(0.6 * r, 0.8 * r) == pytest.approx(exact, abs=1e-4)
 
 
+def test_a_thin_ring_acts_as_a_line_source():
+    sol = symde.solve(
+        "x^2 + y^2 < 1; lap(u) = -exp(-((sqrt(x^2 + y^2) - 0.5)/0.001)^2); u = 0 on boundary"
+    )
+    assert sol(0.8, 0) == pytest.approx(-0.0005 * np.pi**0.5 * np.log(0.8), rel=1e-7)
+
+
 def test_data_that_vanish_on_a_curved_side_are_not_taken_for_a_jump():
     sol = symde.solve("x^2 + y^2 < 1; lap(u) = -4; u = 1 - x^2 - y^2 on boundary")
     assert sol(0.1, 0.2) == pytest.approx(0.95, abs=3e-10)

@@ -7,7 +7,7 @@ elsewhere. Then `writer` writes the form. It calls:
 - `constants`: integrals and values at points as unknown constants;
 - `fluxes`: each equation as a divergence and a rest, and `pairing`: the unknown that tests it;
 - `rows`: the kernels, and the `peaks` in them that a mesh could miss;
-- `places`: the surfaces that the mesh must follow, some of them through `poles`.
+- `places`: the surfaces that the mesh must follow, some through `poles` or along `ridges`.
 
 What has no such form goes to `squares`, as one of the `systems` of first order. `whole` makes time
 and parameters axes of the mesh.

@@ -17,6 +17,7 @@ from symde.compiler.tested.infinite import compile_endless, is_endless
 from symde.compiler.tested.narrow import widened
 from symde.compiler.tested.plates import mixed
 from symde.compiler.tested.remote import with_remotes
+from symde.compiler.tested.ridges import ridges_of
 from symde.compiler.tested.squares import SquaresWriter
 from symde.compiler.tested.sweeps import at_values, breaks_within, least_degrees, swept
 from symde.compiler.tested.writer import FormWriter
@@ -50,7 +51,9 @@ def compile_tested(
     writer = (SquaresWriter if is_squared else FormWriter)(local)
     for level in splits:
         writer.places.split(level)
-    form, layout = replace(writer.form(tests, shown), remotes=remotes), writer.source.layout
+    ridges = () if splits or is_squared else tuple(ridges_of(local, writer.rows))
+    form = replace(writer.form(tests, shown), remotes=remotes, ridges=ridges)
+    layout = writer.source.layout
     pairs = zip(problem.variables, layout.bounds, strict=True)
     axes = tuple(Axis(variable.name, *bounds, variable.periodic) for variable, bounds in pairs)
     fields = tuple(

@@ -9,4 +9,6 @@ Where a form has no fluxes, its integrands are the least `squares` of a system o
 `method` raises the degree and refines, by the `tails` and toward the `corners`. On each space it
 does a task: `plain`, from one of the `starts`; `modes`; or `fits`. `sweeps` repeats all of it along
 a parameter. `diagnosis` names a failure, and `slips` keeps the fluxes of the tested residual.
+
+`layers` makes patches thin. `far` solves on infinite ranges, where `levelling` refuses what grows.
 """

@@ -1,13 +1,15 @@
-"""Thin layers along the sides of a plane region, which only thin patches resolve at a fair cost."""
+"""Thin layers along the sides and ridges of a plane region, which need thin patches."""
 
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
+import torch
 
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array, Indices
+from symde.training.fitted.parts import Parts
 
 # An edge ends in a layer if a field makes this part of its swing in the patch on that part of the
 # edge. Laxer limits would take waves and corners for layers.
@@ -16,6 +18,8 @@ SWING, END = 0.4, 0.06
 THIN = 0.1
 # In and beside a thin patch, the edges are halved whose tails are above this part of its largest.
 ACROSS = 0.1
+# Toward a ridge, each layer is this part of the last, until one spans so many of its widths.
+RATIO, WIDTHS, MOST_LAYERS = 0.3, 4.0, 12
 
 
 def layer_tips(mesh: Mesh, nodal: Array, degree: int, marked: Mask) -> Mask:
@@ -30,6 +34,20 @@ def layer_tips(mesh: Mesh, nodal: Array, degree: int, marked: Mask) -> Mask:
     is_side = (mesh.neighbours < 0)[:, ::-1] & marked[:, None]
     found = is_side & (~is_steep & (is_steep.sum(axis=2, keepdims=True) == 2)).any(axis=0)
     return np.isin(np.arange(len(mesh.vertices)), mesh.edges[found])
+
+
+def along_ridges(parts: Parts) -> Mesh:
+    """The coarse mesh, graded toward each ridge until the patches beside it are about as thin."""
+    mesh = parts.mesh
+    for ridge, _ in product(parts.form.ridges, range(MOST_LAYERS)):
+        tips = np.isin(
+            np.arange(len(mesh.vertices)), mesh.facets[mesh.inherited(parts.on(ridge.surface))]
+        )
+        corners = mesh.vertices[np.unique(mesh.cells[tips[mesh.cells].any(axis=1)])]
+        exponents = ridge.kernel(torch.as_tensor(corners, device="cpu").unbind(1), ())[0]
+        if (exponents < -(WIDTHS**2)).any():
+            mesh = mesh.graded(tips, RATIO)
+    return mesh
 
 
 def beside_thin(mesh: Mesh, areas: Array) -> Mask:

@@ -14,6 +14,7 @@ from symde.training.branches import Step, first_solution
 from symde.training.fitted import site as sites
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.integrands import Inertia
+from symde.training.fitted.layers import along_ridges
 from symde.training.fitted.solver import Solved, System, solve
 from symde.training.fitted.space import Space, State, node_points
 from symde.training.loop import Ledger
@@ -30,6 +31,7 @@ LINEAR_EFFORT = Effort(1e-3, factorisations=3, shortest_step=1.0, rounding=1e-2)
 
 def seeing(space: Space) -> Mesh:
     """The mesh, refined until its points see every narrow peak of the data."""
+    space = space.on(along_ridges(space.parts), space.degree) if space.form.ridges else space
     for _ in range(HALVINGS if space.form.features else 0):
         marked = np.any([_hiding(space, own) for own in space.form.features], axis=0)
         if not marked.any():
