@@ -16,7 +16,7 @@ from symde.language.nodes import RealPower, Value, find
 from symde.meshing.bisection import Mask
 from symde.meshing.simplex import Array
 from symde.networks.far import Stretch
-from symde.problem.geometry.bounds import bounds_below, find_bounds, place_bounds
+from symde.problem.geometry.bounds import find_bounds, place_bounds
 from symde.problem.geometry.inequalities import level_of, plane_of
 from symde.problem.geometry.numeric import evaluate, shares
 from symde.problem.model import Problem, Relation
@@ -89,18 +89,18 @@ def _marks(
     whole: sympy.Tuple, levels: Sequence[sympy.Expr], problem: Problem, box: Array
 ) -> Iterator[Array]:
     """Coordinates (axis, mark) of the ends of surfaces, of peaks, and of measurements."""
-    symbols = problem.spatial
-    for level in (own for own in levels if not own.has(Value)):
-        for side in (level < 0, level > 0):
-            found = find_bounds(side, symbols, box.copy())
-            if (found[:, 0] < found[:, 1]).all():
-                yield found
     arguments = [own.args[0] for own in find(whole, *PEAKED) if isinstance(own, sympy.Function)]
     arguments += [own.args[0] - 1 for own in find(whole, sympy.Pow, RealPower) if _divides(own)]
-    for own, sign, below in product(arguments, (1, -1), (True, False)):
-        if own.free_symbols and not own.has(Value):
-            yield bounds_below(own + sign, symbols, below).clip(*box.T[..., None])
+    for level in (*levels, *(own + sign for own in arguments for sign in (1, -1))):
+        for side in (level < 0, level > 0) if _is_known(level) else ():
+            found = find_bounds(side, problem.spatial, box.copy())
+            if (found[:, 0] < found[:, 1]).all():
+                yield found
     yield from (np.array(own.points).T for own in problem.measurements if own.points[0])
+
+
+def _is_known(level: sympy.Expr) -> bool:
+    return bool(level.free_symbols) and not level.has(Value, sympy.I)
 
 
 def _divides(power: sympy.Expr) -> bool:
