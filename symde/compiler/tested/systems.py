@@ -57,11 +57,15 @@ class FirstOrder:
     def ties(self, unknown: Unknown) -> Iterator[sympy.Expr]:
         """What vanishes because all ways to read a derivative agree: definitions, and curls.
 
-        Past the second order, curls would ask more of the highest fields than they can resolve.
+        Past the second order, curls ask more of the highest fields than they can resolve. They stay
+        only if a condition reads those, which a thin layer could otherwise meet for nothing.
         """
         kind, kept = Value if unknown.is_complex else RealValue, self.kept[unknown.name]
         above = {_shifted(own, axis, 1) for own in kept for axis in range(len(own))}
-        for orders in sorted(kept if max(map(sum, kept)) > 1 else kept | above)[1:]:
+        read = (v for own in self.stated.conditions for v in find(own.residual, Value))
+        highest = max((sum(own.orders) for own in read if own.name == unknown.name), default=0)
+        has_curls = max(map(sum, kept)) <= max(highest, 1)
+        for orders in sorted(kept | above if has_curls else kept)[1:]:
             first, *others = self._readings(kind.of(unknown.name, self.symbols, orders))
             yield from (first - other for other in others)
 

@@ -144,7 +144,7 @@ class Signs:
             raise ConvergenceError(
                 "No smooth function meets the equations and conditions: the nearest misses them "
                 f"by {min(self.residual, 1):.0e} of their size. Either they contradict each other, "
-                "or the solution has a jump or a kink."
+                "or the solution is too rough somewhere."
             )
         new, old = self.response.max(), before.response.max()
         if not max(new, old) <= (1 + 4.0 ** -min(doubts, 4)) * min(new, old):

@@ -40,9 +40,6 @@ from symde.training.warm import Start
 FIRST_SIZE = {2: 0.35, 3: 0.9}
 # The first degree, its step, the one that the mesh is made for, and the highest.
 DEGREES = {2: (4, 2, 10, 16), 3: (4, 1, 7, 9)}
-# Past so many fields for derivatives, patches are cheaper than degrees, unless the usual patch has
-# that part of the worst one's error.
-MANY_SLOPES, EVEN = 4, 0.03
 # The most that one refinement tries to gain.
 AMBITION = {2: 1e6, 3: 100.0}
 # By how much a forecast of the tails is too high, for each degree that it looks ahead.
@@ -118,7 +115,7 @@ class Refinement:
         self.task = kind(program, ledger, target)
         first, self.rise, self.top, self.highest = DEGREES[self.dimension]
         if program.form.slopes:  # With several fields to an unknown, a degree is dearer.
-            self.top -= self.rise * (1 + (len(program.form.slopes) > MANY_SLOPES))
+            self.top -= self.rise
         else:
             first += self.rise * (target < 1e-6 and program.form.linear and self.dimension == 2)
         space = Space(self.parts, self.parts.mesh, first, device)
@@ -127,8 +124,8 @@ class Refinement:
         self.doubts = 0
         # Modes and fits take more from a factor than a step, which a shortcut only slows.
         self.shortcuts = {*Shortcut} if kind is Plain else set()
-        if program.form.slopes:  # Single precision is too rough for their normal equations.
-            self.shortcuts.discard(Shortcut.ROUNDING)
+        if program.form.slopes:  # Their normal equations are too sensitive for either.
+            self.shortcuts.clear()
         if self.corners.is_force.any():  # The weights at a pole would drown all other residuals.
             self.shortcuts.discard(Shortcut.TEARING)
         # What stopped the refinement short of the tolerance, if it was a limit of the machine.
@@ -251,8 +248,6 @@ class Refinement:
         by_patch, by_corner = tails.errors(scales, ahead)
         # Where most patches fail, the solution is smooth and large, and more degrees pay still.
         is_wide = np.mean(by_patch * np.sqrt(len(by_patch)) > tolerance) > 0.5
-        if len(space.form.slopes) > MANY_SLOPES:
-            is_wide &= np.median(by_patch) > EVEN * by_patch.max()
         if is_wide and ahead + 2 * self.rise <= self.highest:
             by_patch, by_corner = tails.errors(scales, ahead := ahead + self.rise)
         if degree < ahead:

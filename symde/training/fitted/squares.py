@@ -27,8 +27,11 @@ RIPPLE = 0.02
 # A large one also bends the solution, by its square times this for each order past the first.
 # Less would miss that on coarse meshes, and more would refine them for nothing.
 BENDING = 25.0
-# What is left of a residual after one more degree, in a forecast. More splits patches too early.
-FALL = 0.2
+# The power of the distance by which a residual near a corner counts less. It is half the least at
+# a crack: more would stop the grading early, and less would go on with it for nothing.
+FADING = 0.25
+# What is left of a residual's effect after one more degree, as forecast. More splits too early.
+FALL = 0.1
 
 
 class Gauge:
@@ -144,9 +147,9 @@ def misfits(squares: Sequence[Squared], vector: Tensor) -> Array:
 
 
 def effects(gauge: Gauge, misses: Array) -> Array:
-    """The relative error that each patch's residual stands for. Ripple fades from a corner."""
-    bending = BENDING ** gauge.depths.max() * np.linalg.norm(misses)
-    return misses * np.maximum(RIPPLE * np.sqrt(gauge.near), bending)
+    """The relative error that each patch's residual stands for. Less is felt from a corner."""
+    felt = misses * gauge.near**FADING
+    return felt * max(RIPPLE, BENDING ** gauge.depths.max() * np.linalg.norm(felt))
 
 
 @dataclass(frozen=True, eq=False)
