@@ -514,3 +514,17 @@ def test_a_reading_may_be_rounded_off_the_side_but_not_lie_outside():
     assert sol["a"] == pytest.approx(2, rel=10 * TOL)
     with pytest.raises(symde.ProblemError, match="outside its region"):
         symde.solve(text, data={"x": 1.3 * x, "y": 1.3 * x, "u": 2.6 * x})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"lap(u) = 20*(u(x/2, y/2) - exp(x/2)*sin(y/2)); {DISC}; u = g on boundary",
+        f"lap(u) = integral(u(s, y), s, 0, x) - g + sin(y); {DISC}; u = g on boundary",
+        f"lap(u) = u(-x, y)^2 - (exp(-x)*sin(y))^2; {DISC}; u = g on boundary",
+        "lap(u) = 0; x, y in [0, 2]; x^2 + (y - 1)^2 > 0.09; u_x(2, y) = e*u(1, y); u = g on rest",
+    ],
+)
+def test_an_unknown_may_be_read_elsewhere(text):
+    sol = symde.solve(text, "g = exp(x)*sin(y)", tol=TOL)
+    assert true_error(sol, lambda x, y: exp(x) * sin(y)) < 3 * sol.error
