@@ -12,7 +12,7 @@ from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.lower import compile_problem
 from symde.compiler.program import Program
 from symde.errors import ProblemError
-from symde.language.nodes import Over, Value, find
+from symde.language.nodes import Over, find
 from symde.problem.model import Problem
 
 Compiler = Callable[[Problem], Program]
@@ -28,7 +28,10 @@ def _compilers(problem: Problem) -> list[Compiler]:
     is_region = problem.region != sympy.true
     whole = all_at_once() if is_region and len(problem.variables) in (2, 3) else []
     if problem.time is not None:
-        return [*whole, _grid] if _resists_a_march(problem) else [_grid]
+        is_plain = len(problem.spatial) in (2, 3)
+        is_ring = len(problem.variables) == 2 and any(own.periodic for own in problem.variables)
+        marches = [_in_box] * (is_plain or is_ring) + [_frozen] * is_plain
+        return [*marches, *whole, _grid]
     if len(problem.spatial) not in (2, 3):
         return [*whole, _grid]
     galerkin, squares = _tested, partial(_tested, is_squared=True)
@@ -74,23 +77,22 @@ def _tested(problem: Problem, is_squared: bool = False) -> Program:
     return compile_tested(problem, is_squared=is_squared)
 
 
+def _in_box(problem: Problem) -> Program:
+    from symde.compiler.timed.box import compile_box
+
+    return compile_box(problem)
+
+
+def _frozen(problem: Problem) -> Program:
+    from symde.compiler.timed.frozen import compile_frozen
+
+    return compile_frozen(problem)
+
+
 def _whole(problem: Problem, is_squared: bool) -> Program:
     from symde.compiler.tested.whole import compile_whole
 
     return compile_whole(problem, is_squared)
-
-
-def _resists_a_march(problem: Problem) -> bool:
-    """Whether the shape changes, or one time depends on others: by a period, data or memory."""
-    others = {own.symbol for own in problem.variables} - {*problem.spatial}
-    values = (v for own in problem.equations for v in find(own.residual, Value))
-    timed = {own.name for own in problem.unknowns if problem.time in own.variables}
-    return (
-        problem.region.has(*others)
-        or any(own.periodic for own in problem.variables if own.symbol == problem.time)
-        or bool(problem.measurements)
-        or any(own.name in timed and problem.time not in own.point for own in values)
-    )
 
 
 def _is_shaped(problem: Problem) -> bool:

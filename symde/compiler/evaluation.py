@@ -14,7 +14,8 @@ from symde.compiler.program import Axis, Integral, Kernel, Probe
 from symde.compiler.quadrature import nodes, points_of
 from symde.errors import ProblemError
 from symde.networks.far import FarNetwork
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import PANELS, FittedNetwork, panel_edges
+from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.probing import derivatives
 from symde.networks.swept import SweptNetwork
@@ -23,8 +24,6 @@ from symde.networks.swept import SweptNetwork
 NODES = 24
 # The panels per axis of a model that has no patches.
 EVEN_PANELS = 2
-# And of one on fitted patches.
-FITTED_PANELS = 40
 # Integrals are taken for this many points at a time, which bounds the memory of nested ones.
 BATCH = 512
 
@@ -113,18 +112,14 @@ def _edges(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
     if isinstance(model, PatchNetwork):
         return [np.unique(np.concatenate(edges)) for edges in zip(*model.grids, strict=True)]
     if isinstance(model, FittedNetwork):
-        # A line meets few of the patches, so a sample of their corners shows where they are small.
-        shares = np.linspace(0, 1, FITTED_PANELS + 1)
-        pairs = zip(model.mesh.vertices.T, axes, strict=True)
-        return [
-            np.union1d(np.quantile(own, shares, method="nearest"), np.linspace(a.low, a.high, 17))
-            for own, a in pairs
-        ]
+        return [panel_edges(model.mesh, axis) for axis in range(len(axes))]
+    if isinstance(model, MarchedNetwork):
+        return [model.along(axis) for axis in range(len(axes))]
     if isinstance(model, FarNetwork):
-        shares = np.linspace(0, 1, FITTED_PANELS + 1)
+        shares = np.linspace(0, 1, PANELS + 1)
         return [np.unique(np.quantile(own, shares, method="nearest")) for own in model.corners().T]
     require_finite(axes)
-    panels = FITTED_PANELS if isinstance(model, SweptNetwork) else EVEN_PANELS
+    panels = PANELS if isinstance(model, SweptNetwork) else EVEN_PANELS
     return [np.union1d(np.linspace(a.low, a.high, panels + 1), a.edges) for a in axes]
 
 

@@ -132,6 +132,8 @@ class Form:
     is_squared: bool
     remotes: tuple[Remote, ...] = ()
     slopes: tuple[Slope, ...] = ()
+    # In a march: the fields that stand for derivatives in time.
+    rates: tuple[int, ...] = ()
     # For least squares: the unit of length along each axis.
     lengths: tuple[float, ...] = ()
     # The functions that have no equation, and are left to the data.
@@ -150,4 +152,4 @@ class Form:
     def lawless(self) -> list[int]:
         """The fields that live everywhere, and that no law tests."""
         remote = (field for own in self.remotes for field in own.fields)
-        return [*self.constants, *self.fitted, *remote]
+        return [*self.constants, *self.fitted, *self.rates, *remote]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from torch import Tensor
 
 if TYPE_CHECKING:
+    from symde.compiler.evolution import Evolution
     from symde.compiler.form import Form
 
 # kernel(coordinates, probes) -> outputs. There is one coordinate per axis and one value per
@@ -181,7 +182,9 @@ class Program:
     # For fitted patches, which have only the readings among the terms.
     form: "Form | None" = None
     sweep: Sweep | None = None
-    # The same problem for the other kind of patches. It raises if they cannot take it.
+    # For the march, which has no terms.
+    evolution: "Evolution | None" = None
+    # The same problem for the next kind of space. It raises if none is left that can take it.
     rival: Callable[[], "Program"] | None = None
 
     @property

@@ -269,6 +269,20 @@ class Coordinate(sympy.Symbol):
         return cls(repr(number), real=True)
 
 
+class Clock(sympy.Dummy):
+    """The time, in a problem that is steady at each moment. Its kernels read it from `now`."""
+
+    now: float = 0.0
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        return cls(name, real=True)
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return set()
+
+
 # The functions that may jump or have a kink.
 BREAKING = (
     *(sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod, sympy.atan2),

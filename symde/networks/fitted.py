@@ -30,6 +30,8 @@ CHORD_STEPS = 4
 RUN = 8192
 # Derivatives up to this order have formulas, which serve unless a gradient is wanted.
 CLOSED_ORDER = 2
+# The panels of an integral along an axis.
+PANELS = 40
 
 
 class Slips(NamedTuple):
@@ -189,6 +191,40 @@ class FittedNetwork(nn.Module):
         for _ in range(CHORD_STEPS - 1 if len(rows) else 0):
             own = own + ((goal - images(own))[:, None] @ inverse[bent])[:, 0]
         return moved.index_copy(0, bent, own)
+
+
+class FittedBasis:
+    """Reads the functions of a march on one mesh, from weights (function, field, patch, node)."""
+
+    def __init__(self, mesh: Mesh, present: Mask) -> None:
+        self.mesh, self.present = mesh, present
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.mesh)
+
+    def network(self, weights: Tensor) -> FittedNetwork:
+        """Its fields are those of each function in turn."""
+        present = np.tile(self.present, len(weights))
+        network = FittedNetwork(self.mesh, weights.detach().flatten(0, 1).transpose(0, 1), present)
+        network.locator = self.locator
+        return network.requires_grad_(False)
+
+    def read(self, weights: Tensor, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:
+        count, fields = weights.shape[:2]
+        each = [(k * fields + field, orders) for field, orders in requests for k in range(count)]
+        found = self.network(weights).derivatives(points, each)
+        return list(torch.stack(found, dim=1).split(count, dim=1))
+
+    def edges(self, weights: Tensor, axis: int) -> Array:
+        return panel_edges(self.mesh, axis)
+
+
+def panel_edges(mesh: Mesh, axis: int) -> Array:
+    """A line meets few of the patches, so a sample of their corners shows where they are small."""
+    corners = mesh.vertices[:, axis]
+    sample = np.quantile(corners, np.linspace(0, 1, PANELS + 1), method="nearest")
+    return np.union1d(sample, np.linspace(corners.min(), corners.max(), 17))
 
 
 def _held(places: Array) -> Array:

@@ -1,11 +1,13 @@
 """Which network solves a problem when the user names none."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
 
 import torch
 
+from symde.compiler.evolution import Box
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError, Message, ProblemError
@@ -16,6 +18,7 @@ from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.passes import train_patches
 from symde.training.progress import log
+from symde.training.stepping.space import Space
 from symde.training.targets import GOOD, PASSABLE
 from symde.training.warm import Start
 
@@ -41,6 +44,8 @@ class _Trainer:
     def train(self, program: Program) -> Fit:
         if not program.rival:
             return self._alone(program)
+        if program.evolution:
+            return self._marched(program)
         if not program.form:
             return self._grid_first(program)
         try:
@@ -54,6 +59,10 @@ class _Trainer:
 
     def _alone(self, program: Program) -> Fit:
         settings = self.tol, self.device, self.ledger
+        if program.evolution:
+            from symde.training.stepping.passes import train_marched
+
+            return train_marched(program, _spaces(program, self.device), self.tol, self.ledger)
         if program.form:
             from symde.training.fitted.far import train_far
             from symde.training.fitted.method import train_fitted
@@ -64,6 +73,23 @@ class _Trainer:
         if needs_chain(program):
             return Deep(program, *settings).train(self.start)
         return train_patches(program, *settings, self.start)
+
+    def _marched(self, program: Program) -> Fit:
+        """On a line, patches that refine in one place may do better than a march on waves."""
+        assert program.rival
+        try:
+            fit = self._alone(program)
+        except (UnfitError, MeshingError) as fault:
+            log.info("Changing the space: %s", fault)
+            try:
+                rival = program.rival()
+            except ProblemError:
+                raise fault from None
+            return self.train(rival)
+        is_rough = fit.shortfall or fit.notes or fit.error > (self.tol or GOOD)
+        if len(program.axes) > 2 or self.ledger.stop or not is_rough:
+            return fit
+        return min(filter(None, (self._rival(program), fit)), key=_error)
 
     def _instead(self, program: Program, fault: ProblemError) -> Fit:
         """The rival's fit, for a form that could not be set up. If that fails too, both say why."""
@@ -104,6 +130,17 @@ class _Trainer:
 
     def _passes(self, fit: Fit) -> bool:
         return _error(fit) <= (self.tol or PASSABLE)
+
+
+def _spaces(program: Program, device: torch.device) -> Callable[[float], Space]:
+    assert program.evolution
+    if isinstance(program.evolution.equations, Box):
+        from symde.training.spectral.space import spaces_in_a_box
+
+        return spaces_in_a_box(program, device)
+    from symde.training.fitted.moving import fitted_spaces
+
+    return fitted_spaces(program, device)
 
 
 def _error(fit: Fit) -> float:

@@ -82,3 +82,22 @@ def unconverged(fault: str, name: str) -> str:
         f"Training did not converge: {fault}. The problem may have "
         f"no solution. If it has one, give a guess of its shape, as in `{name} ~ 1`."
     )
+
+
+def blown_up(name: str, place: str) -> str:
+    return f"{name} blows up near {place}: it grows without bound. End the range before that."
+
+
+def chaotic(place: str) -> str:
+    return (
+        f"Near {place} the errors have been amplified to the size of the solution: it is "
+        "chaotic, or too sensitive to its data to be followed in float64. End the range sooner."
+    )
+
+
+def ill_posed(label: str, time: str, axis: str) -> str:
+    return (
+        f"`{label}` is ill posed from these conditions, as the backward heat equation is: "
+        f"along {time}, ever finer ripples in {axis} grow ever faster. Check the sign of "
+        f"its highest derivative, and at which end of {time} the conditions stand."
+    )

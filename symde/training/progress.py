@@ -31,6 +31,12 @@ class Progress:
         digits = -log10(error) if 0 < error < 1 else 0.0
         self.report(f"{text}, error about {error:.0e}", digits / max(-log10(target), 1))
 
+    def report_march(self, text: str, share: float, ahead: float) -> None:
+        """The work `ahead` is given as a multiple of that done, or as zero if it is not known."""
+        if self._bar and ahead:
+            text += f", about {self._bar.format_interval(ahead * (monotonic() - self._begun))} left"
+        self.report(text, share)
+
     def tick(self) -> None:
         if self._stream and not self._bar and monotonic() - self._begun > QUIET_SECONDS:
             self._bar = _open_bar(self._stream, monotonic() - self._begun)

@@ -17,7 +17,7 @@ from symde.compiler.codegen.translation import Translator
 from symde.compiler.layout import Layout
 from symde.compiler.program import Integral, Kernel, Probe
 from symde.errors import ProblemError
-from symde.language.nodes import Coordinate, Given, OfSolid, Value
+from symde.language.nodes import Clock, Coordinate, Given, OfSolid, Value
 from symde.problem.model import Problem
 
 HEADER = """\
@@ -93,6 +93,11 @@ class Source:
             self._notes.append(f"# {name}: given function {index}, derivative {node.orders}")
         return name
 
+    def clock(self, node: Clock) -> str:
+        """How generated code reads the time."""
+        self._namespace["clock"] = node
+        return "clock.now"
+
     def solid(self, node: OfSolid) -> str:
         """The name under which generated code finds a function of a solid."""
         key = (node.name, node.orders)
@@ -162,6 +167,9 @@ class Function:
             return self._steps.name(self._source.given(node))
         if isinstance(node, OfSolid):
             return self._steps.name(self._source.solid(node))
+        if isinstance(node, Clock):
+            now, like = (self._steps.name(own) for own in (self._source.clock(node), "x0"))
+            return self._steps.apply("runtime.constant", now, like)
         if isinstance(node, Coordinate):
             return self._translate.tensor(self._steps.number(float(node.name)))
         if node in self._coordinates:

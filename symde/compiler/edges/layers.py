@@ -38,20 +38,28 @@ def curves_in(relation: Relation, problem: Problem, *kinds: type) -> list[sympy.
     ]
 
 
-def refuse_thin_layers(problem: Problem) -> None:
+def refuse_thin_layers(problem: Problem, only_moving: bool = False) -> None:
+    if relation := with_thin_layer(problem, only_moving):
+        raise ProblemError(
+            "This changes in a very thin spot or layer whose sides are curved, oblique or moving, "
+            "which no mesh can follow here. Make it wider, or write a spot that stands still as a "
+            "Gaussian.",
+            relation.span,
+        )
+
+
+def with_thin_layer(problem: Problem, only_moving: bool = False) -> Relation | None:
     """A spot or a layer with such sides would slip between a grid's points, in both solves."""
     if not 1 < len(problem.variables) < MANY_VARIABLES:
-        return
+        return None
     for relation in (own for own in (*problem.equations, *problem.conditions) if own.level is None):
         breaks = curves_in(relation, problem, *SWITCHES, sympy.Max, sympy.Min)
         ridges = curves_in(relation, problem, *RIDGES)
+        if only_moving:
+            breaks, ridges = ([c for c in own if c.has(problem.time)] for own in (breaks, ridges))
         if (breaks or ridges) and _Scan(problem, relation).is_thin(breaks, ridges):
-            raise ProblemError(
-                "This changes in a very thin spot or layer whose sides are curved, oblique or "
-                "moving, which can be solved only in a steady problem. Make it wider, or write a "
-                "spot that stands still as a Gaussian.",
-                relation.span,
-            )
+            return relation
+    return None
 
 
 class _Scan:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import sympy
 
 from symde.compiler.form import UnfitError
+from symde.compiler.tested.remote import MARK
 from symde.errors import Span
 from symde.language.nodes import Over, RealValue, Value, find
 from symde.problem.model import Problem, Relation, Unknown
@@ -84,7 +85,8 @@ def _zero_means(problem: Problem) -> list[Relation]:
 def _pinned(problem: Problem, scalars: list[Relation]) -> list[str]:
     """The unknowns whose level is fixed by the conditions that no constant is left for."""
     is_settled = problem.measurements or problem.eigenvalue
-    constants = 0 if is_settled else sum(not own.variables for own in problem.unknowns)
+    stated = sum(not own.variables and own.name[0] != MARK for own in problem.unknowns)
+    constants = 0 if is_settled else stated
     # Of a pressure, or of a potential with fluxes on all sides, nothing else reads the value.
     others = [own for own in (*problem.equations, *problem.conditions) if own not in scalars]
     levels = {v.name for own in others for v in find(own.residual, Value) if not any(v.orders)}
@@ -96,7 +98,7 @@ def _pinned(problem: Problem, scalars: list[Relation]) -> list[str]:
     names = names[: max(len(scalars) - constants, 0)]
     if problem.measurements:  # The other conditions take some of the constants from the data.
         names = [name for name in names if name not in levels]
-        constants = min(len(scalars) - len(names), sum(not u.variables for u in problem.unknowns))
+        constants = min(len(scalars) - len(names), stated)
     if len({*names}) != len(scalars) - constants:
         raise UnfitError("Fitted patches need one condition on a number for each unknown constant.")
     return names

@@ -28,9 +28,15 @@ ONE_SIDED = (sympy.re, sympy.im, sympy.conjugate)
 
 
 def compile_tested(
-    problem: Problem, splits: Sequence[sympy.Expr] = (), is_squared: bool = False
+    problem: Problem,
+    splits: Sequence[sympy.Expr] = (),
+    is_squared: bool = False,
+    known: Sequence[sympy.Expr] = (),
 ) -> Program:
-    """Raises `UnfitError` for what fitted patches cannot take. They also follow the `splits`."""
+    """Raises `UnfitError` for what fitted patches cannot take.
+
+    They also follow the `splits`, and the breaks and the peaks of some `known` functions.
+    """
     if problem.time is None and swept(problem):
         return _with_sweep(problem, is_squared)
     stated, problem = Layout(problem), widened(problem)
@@ -51,6 +57,9 @@ def compile_tested(
     writer = (SquaresWriter if is_squared else FormWriter)(local)
     for level in splits:
         writer.places.split(level)
+    for function in known:
+        writer.places.follow(function)
+        writer.rows("known", [function], [])
     ridges = () if splits or is_squared else tuple(ridges_of(local, writer.rows))
     form = replace(writer.form(tests, shown), remotes=remotes, ridges=ridges)
     layout = writer.source.layout

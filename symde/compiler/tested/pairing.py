@@ -14,6 +14,16 @@ from symde.problem.model import Problem, Relation
 CURVATURE, CLASH = 100.0, 1e4
 
 
+def rate_of(name: str, order: int) -> str:
+    """The name of the unknown that stands for a derivative in time."""
+    return MARK + name + "'" * order
+
+
+def owner(name: str) -> str:
+    """The unknown whose derivative in time a name stands for, or the name itself."""
+    return name.strip(MARK + "'") if name.startswith(MARK) and name.endswith("'") else name
+
+
 def paired(
     equations: Sequence[Relation], names: Sequence[str], clamped: Collection[str]
 ) -> list[str]:
@@ -27,11 +37,11 @@ def paired(
         rows = [i for i, own in enumerate(equations) if own.where in (where, sympy.true)]
         values = [find(equations[row].residual, Value) for row in rows]
         scores = np.array([[_score(own, n, n in clamped) for n in names] for own in values])
-        unread = [not any(v.name == name for own in values for v in own) for name in names]
+        unread = [not any(owner(v.name) == name for own in values for v in own) for name in names]
         scores[:, unread] = -2 * CLASH
         if len(rows) > len(names):
             raise UnfitError("There are more equations than unknown functions.")
-        for row, column in zip(rows, _best(scores), strict=True):
+        for row, column in zip(rows, best_columns(scores), strict=True):
             if equations[row].where == where:
                 found[row] = names[column]
     for row, name in found.items():
@@ -64,13 +74,14 @@ def left_to_data(problem: Problem) -> list[str]:
 
 
 def _score(values: Collection[Value], name: str, is_clamped: bool) -> float:
-    own = [value for value in values if value.name == name]
+    own = [value for value in values if owner(value.name) == name]
     if curvatures := sum(2 in value.orders for value in own):
         return -CLASH if is_clamped else CURVATURE * curvatures
     return float(len(own))
 
 
-def _best(scores: np.ndarray) -> list[int]:
+def best_columns(scores: np.ndarray) -> list[int]:
+    """One for each row, and no two the same."""
     if len({*(greedy := scores.argmax(axis=1).tolist())}) == len(scores):
         return greedy
     from scipy.optimize import linear_sum_assignment

@@ -11,7 +11,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.jumps import ON_UNKNOWN, SWITCHES
 from symde.compiler.layout import Layout
 from symde.compiler.tested.poles import through_poles
-from symde.language.nodes import Given, Marks, Value, find
+from symde.language.nodes import Clock, Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
 from symde.meshing.simplex import Array
 from symde.problem.geometry.inequalities import level_of, plane_of
@@ -56,7 +56,8 @@ class Places:
     def follow(self, expression: sympy.Basic, side: sympy.Expr | None = None) -> None:
         """Split the domain wherever the expression jumps or kinks, and through its poles."""
         for level in breaks(expression):
-            if side is None or not self._divides(side, level):
+            # One that moves is left to the refinement.
+            if not level.has(Clock) and (side is None or not self._divides(side, level)):
                 self.split(level)
         if side is None:
             for level in through_poles(expression, self.symbols, self.problem.region):
@@ -113,7 +114,7 @@ def _as_rays(level: sympy.Expr) -> list[sympy.Expr]:
     """A level of an angle alone jumps where that wraps round: its zeros as lines, and that one."""
     angles, symbol = find(level, sympy.atan2), sympy.Dummy(real=True)
     plain = level.xreplace(dict.fromkeys(angles, symbol))
-    if len(angles) != 1 or plain.free_symbols != {symbol} or plain.has(Given):
+    if len(angles) != 1 or plain.free_symbols != {symbol} or plain.has(Given, Clock):
         return [level]
     from scipy.optimize import brentq
 

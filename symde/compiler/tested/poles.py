@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy
 
-from symde.language.nodes import RealPower, find
+from symde.language.nodes import Clock, RealPower, find
 from symde.problem.geometry.numeric import evaluate
 
 
@@ -27,7 +27,7 @@ def _centre(
     """The one zero of a squared distance, or of a power of one."""
     if isinstance(square, sympy.Pow | RealPower) and square.args[1].is_positive:
         return _centre(square.args[0], symbols)
-    if square.free_symbols != {*symbols} or not square.is_Add or square.atoms(sympy.Function):
+    if square.free_symbols != {*symbols} or not square.is_Add or square.has(sympy.Function, Clock):
         return None
     curvatures = sympy.hessian(square, symbols)
     if curvatures.free_symbols or not curvatures.is_positive_definite:

@@ -6,7 +6,7 @@ import sympy
 
 from symde.compiler.form import Ridge
 from symde.compiler.tested.rows import RowWriter
-from symde.language.nodes import Applied, find
+from symde.language.nodes import Applied, Clock, find
 from symde.problem.model import Problem
 
 # A ridge under this part of the domain's length is followed. For a wider one, round patches cost
@@ -22,7 +22,7 @@ def ridges_of(problem: Problem, rows: RowWriter) -> Iterator[Ridge]:
     for node in sympy.ordered(find(written, sympy.exp)) if len(symbols) == 2 else ():
         factor, square = node.args[0].as_independent(*symbols, as_Add=False)
         level, power = square.as_base_exp()
-        if power != 2 or level.is_nonnegative or level.has(Applied) or not factor.is_number:
+        if power != 2 or level.is_nonnegative or level.has(Applied, Clock) or not factor.is_number:
             continue
         # SymPy multiplies a width into each term of the level.
         terms = (own for own in sympy.Add.make_args(level) if own.free_symbols)

@@ -18,7 +18,7 @@ from symde.compiler.tested.fluxes import (
     loads,
     order,
 )
-from symde.compiler.tested.pairing import left_to_data, paired
+from symde.compiler.tested.pairing import left_to_data, owner, paired
 from symde.compiler.tested.remote import MARK
 from symde.compiler.tested.rows import RowWriter, with_mesh_normal
 from symde.errors import ProblemError, Span
@@ -56,7 +56,7 @@ class FormWriter:
     def form(self, chosen: Mapping[Relation, str], shown: int) -> Form:
         """Some equations may have their tests `chosen` already."""
         equations = self.problem.equations
-        diffusing = {value.name for value in self.values if sum(value.orders) == 2}
+        diffusing = {owner(value.name) for value in self.values if sum(value.orders) == 2}
         if not diffusing:
             raise UnfitError("Equations of first order have no flux to pair them by.")
         others = [name for name in self.tested if name not in chosen.values()]
@@ -264,6 +264,7 @@ class FormWriter:
             for own in problem.unknowns
             if not own.variables
             and own.name not in local.stand
+            and own.name[0] != MARK
             and (own.name != problem.eigenvalue or problem.normalisation)
         ]
         if problem.measurements:  # The data take those that the conditions read least.

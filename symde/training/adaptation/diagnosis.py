@@ -142,7 +142,4 @@ def stalled(reading: Reading, axis: int, position: float) -> str:
 
 
 def blown_up(program: Program, field: int, axis: int, position: float) -> str:
-    return (
-        f"{program.fields[field].unknown} blows up near {_near(program, axis, position)}: it "
-        "grows without bound. End the range before that."
-    )
+    return findings.blown_up(program.fields[field].unknown, _near(program, axis, position))

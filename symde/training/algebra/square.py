@@ -114,7 +114,7 @@ class Pattern:
             free = self.mask.take(self.index[run]).to(matrices)
             return (matrices[run] * free[:, None]).mul_(free[:, :, None])
 
-        none = matrices.new_zeros(0, len(self.free))
+        none = matrices.real.new_zeros(0, len(self.free))
         if is_positive:
             with suppress(IndefiniteError):
                 return factorise(blocks, none, order, Cholesky(), 0.0)
@@ -137,6 +137,13 @@ class Pattern:
         return Direct(self, matrices, self.factor(matrices, self.plan, is_positive))
 
 
+def solved_by(factor: Factor, right: Tensor) -> Tensor:
+    """In the precision of the factor. A real one takes the real part."""
+    size, like = right.abs().max().clamp_min(1e-300), factor.parts[0][1]
+    own = ((right if like.is_complex() else right.real) / size).to(like)
+    return factor.backward(factor.forward(own), torch.zeros_like(own)).to(right) * size
+
+
 @dataclass(frozen=True)
 class Direct:
     pattern: Pattern
@@ -144,9 +151,7 @@ class Direct:
     factor: Factor
 
     def solve(self, right: Tensor) -> Tensor:
-        size = right.abs().max().clamp_min(1e-300)
-        halves = self.factor.forward(own := (right / size).to(self.matrices))
-        return self.factor.backward(halves, own.zero_()).to(right) * size
+        return solved_by(self.factor, right)
 
     def probe(self, right: Tensor) -> tuple[Tensor, Tensor]:
         answer = self.solve(right)

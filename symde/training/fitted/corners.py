@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.linalg import eigh
 
+from symde.compiler.form import UnfitError
 from symde.meshing.bisection import Mask, Mesh, fingerprints
 from symde.meshing.location import Locator
 from symde.meshing.simplex import Array, Indices
@@ -126,6 +127,16 @@ def find_corners(parts: Parts) -> Corners:
                 power = _power(parts, field, around, angles[around], conductances[around[0]])
                 powers[own] = min(powers[own], power)
     return _with_vertices(parts, ends[is_corner], powers[is_corner])
+
+
+def refuse_hinged_corners(parts: Parts, corners: Corners) -> None:
+    """At a re-entrant corner, giving the Laplacian leads to a solution of infinite energy."""
+    sharp = corners.ends[corners.is_sharp]
+    laplacians = {*range(parts.form.shown, len(parts.program.fields))}
+    for condition, marks in zip(parts.form.conditions, parts.held, strict=True):
+        is_hinged = any(probe.field in laplacians for probe in condition.rows.probes)
+        if is_hinged and np.isin(sharp, parts.mesh.facets[marks]).any():
+            raise UnfitError("Fitted patches cannot take a hinged side at a re-entrant corner.")
 
 
 def _conductances(parts: Parts) -> dict[int, Array]:

@@ -14,7 +14,7 @@ from symde.meshing.bisection import Mask
 from symde.meshing.location import Locator
 from symde.meshing.simplex import Array, Indices
 from symde.training.fitted import site as sites
-from symde.training.fitted.given import given_values
+from symde.training.fitted.given import Given
 from symde.training.fitted.integrands import (
     CANCELLED,
     Added,
@@ -36,7 +36,8 @@ class Equations:
 
     def __init__(self, space: Space, held: Collection[int] = ()) -> None:
         self.space, self.parts, self.form = space, space.parts, space.form
-        self.linear, (self.fixed, self.values) = self.form.linear, given_values(space)
+        self.linear, self.given = self.form.linear, Given(space)
+        self.fixed, self.values = self.given.entries, self.given.values()
         self.free = np.ones(space.size + 1, dtype=bool)
         self.free[[*map(space.entry, held), -1]] = self.free[self.fixed] = False
         self.remotes, self.held = Remotes(space), held
@@ -226,23 +227,30 @@ class Equations:
         self, vector: Tensor, more: Sequence[Integrand] = (), dtype: torch.dtype = torch.float64
     ) -> tuple[Tensor, Array]:
         """The residual's slopes (patch, row, column), and their usual sizes (field, field)."""
-        space, entries, vector = self.space, self.patches[0], self.remotes.filled(vector)
+        space, entries = self.space, self.patches[0]
         total = vector.new_zeros(*entries.shape, entries.shape[1], dtype=dtype)
-        usual, start = np.zeros((self.form.count,) * 2), len(space.mesh.cells)
-        for integrand in (*self.integrands, *more):
+        usual = np.zeros((self.form.count,) * 2)
+        for integrand, cells, tested, read, slopes in self.blocks(vector, more):
             site = integrand.site
             is_inside = isinstance(integrand, Interior | Squared) and not site.rule.on_facet
+            rows, columns = (slice(*space.offsets[own : own + 2]) for own in (tested, read))
+            site.add_matrices(tested, read, slopes, total[:, rows, columns], cells)
+            for (a, b), slope in slopes.items() if is_inside else ():
+                size = float(slope[:, 0].abs() @ site.stretch[:, 0]) / space.volumes.sum()
+                usual[tested, read] += size / space.mesh.length ** (bool(a) + bool(b))
+        return total, usual
+
+    def blocks(
+        self, vector: Tensor, more: Sequence[Integrand] = ()
+    ) -> Iterator[tuple[Integrand, Tensor, int, int, dict[Key, Tensor]]]:
+        """Each integrand's matrices, a field that it tests and one that it reads, and the slopes."""
+        vector, start = self.remotes.filled(vector), len(self.space.mesh.cells)
+        for integrand in (*self.integrands, *more):
+            site = integrand.site
             cells = start + np.arange(site.shape[0]) if site.other else site.frame.cells
             start += len(cells) * bool(site.other)
             for (tested, read), slopes in _blocks(integrand, vector).items():
-                rows, columns = (slice(*space.offsets[own : own + 2]) for own in (tested, read))
-                site.add_matrices(
-                    tested, read, slopes, total[:, rows, columns], space.tensor(cells)
-                )
-                for (a, b), slope in slopes.items() if is_inside else ():
-                    size = float(slope[:, 0].abs() @ site.stretch[:, 0]) / space.volumes.sum()
-                    usual[tested, read] += size / space.mesh.length ** (bool(a) + bool(b))
-        return total, usual
+                yield integrand, self.space.tensor(cells), tested, read, slopes
 
 
 def _blocks(integrand: Integrand, vector: Tensor) -> dict[Key, dict[Key, Tensor]]:

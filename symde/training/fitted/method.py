@@ -7,7 +7,6 @@ from math import inf
 import numpy as np
 import torch
 
-from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.meshing.bisection import Mesh
@@ -16,7 +15,7 @@ from symde.training import findings
 from symde.training.adaptation.attempt import Order
 from symde.training.fit import Fit
 from symde.training.fitted import diagnosis
-from symde.training.fitted.corners import find_corners
+from symde.training.fitted.corners import find_corners, refuse_hinged_corners
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.levelling import require_levelling
 from symde.training.fitted.modes import Modes
@@ -110,7 +109,7 @@ class Refinement:
         self.dimension, target = len(program.axes), self.order.target
         self.parts = Parts(program, program.form.mesh(FIRST_SIZE[self.dimension]))
         self.corners = find_corners(self.parts)
-        self._refuse_hinged_corners()
+        refuse_hinged_corners(self.parts, self.corners)
         kind = Modes if program.eigenvalue is not None else Series if program.has_data else Plain
         self.task = kind(program, ledger, target)
         first, self.rise, self.top, self.highest = DEGREES[self.dimension]
@@ -133,15 +132,6 @@ class Refinement:
         self.is_zero = np.zeros(len(program.fields), dtype=bool)
         # The part of the target that the tails must meet, and what they said of the last solve.
         self.slack, self.tailed = 1.0, inf
-
-    def _refuse_hinged_corners(self) -> None:
-        """At a re-entrant corner, giving the Laplacian leads to a solution of infinite energy."""
-        parts, sharp = self.parts, self.corners.ends[self.corners.is_sharp]
-        laplacians = {*range(parts.form.shown, len(self.program.fields))}
-        for condition, marks in zip(parts.form.conditions, parts.held, strict=True):
-            is_hinged = any(probe.field in laplacians for probe in condition.rows.probes)
-            if is_hinged and np.isin(sharp, parts.mesh.facets[marks]).any():
-                raise UnfitError("Fitted patches cannot take a hinged side at a re-entrant corner.")
 
     def run(self) -> None:
         solved = self._first_solution()

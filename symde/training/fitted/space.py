@@ -17,7 +17,7 @@ from symde.training.fitted.parts import Parts
 
 
 @cache
-def _elevation(dimension: int, old: int, new: int) -> Array:
+def elevation(dimension: int, old: int, new: int) -> Array:
     """From the values at the nodes of one degree to those at another's. Shape: (new, old)."""
     return simplex.values(old, simplex.nodes(dimension, new))
 
@@ -26,7 +26,7 @@ def node_points(mesh: Mesh, degree: int, cells: Indices | slice = slice(None)) -
     """Where the nodes of a degree lie. Shape: (patch, node, axis)."""
     dimension, bent = mesh.dimension, mesh.bent[cells]
     points = simplex.nodes(dimension, degree) @ mesh.vertices[mesh.cells[cells]]
-    table = _elevation(dimension, GEOMETRY_DEGREE[dimension], degree)
+    table = elevation(dimension, GEOMETRY_DEGREE[dimension], degree)
     points[bent >= 0] = table @ mesh.nodes[bent[bent >= 0]]
     return points
 
@@ -142,13 +142,13 @@ class State:
                 continue
             for split in space.mesh.splits[len(self.space.mesh.splits) :]:
                 nodal[field] = split.carry(nodal[field], dimension, old)
-            nodal[field] = nodal[field] @ _elevation(dimension, old, new).T
+            nodal[field] = nodal[field] @ elevation(dimension, old, new).T
         return State(space, space.packed(nodal))
 
     def network(self, fields: int, slips: Slips | None = None) -> FittedNetwork:
         """Of the first fields, all at the full degree."""
         space, dimension = self.space, self.space.mesh.dimension
         pairs = zip(space.nodal(self.vector)[:fields], space.degrees, strict=False)
-        weights = [own @ _elevation(dimension, degree, space.degree).T for own, degree in pairs]
+        weights = [own @ elevation(dimension, degree, space.degree).T for own, degree in pairs]
         present = space.parts.present[:, :fields]
         return FittedNetwork(space.mesh, space.tensor(np.stack(weights, axis=1)), present, slips)

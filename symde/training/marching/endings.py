@@ -8,6 +8,7 @@ from symde.errors import Message, mention
 from symde.training.adaptation.checking import Slab
 from symde.training.adaptation.diagnosis import at, stalled, worst_row
 from symde.training.adaptation.reading import Reading
+from symde.training.findings import chaotic
 from symde.training.marching.stride import Stride
 
 # Slabs or patches that have shrunk to this part of their earlier length are closing in on a point.
@@ -69,10 +70,7 @@ def parted(stride: Stride, reading: Reading, slabs: Sequence[Slab]) -> str:
     where = f"{stride.program.axes[stride.axis].name} = {stride.position:.6g}"
     peaks = np.maximum(stride.peaks, 1e-300)
     if slabs and (slabs[-1].differences > CLOSE * np.maximum(peaks, slabs[-1].reach)).any():
-        return (
-            f"Near {where} the errors have been amplified to the size of the solution: it is "
-            "chaotic, or too sensitive to its data to be followed in float64. End the range sooner."
-        )
+        return chaotic(where)
     return (
         f"The solution cannot be continued past {where}: two solves that agreed up to there do "
         f"not agree on the next step of `{worst_row(reading)[0]}`. "

@@ -6,11 +6,12 @@ what flows in, and where time runs backward.
 
 import numpy as np
 
-from symde.compiler.program import Program, Term
+from symde.compiler.program import Program
 from symde.networks.features import Array
 from symde.training.collocation.remote import is_remote
 from symde.training.collocation.stencil import Stencil, near_probes
 from symde.training.collocation.system import kernel_slopes
+from symde.training.findings import ill_posed
 from symde.training.marching.origin import Origin
 from symde.training.spaces.transfer import State
 
@@ -54,7 +55,7 @@ def fault(start: State, origin: Origin) -> str | None:
             return missing
         growing = (rates * (-1) ** (order // 2)).real < -1e-6 * np.abs(rates).max()
         if order in (2, 4) and max(steps) <= 2 and growing.any(axis=-1).mean() > 0.5:
-            return _ill_posed(program, term, time, axis)
+            return ill_posed(term.labels[0], program.axes[time].name, program.axes[axis].name)
     return None
 
 
@@ -77,12 +78,3 @@ def _open_inflow(program: Program, axis: int, speeds: Array) -> str | None:
                 "nothing says what comes in. Put a condition there, and none where the flow leaves."
             )
     return None
-
-
-def _ill_posed(program: Program, term: Term, time: int, axis: int) -> str:
-    names = program.axes[time].name, program.axes[axis].name
-    return (
-        f"`{term.labels[0]}` is ill posed from these conditions, as the backward heat equation is: "
-        f"along {names[0]}, ever finer ripples in {names[1]} grow ever faster. Check the sign of "
-        f"its highest derivative, and at which end of {names[0]} the conditions stand."
-    )

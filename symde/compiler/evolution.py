@@ -1,0 +1,69 @@
+"""An initial value problem as a march takes it: in a box, or on fitted patches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from symde.compiler.program import Kernel, Probe, Program
+
+
+class Clock(Protocol):
+    now: float
+
+
+class Wall(NamedTuple):
+    """On the low (0) or the high (-1) `end` of an axis, the outward slope plus `ratio` times the
+    field is `given`. With an infinite ratio, the field itself is.
+    """
+
+    axis: int
+    end: int
+    field: int
+    ratio: float
+    given: Kernel
+
+
+@dataclass(frozen=True)
+class Box:
+    """Equations in a box. The row of each is numbered as the field that it settles.
+
+    A row is the sum of its `linear` terms, whose factors are constant, and of some `outputs` of the
+    kernel, each differentiated by its orders. Rows are eliminated in the order of the `pivots`.
+    """
+
+    linear: Mapping[tuple[int, Probe], float]
+    kernel: Kernel
+    probes: tuple[Probe, ...]
+    outputs: tuple[tuple[int, tuple[int, ...]], ...]
+    is_linear: bool
+    walls: tuple[Wall, ...]
+    pivots: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """A steady `program` in tested form, at the time of the `clock`.
+
+    `rates` gives the field that stands for each field's derivative of each order in time. It is
+    `invariant` if only its loads and its given values read the clock, and `still` if nothing does.
+    """
+
+    program: Program
+    clock: Clock
+    rates: Mapping[tuple[int, int], int]
+    is_invariant: bool
+    is_still: bool
+
+
+@dataclass(frozen=True)
+class Evolution:
+    """From `start` to `end`. `initial` has each field's lower derivatives in time, by their order.
+
+    Its kernels take all the variables in a box, and only those of space on fitted patches.
+    """
+
+    start: float
+    end: float
+    initial: Mapping[tuple[int, int], Kernel]
+    labels: tuple[str, ...]
+    equations: Box | Frozen

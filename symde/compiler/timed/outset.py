@@ -1,0 +1,130 @@
+"""Where an evolution starts, and from what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+
+import sympy
+
+from symde.compiler.codegen.source import Source
+from symde.compiler.edges.search import find_edges
+from symde.compiler.form import UnfitError
+from symde.compiler.layout import Layout, real
+from symde.compiler.program import Axis, Kernel
+from symde.language.nodes import Over, Value, find
+from symde.problem.model import Problem, Relation
+
+
+@dataclass(frozen=True)
+class Outset:
+    """The `problem` without its initial conditions, and their `values` by unknown and order."""
+
+    problem: Problem
+    start: float
+    end: float
+    values: dict[tuple[str, int], sympy.Expr]
+
+    def kernels(self, source: Source) -> dict[tuple[int, int], Kernel]:
+        """By field and order."""
+        found = {}
+        for (name, order), value in self.values.items():
+            fields = source.layout.fields_of[name]
+            for field, part in zip(fields, parts_of(value, len(fields)), strict=True):
+                found[field, order] = source.kernel(source.fresh("initial"), part)
+        return found
+
+
+def parts_of(expression: sympy.Expr, count: int) -> list[sympy.Expr]:
+    """Itself, or its real and its imaginary part."""
+    if count == 1:
+        return [expression]
+    return [part(expression, evaluate=False) for part in (sympy.re, sympy.im)]
+
+
+def outset_of(problem: Problem) -> Outset:
+    """Raises `UnfitError` unless the problem is marched from one end of its time."""
+    _require_plain(problem)
+    layout, time = Layout(problem), Layout(problem).axis[problem.time]
+    branches: dict[tuple[str, int], list[tuple[sympy.Expr, sympy.Basic]]] = {}
+    starts, others = set(), []
+    for condition in problem.conditions:
+        values = find(condition.residual, Value)
+        if all(layout.arguments(own)[time] == problem.time for own in values):
+            others.append(condition)
+            continue
+        value, given = _solved(condition, problem, layout)
+        starts.add(real(layout.arguments(value)[time]))
+        order = value.orders[layout.axes_of[value.name].index(time)]
+        branches.setdefault((value.name, order), []).append((given, condition.where))
+    needed = {(name, k) for name, order in time_orders(problem).items() for k in range(order)}
+    if len(starts) != 1 or not starts < {*layout.bounds[time]} or needed != branches.keys():
+        raise UnfitError("A march needs the initial values, and no others, at one end of time.")
+    if any(len(own) > 1 and sympy.true in (where for _, where in own) for own in branches.values()):
+        raise UnfitError("An initial value is given twice.")
+    rest = replace(problem, conditions=tuple(others))
+    for own in (*rest.equations, *rest.conditions):
+        values = find(own.residual, Value)
+        if any(layout.arguments(value)[time] != problem.time for value in values):
+            raise UnfitError("A march reads the unknowns only at the present time.")
+        if own.where.has(problem.time) or any(
+            node.has(problem.time) for node in find(own.left - own.right, sympy.DiracDelta)
+        ):
+            raise UnfitError("A march takes no impulse, and no place that changes with time.")
+    (start,), (end,) = starts, {*layout.bounds[time]} - starts
+    return Outset(rest, start, end, {key: sympy.Piecewise(*own) for key, own in branches.items()})
+
+
+def time_orders(problem: Problem) -> dict[str, int]:
+    """Each unknown's highest derivative in time."""
+    places = {own.name: own.variables.index(problem.time) for own in problem.unknowns}
+    orders = dict.fromkeys(places, 0)
+    for value in (v for own in problem.equations for v in find(own.residual, Value)):
+        orders[value.name] = max(orders[value.name], value.orders[places[value.name]])
+    return orders
+
+
+def axes_of(problem: Problem, edges: Sequence[tuple[float, ...]]) -> tuple[Axis, ...]:
+    triples = zip(problem.variables, Layout(problem).bounds, edges, strict=True)
+    return tuple(Axis(v.name, *bounds, v.periodic, own) for v, bounds, own in triples)
+
+
+def edges_of(problem: Problem) -> list[tuple[float, ...]]:
+    """Those that the statements ask for, whatever the region."""
+    return find_edges(replace(problem, region=sympy.true, levels=()))
+
+
+def _require_plain(problem: Problem) -> None:
+    symbols = {variable.symbol for variable in problem.variables}
+    if problem.time is None or symbols != {problem.time, *problem.spatial}:
+        raise UnfitError("A march takes time and space, and no swept parameter.")
+    for variable in problem.variables:
+        extent = variable.high - variable.low
+        if not (extent.is_number and isfinite(extent)) or (
+            variable.periodic and variable.symbol == problem.time
+        ):
+            raise UnfitError(f"A march needs {variable.name} to have two known, finite ends.")
+    shapes = sympy.Tuple(problem.region, *(own.part for own in problem.unknowns))
+    if shapes.has(problem.time) or problem.measurements or problem.exteriors:
+        raise UnfitError("A march takes no data, no history and no shape that moves.")
+    if not all(problem.time in own.variables for own in problem.unknowns):
+        raise UnfitError("A march takes unknowns that all depend on time.")
+
+
+def _solved(condition: Relation, problem: Problem, layout: Layout) -> tuple[Value, sympy.Expr]:
+    """The value that an initial condition gives, and what it is."""
+    residual, symbol = condition.residual, sympy.Dummy()
+    value, *others = find(residual, Value)
+    plain, time = residual.xreplace({value: symbol}), layout.axis[problem.time]
+    rows = zip(layout.arguments(value).items(), value.orders, strict=True)
+    is_whole = all(
+        at.is_number if axis == time else layout.axis.get(at) == axis and not order
+        for (axis, at), order in rows
+    )
+    is_direct = not (others or condition.level is not None or condition.sides)
+    if not (is_whole and is_direct) or plain.has(Over, sympy.Integral, sympy.DiracDelta):
+        raise UnfitError("A march needs each initial value outright.")
+    rest, term = plain.as_independent(symbol, as_Add=True)
+    factor, bare = term.as_independent(symbol, as_Add=False)
+    if bare != symbol:
+        raise UnfitError("A march needs each initial value outright.")
+    return value, -rest / factor

@@ -1,0 +1,262 @@
+"""Fitted patches for the march. A function holds the entries of all fields but the rates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.evolution import Frozen
+from symde.compiler.program import Program
+from symde.meshing.bisection import Mesh
+from symde.meshing.simplex import Array
+from symde.networks.fitted import FittedBasis
+from symde.training.algebra.square import Pattern
+from symde.training.fitted.corners import Corners, find_corners, refuse_hinged_corners
+from symde.training.fitted.equations import Equations
+from symde.training.fitted.method import FIRST_SIZE
+from symde.training.fitted.parts import Parts
+from symde.training.fitted.projection import projected
+from symde.training.fitted.shifted import Linearised, Stages
+from symde.training.fitted.space import Space, State, elevation
+from symde.training.fitted.starts import guessed, seeing
+from symde.training.fitted.tails import Tails
+from symde.training.stepping import space as stepping
+from symde.training.stepping.space import Cost, Slopes
+
+# By dimension: the degree for each digit, and how far it may rise from there.
+DEGREES = {2: (0.9, 3), 3: (0.5, 3)}
+LEAST_DEGREE = 4
+# The degree rises, in place of the patches being split, if this part of them miss the tolerance.
+WIDE = 0.4
+# The part of the tolerance that a new mesh aims at. Each costs new factors.
+AIM = 0.15
+# A narrow source is looked for at so many times.
+GLANCES = 9
+
+
+def fitted_spaces(program: Program, device: torch.device) -> Callable[[float], stepping.Space]:
+    evolution = program.evolution
+    assert evolution
+    assert isinstance(frozen := evolution.equations, Frozen)
+    assert frozen.program.form
+    frozen.clock.now, dimension = evolution.start, len(frozen.program.axes)
+    parts = Parts(frozen.program, frozen.program.form.mesh(FIRST_SIZE[dimension]))
+    refuse_hinged_corners(parts, corners := find_corners(parts))
+    each, rise = DEGREES[dimension]
+
+    def first(tolerance: float) -> stepping.Space:
+        degree = int(np.clip(round(-each * np.log10(tolerance)), LEAST_DEGREE, 10))
+        space = Space(parts, parts.mesh, degree, device)
+        for time in np.linspace(evolution.end, evolution.start, 1 if frozen.is_still else GLANCES):
+            frozen.clock.now = float(time)
+            space = space.on(seeing(space), degree)
+        return Moving(Setting(program, frozen, corners, degree + rise), space)
+
+    return first
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all spaces of one march share."""
+
+    program: Program
+    frozen: Frozen
+    corners: Corners
+    top: int
+
+
+class Moving:
+    """`kept` lists the entries of the steady space that a function has, with the spare one last."""
+
+    def __init__(self, setting: Setting, space: Space) -> None:
+        self.setting, self.space, self.device = setting, space, space.device
+        self.frozen, form = setting.frozen, space.form
+        self.is_linear, self.is_invariant = form.linear, self.frozen.is_invariant
+        # Single precision serves where several corrections are needed anyway, or factors are dear.
+        self.is_rounded = not self.is_invariant or space.mesh.dimension == 3
+        self.is_probed = False
+        self.count = len(setting.program.fields)
+        self.fields = [field for field in range(form.count) if field not in form.rates]
+        self.kept = np.union1d(np.hstack([space.index[f] for f in self.fields]), space.size)
+        self.size, self.numbers = len(self.kept), np.full(space.size + 1, len(self.kept) - 1)
+        self.numbers[self.kept] = np.arange(self.size)
+        self.index = {field: self.numbers[space.index[field]] for field in self.fields}
+
+    def on(self, mesh: Mesh, degree: int) -> "Moving":
+        return Moving(self.setting, self.space.on(mesh, degree))
+
+    def finer(self) -> "Moving":
+        return self.on(self.space.mesh, self.space.degree + 1)
+
+    @cached_property
+    def basis(self) -> FittedBasis:
+        return FittedBasis(self.space.mesh, self.space.parts.present[:, : self.count])
+
+    @cached_property
+    def equations(self) -> Equations:
+        equations = Equations(self.space)
+        for outflow in equations.outflows:
+            outflow.is_linear &= self.is_invariant
+        return equations
+
+    @cached_property
+    def columns(self) -> dict[int, slice]:
+        """Each field's in the patches' matrices."""
+        ends = np.cumsum([own.shape[1] for own in self.index.values()]).tolist()
+        return {
+            f: slice(end - self.index[f].shape[1], end)
+            for f, end in zip(self.fields, ends, strict=True)
+        }
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        space, (entries, cells), mesh = self.space, self.equations.patches, self.space.mesh
+        columns = np.concatenate([np.arange(*space.offsets[f : f + 2]) for f in self.fields])
+        last = [self.numbers[space.entry(f)] for f in space.form.constants if f in self.fields]
+        own = self.numbers[entries[:, columns]], self.equations.free[self.kept], last
+        return Pattern(*own, mesh.neighbours // (mesh.dimension + 1), cells, self.device)
+
+    @cached_property
+    def cost(self) -> Cost:
+        plan, width, mesh = self.pattern.plan, 4 if self.is_rounded else 8, self.space.mesh
+        numbers = self.pattern.entries.size * self.pattern.entries.shape[1]
+        points = len(mesh.cells) * self.equations.count**mesh.dimension
+        residual = (
+            5e-10 * numbers if self.is_invariant else 3e-4 + 1.2e-8 * points * len(self.fields)
+        )
+        correction = 2e-4 + residual + 1.2e-10 * width * plan.memory
+        dense = (2 * plan.flops / 7e10 + 3e-9 * (plan.entries + numbers)) * width / 8
+        memory = width * 2.0 * plan.memory + 4 * numbers + 150 * self.size
+        return Cost(correction, 1e-3 + dense + 2 * residual, memory)
+
+    @cached_property
+    def _sources(self) -> Tensor:
+        """For each entry of the steady space, that of the derivatives in time laid end to end."""
+        sources = self.numbers.copy()
+        for (field, order), rate in self.frozen.rates.items():
+            lives = self.space.present[:, field]
+            sources[self.space.index[rate][lives]] = order * self.size + self.index[field][lives]
+        return self.space.tensor(sources)
+
+    def whole(self, jets: Sequence[Tensor]) -> Tensor:
+        """The steady space's vectors, from some derivatives in time. The others are zero."""
+        laid = torch.cat([*jets], dim=-1)
+        return laid[..., self._sources.clamp_max(laid.shape[-1] - 1)]
+
+    def narrowed(self, vector: Tensor) -> Tensor:
+        return vector[self._kept]
+
+    @cached_property
+    def _kept(self) -> Tensor:
+        return self.space.tensor(self.kept)
+
+    def initial(self, orders: int) -> Tensor:
+        evolution = self.setting.program.evolution
+        assert evolution
+        self.frozen.clock.now = evolution.start
+        state = self.space.zeros(orders, self.space.size + 1)
+        state[0] = guessed(State(self.space, state[0])).vector
+        for field in {field for field, _ in evolution.initial}:
+            kernels = [own for (f, _), own in sorted(evolution.initial.items()) if f == field]
+            entries, values = projected(self.equations, field, kernels)
+            state[: len(kernels), entries] = values
+        return state[:, self._kept]
+
+    def at(self, times: Array) -> Stages:
+        return Stages(self, times)
+
+    @cached_property
+    def invariant(self) -> Linearised:
+        return Linearised(self, self.space.blank())
+
+    @cached_property
+    def loads(self) -> Tensor:
+        """The residual of zero, if that is the same at all times."""
+        return self.narrowed(self.equations.residual(self.space.blank()))
+
+    def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes:
+        self.frozen.clock.now = float(time)
+        own = self.invariant if self.is_invariant else Linearised(self, self.whole(jets))
+        return Slopes(own.factorise, own.symbol)
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        """Each entry's share of each field's unknown."""
+        space, table = self.space, np.zeros((self.size, self.count))
+        for field in range(self.count):
+            index = self.index[field]
+            shares = (space.shares[:, field] / index.shape[1]).repeat(index.shape[1])
+            table[:, field] = np.bincount(index.ravel(), shares, self.size)
+        return space.tensor(table @ space.parts.kin[: self.count, : self.count])
+
+    def sizes(self, functions: Tensor) -> Array:
+        return np.sqrt((functions.square() @ self._weights).numpy(force=True))
+
+    def spread(self, values: Array) -> Tensor:
+        spread = np.zeros(self.size)
+        for field, value in enumerate(values):
+            spread[self.index[field]] = value
+        return self.space.tensor(spread)
+
+    def unmet(self, residual: Tensor, function: Tensor) -> Array:
+        """A multiplier takes it up."""
+        unmet = np.zeros(self.count)
+        for own, field in self.space.form.multipliers:
+            if field < self.count:
+                unmet[field] = abs(float(function[self.index[own][0, 0]]))
+        return unmet
+
+    def tails(self, function: Tensor, scales: Array, tolerance: float) -> "MovingTails":
+        return MovingTails(self, function, scales, tolerance)
+
+    def carried(self, functions: Tensor, other: "Moving") -> Tensor:
+        if other.space.mesh is not self.space.mesh:
+            states = (State(self.space, self.whole([own])) for own in functions)
+            return torch.stack([other.narrowed(own.on(other.space).vector) for own in states])
+        found = functions.new_zeros(len(functions), other.size)
+        for field in self.fields:
+            found[:, other.index[field]] = self._nodal(functions, field, other.space.degrees[field])
+        found[:, -1] = 0
+        return found
+
+    def _nodal(self, functions: Tensor, field: int, degree: int) -> Tensor:
+        """At the nodes of a degree. Shape: (function, patch, node)."""
+        space, values = self.space, functions[:, self.index[field]]
+        if degree == space.degrees[field]:
+            return values
+        return values @ space.tensor(
+            elevation(space.mesh.dimension, space.degrees[field], degree).T
+        )
+
+    def weights(self, functions: Tensor) -> Tensor:
+        degree = self.space.degree
+        return torch.stack([self._nodal(functions, own, degree) for own in range(self.count)], 1)
+
+
+class MovingTails:
+    def __init__(self, moving: Moving, function: Tensor, scales: Array, tolerance: float) -> None:
+        space, self.moving, self.tolerance = moving.space, moving, tolerance
+        self.tails = Tails(State(space, moving.whole([function])), moving.setting.corners)
+        # Rates and Laplacians are only means to the user's fields.
+        others = len(space.parts.program.fields) - len(scales)
+        self.scales = np.append(scales, [np.inf] * others)
+        self.errors = self.tails.errors(self.scales, space.degree)
+        self.excess = float(np.linalg.norm(np.concatenate(self.errors))) / tolerance
+
+    def better(self, may_shrink: bool) -> Moving | None:
+        if may_shrink:
+            return None
+        moving, (by_patch, by_corner), aim = self.moving, self.errors, AIM * self.tolerance
+        mesh, degree = moving.space.mesh, moving.space.degree
+        is_wide = np.mean(by_patch * np.sqrt(len(by_patch)) > aim) > WIDE
+        if is_wide and degree < moving.setting.top:
+            degree += 1 + (
+                mesh.dimension == 2 and self.excess > 3 and degree + 2 <= moving.setting.top
+            )
+            by_patch, by_corner = self.tails.errors(self.scales, moving.setting.top)
+            by_patch = by_patch / 2 ** (moving.setting.top - moving.space.degree)
+        finer = self.tails.refined(by_patch, by_corner, aim, deepen=False)
+        return None if finer is mesh and degree == moving.space.degree else moving.on(finer, degree)

@@ -1,0 +1,108 @@
+"""What the march asks of a space. A function in one is a real vector: (..., entry)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.networks.features import Array
+from symde.networks.marched import Basis
+from symde.training.stepping.radau import Radau
+from symde.training.stepping.symbol import Symbol
+
+# The slowest fall from one band of weights to the next that is believed.
+SLOWEST = 0.9
+
+# From the stages' residuals to their corrections. Shapes: (stage, entry).
+Solve = Callable[[Tensor], Tensor]
+
+
+class Cost(NamedTuple):
+    """For each stage: the work of a correction and of a factorisation, and the bytes held."""
+
+    correction: float
+    factorisation: float
+    memory: float
+
+
+class Slab(Protocol):
+    """The equations at the times of some stages."""
+
+    def placed(self, start: Tensor, increments: Tensor) -> Tensor:
+        """The increments, with those that conditions give outright."""
+        ...
+
+    def residual(self, jets: Sequence[Tensor]) -> Tensor:
+        """From the stages' derivatives in time, by order."""
+        ...
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """The equations, linearised once: what `factorise`s a slab of a length, and their gist."""
+
+    factorise: Callable[[Radau, float], Solve]
+    symbol: Symbol
+
+
+class Tails(Protocol):
+    """What a function says of its own resolution. `excess` is its error over what is allowed."""
+
+    excess: float
+
+    def better(self, may_shrink: bool) -> "Space | None":
+        """A space that suits it better, if there is one."""
+        ...
+
+
+class Space(Protocol):
+    device: torch.device
+    size: int
+    cost: Cost
+    basis: Basis
+    is_linear: bool
+    # Whether the slopes are the same for every function, at every time.
+    is_invariant: bool
+
+    def initial(self, orders: int) -> Tensor:
+        """The nearest to the initial values, and to their derivatives. Shape: (order, entry)."""
+        ...
+
+    def at(self, times: Array) -> Slab: ...
+
+    def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes: ...
+
+    def sizes(self, functions: Tensor) -> Array:
+        """The root mean square of each field's unknown. Shape: (function, field)."""
+        ...
+
+    def spread(self, values: Array) -> Tensor:
+        """Each field's value at all its entries, and zero at those of no field."""
+        ...
+
+    def unmet(self, residual: Tensor, function: Tensor) -> Array:
+        """What no function could remove from each equation, for one stage."""
+        ...
+
+    def tails(self, function: Tensor, scales: Array, tolerance: float) -> Tails: ...
+
+    def finer(self) -> Self:
+        """The space of the solve that checks one on this."""
+        ...
+
+    def carried(self, functions: Tensor, other: Self) -> Tensor: ...
+
+    def weights(self, functions: Tensor) -> Tensor:
+        """As the `basis` reads them. Shape: (function, field, ...)."""
+        ...
+
+
+def beyond(bands: Array) -> tuple[Array, Array]:
+    """From the sizes of the last three bands of a series: that of all the rest, and their fall."""
+    first, second, last = bands + 1e-300
+    fall = (np.hypot(second, last) / np.hypot(first, second)).clip(max=SLOWEST)
+    # By a symmetry, the last band may be empty.
+    return np.maximum(last, second * fall) * fall / np.sqrt(1 - fall**2), fall
