@@ -64,9 +64,11 @@ class Cholesky:
     def gather(self, updates: Sequence[Tensor], batch: Batch) -> Tensor:
         front = updates[0].new_zeros(len(batch.inner), batch.size, batch.size)
         for feed in batch.feeds:
-            rows = _spread(updates, feed, batch.size)
-            targets = (feed.parent[:, None] * batch.size + feed.columns).view(-1)
-            front.flatten(0, 1).index_add_(0, targets, rows.flatten(0, 1))
+            rows = (feed.parent[:, None] * batch.size + feed.columns)[:, :, None]
+            targets = torch.add(feed.columns[:, None], rows, alpha=batch.size)
+            front.view(-1).index_add_(
+                0, targets.view(-1), updates[feed.source][feed.rows].reshape(-1)
+            )
         return front
 
     def add_rows(self, front: Tensor, rows: Tensor) -> Tensor:

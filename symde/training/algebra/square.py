@@ -32,7 +32,8 @@ class Pivoting(Cholesky):
     shift = 0.0
 
     def diagonal(self, blocks: Tensor) -> Tensor:
-        return torch.linalg.vector_norm(blocks, 1, dim=2)
+        parts = torch.view_as_real(blocks).flatten(2) if blocks.is_complex() else blocks
+        return torch.linalg.vector_norm(parts, 1, dim=2)
 
     def eliminate(self, front: Tensor, shift: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         n = shift.shape[1]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 import torch
@@ -16,23 +17,25 @@ from symde.networks.fitted import FittedBasis
 from symde.training.algebra.square import Pattern
 from symde.training.fitted.corners import Corners, find_corners, refuse_hinged_corners
 from symde.training.fitted.equations import Equations
-from symde.training.fitted.method import FIRST_SIZE
+from symde.training.fitted.method import FIRST_SIZE, GLOOM
 from symde.training.fitted.parts import Parts
 from symde.training.fitted.projection import projected
 from symde.training.fitted.shifted import Linearised, Stages
-from symde.training.fitted.space import Space, State, elevation
+from symde.training.fitted.space import Space, State, elevation, node_points
 from symde.training.fitted.starts import guessed, seeing
 from symde.training.fitted.tails import Tails
 from symde.training.stepping import space as stepping
 from symde.training.stepping.space import Cost, Slopes
 
 # By dimension: the degree for each digit, and how far it may rise from there.
-DEGREES = {2: (0.9, 3), 3: (0.5, 3)}
+DEGREES = {2: (0.9, 6), 3: (0.5, 4)}
 LEAST_DEGREE = 4
 # The degree rises, in place of the patches being split, if this part of them miss the tolerance.
-WIDE = 0.4
+WIDE = 0.25
 # The part of the tolerance that a new mesh aims at. Each costs new factors.
 AIM = 0.15
+# A coarser mesh is taken if it has under this part of the weights.
+SMALLER = 0.6
 # A narrow source is looked for at so many times.
 GLANCES = 9
 
@@ -40,7 +43,8 @@ GLANCES = 9
 def fitted_spaces(program: Program, device: torch.device) -> Callable[[float], stepping.Space]:
     evolution = program.evolution
     assert evolution
-    assert isinstance(frozen := evolution.equations, Frozen)
+    frozen = evolution.equations
+    assert isinstance(frozen, Frozen)
     assert frozen.program.form
     frozen.clock.now, dimension = evolution.start, len(frozen.program.axes)
     parts = Parts(frozen.program, frozen.program.form.mesh(FIRST_SIZE[dimension]))
@@ -53,7 +57,7 @@ def fitted_spaces(program: Program, device: torch.device) -> Callable[[float], s
         for time in np.linspace(evolution.end, evolution.start, 1 if frozen.is_still else GLANCES):
             frozen.clock.now = float(time)
             space = space.on(seeing(space), degree)
-        return Moving(Setting(program, frozen, corners, degree + rise), space)
+        return Moving(Setting(program, frozen, corners, space, degree + rise), space)
 
     return first
 
@@ -65,19 +69,23 @@ class Setting:
     program: Program
     frozen: Frozen
     corners: Corners
+    first: Space
     top: int
 
 
 class Moving:
     """`kept` lists the entries of the steady space that a function has, with the spare one last."""
 
+    # With more, the rounding of the factors would be amplified too much.
+    most_stages = 7
+
     def __init__(self, setting: Setting, space: Space) -> None:
         self.setting, self.space, self.device = setting, space, space.device
         self.frozen, form = setting.frozen, space.form
         self.is_linear, self.is_invariant = form.linear, self.frozen.is_invariant
-        # Single precision serves where several corrections are needed anyway, or factors are dear.
-        self.is_rounded = not self.is_invariant or space.mesh.dimension == 3
-        self.is_probed = False
+        # Factors cost far more than the further corrections that single precision needs.
+        self.is_rounded = True
+        self.is_probed, self.is_constrained, self.may_jolt = False, bool(form.pressures), True
         self.count = len(setting.program.fields)
         self.fields = [field for field in range(form.count) if field not in form.rates]
         self.kept = np.union1d(np.hstack([space.index[f] for f in self.fields]), space.size)
@@ -102,6 +110,10 @@ class Moving:
             outflow.is_linear &= self.is_invariant
         return equations
 
+    @property
+    def given(self) -> Tensor:
+        return ~self.pattern.mask
+
     @cached_property
     def columns(self) -> dict[int, slice]:
         """Each field's in the patches' matrices."""
@@ -125,10 +137,10 @@ class Moving:
         numbers = self.pattern.entries.size * self.pattern.entries.shape[1]
         points = len(mesh.cells) * self.equations.count**mesh.dimension
         residual = (
-            5e-10 * numbers if self.is_invariant else 3e-4 + 1.2e-8 * points * len(self.fields)
+            2e-10 * numbers if self.is_invariant else 3e-4 + 1.2e-8 * points * len(self.fields)
         )
-        correction = 2e-4 + residual + 1.2e-10 * width * plan.memory
-        dense = (2 * plan.flops / 7e10 + 3e-9 * (plan.entries + numbers)) * width / 8
+        correction = 2e-4 + residual + 6e-11 * width * plan.memory
+        dense = (2 * plan.flops / 7e10 + 6e-9 * (plan.entries + numbers)) * width / 8
         memory = width * 2.0 * plan.memory + 4 * numbers + 150 * self.size
         return Cost(correction, 1e-3 + dense + 2 * residual, memory)
 
@@ -209,16 +221,31 @@ class Moving:
                 unmet[field] = abs(float(function[self.index[own][0, 0]]))
         return unmet
 
-    def tails(self, function: Tensor, scales: Array, tolerance: float) -> "MovingTails":
-        return MovingTails(self, function, scales, tolerance)
+    def tails(self, functions: Tensor, scales: Array, tolerance: float) -> "MovingTails":
+        return MovingTails(self, functions, scales, tolerance)
 
     def carried(self, functions: Tensor, other: "Moving") -> Tensor:
-        if other.space.mesh is not self.space.mesh:
-            states = (State(self.space, self.whole([own])) for own in functions)
-            return torch.stack([other.narrowed(own.on(other.space).vector) for own in states])
+        old, new = self.space, other.space
         found = functions.new_zeros(len(functions), other.size)
+        is_nested = all(
+            a is b for a, b in zip_longest(old.mesh.splits, new.mesh.splits[: len(old.mesh.splits)])
+        )
+        if is_nested and new.mesh is not old.mesh:
+            states = (State(old, self.whole([own])) for own in functions)
+            return torch.stack([other.narrowed(own.on(new).vector) for own in states])
         for field in self.fields:
-            found[:, other.index[field]] = self._nodal(functions, field, other.space.degrees[field])
+            degree, lives = new.degrees[field], new.present[:, field]
+            if new.mesh is old.mesh:
+                found[:, other.index[field]] = self._nodal(functions, field, degree)
+            elif not degree:
+                found[:, other.index[field][0]] = functions[:, self.index[field][0]]
+            else:
+                entries, rows = np.unique(other.index[field][lives], return_index=True)
+                points = node_points(new.mesh, degree)[lives].reshape(-1, new.mesh.dimension)[rows]
+                basis = FittedBasis(old.mesh, old.parts.present[:, [field]])
+                basis.locator, request = self.basis.locator, (0, (0,) * new.mesh.dimension)
+                weights = self._nodal(functions, field, old.degrees[field])[:, None]
+                found[:, entries] = basis.read(weights, new.tensor(points), [request])[0].T
         found[:, -1] = 0
         return found
 
@@ -237,26 +264,37 @@ class Moving:
 
 
 class MovingTails:
-    def __init__(self, moving: Moving, function: Tensor, scales: Array, tolerance: float) -> None:
-        space, self.moving, self.tolerance = moving.space, moving, tolerance
-        self.tails = Tails(State(space, moving.whole([function])), moving.setting.corners)
-        # Rates and Laplacians are only means to the user's fields.
-        others = len(space.parts.program.fields) - len(scales)
-        self.scales = np.append(scales, [np.inf] * others)
-        self.errors = self.tails.errors(self.scales, space.degree)
+    def __init__(self, moving: Moving, functions: Tensor, scales: Array, tolerance: float) -> None:
+        space, self.moving, self.functions = moving.space, moving, functions
+        self.scales, self.tolerance = scales, tolerance
+        self.tails = Tails(State(space, moving.whole([functions[0]])), moving.setting.corners)
+        self.errors = self._errors(space.degree)
         self.excess = float(np.linalg.norm(np.concatenate(self.errors))) / tolerance
 
-    def better(self, may_shrink: bool) -> Moving | None:
-        if may_shrink:
-            return None
+    def _errors(self, degree: int) -> tuple[Array, Array]:
+        """By patch and by corner. Rates and Laplacians are only means to the user's fields."""
+        others = len(self.moving.space.parts.program.fields) - len(self.scales)
+        return self.tails.errors(np.append(self.scales, [np.inf] * others), degree)
+
+    def finer(self) -> Moving | None:
         moving, (by_patch, by_corner), aim = self.moving, self.errors, AIM * self.tolerance
-        mesh, degree = moving.space.mesh, moving.space.degree
-        is_wide = np.mean(by_patch * np.sqrt(len(by_patch)) > aim) > WIDE
-        if is_wide and degree < moving.setting.top:
-            degree += 1 + (
-                mesh.dimension == 2 and self.excess > 3 and degree + 2 <= moving.setting.top
-            )
-            by_patch, by_corner = self.tails.errors(self.scales, moving.setting.top)
-            by_patch = by_patch / 2 ** (moving.setting.top - moving.space.degree)
+        mesh, degree, top = moving.space.mesh, moving.space.degree, moving.setting.top
+        if degree < top and np.mean(by_patch * np.sqrt(len(by_patch)) > aim) > WIDE:
+            by_patch, by_corner = self._errors(top)
+            by_patch = by_patch / GLOOM ** (top - degree)
+            degree = min(degree + 1 + int(self.excess > 10 ** (mesh.dimension - 1)), top)
         finer = self.tails.refined(by_patch, by_corner, aim, deepen=False)
         return None if finer is mesh and degree == moving.space.degree else moving.on(finer, degree)
+
+    def coarser(self) -> Moving | None:
+        """Refined anew from the first mesh."""
+        moving, first = self.moving, self.moving.setting.first
+        space: Moving | None = moving.on(first.mesh, max(first.degree, moving.space.degree - 1))
+        while space and space.size < SMALLER * moving.size and self.excess < 2 * AIM:
+            each = moving.carried(self.functions, space).split(1)
+            found = (space.tails(own, self.scales, self.tolerance) for own in each)
+            tails = max(found, key=lambda own: own.excess)
+            if tails.excess < 2 * AIM:
+                return space
+            space = tails.finer()
+        return None

@@ -28,6 +28,8 @@ ENERGY = 0.7
 STRONG = 0.3
 # Tails under this part of a field's size are rounding.
 ROUNDING = 1e-13
+# A layer is sought only in patches with this part of the largest error. Others may hold its ripples.
+WORST = 0.1
 # No patch is split below this part of its coordinates.
 SMALLEST = 1e-12
 # A field is unbounded at a corner if it is this much larger there than in any patch that is not
@@ -244,23 +246,27 @@ class Tails:
         if np.linalg.norm(by_patch) > tolerance:
             marked[order] = np.cumsum(by_patch[order] ** 2) > tolerance**2 / 2
             marked &= is_large & (by_patch > by_patch.max() / 2**space.degree)
-        mesh = self._split(marked)
+        mesh = self._split(marked, by_patch, tolerance)
         return (
             corners.graded(corners.separated(mesh, levels > 0), levels, ratio)
             if levels.any()
             else mesh
         )
 
-    def _split(self, marked: Mask) -> Mesh:
+    def _split(self, marked: Mask, errors: Array, tolerance: float) -> Mesh:
         """Marked patches are halved along their length, or across a layer if they lie in one."""
         space, mesh = self.state.space, self.state.space.mesh
         lengths = mesh.edge_lengths
         long = lengths >= (0.5 if mesh.dimension == 2 else 0.8) * lengths.max(axis=1, keepdims=True)
+        # Where halving the longest edge alone gains enough, that makes half as many patches.
+        is_near = errors * np.sqrt(marked.sum()) < tolerance * 2 ** (space.degree / 2 - 2)
+        long &= ~is_near[:, None] | (lengths >= 0.9 * lengths.max(axis=1, keepdims=True))
+        worst = marked & (errors > WORST * errors.max())
         if mesh.dimension == 2 and marked.any() and not space.form.stretch:
             fields, degree = space.nodal(self.state.vector), space.degree
             nodal = np.stack([fields[own] for own in space.form.diffusing])
             # An unresolved layer spoils all other patches, so their tails mean nothing yet.
-            if (tips := layers.layer_tips(mesh, nodal, degree, marked)).any():
+            if (tips := layers.layer_tips(mesh, nodal, degree, worst)).any():
                 return mesh.graded(tips, GRADING[2])
             if (thin := marked & layers.beside_thin(mesh, space.volumes)).any():
                 across = layers.crossing(mesh, nodal, degree, thin)

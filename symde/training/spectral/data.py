@@ -25,7 +25,8 @@ def least_counts(program: Program) -> tuple[list[int], list[int]]:
     """
     evolution = program.evolution
     assert evolution
-    assert isinstance(box := evolution.equations, Box)
+    box = evolution.equations
+    assert isinstance(box, Box)
     lasting = [(box.kernel, len(box.probes)), *((wall.given, 0) for wall in box.walls)]
     initial = [(kernel, 0) for kernel in evolution.initial.values()]
     least, first = [], []
@@ -68,7 +69,8 @@ def _needed(program: Program, axis: int, kernel: Kernel, probes: int) -> int:
 def require_agreeing_corners(program: Program) -> None:
     """Two values that disagree where their walls meet need patches that shrink toward there."""
     assert program.evolution
-    assert isinstance(box := program.evolution.equations, Box)
+    box = program.evolution.equations
+    assert isinstance(box, Box)
     for first, second in combinations((own for own in box.walls if own.ratio == inf), 2):
         if first.field == second.field and first.axis != second.axis:
             points = _scattered(program)

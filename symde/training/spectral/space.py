@@ -38,6 +38,8 @@ class Spectral:
     `counts` are the nodes of each space axis, which never fall under the `least`.
     """
 
+    most_stages = 11
+
     def __init__(
         self, program: Program, counts: Sequence[int], least: Sequence[int], device: torch.device
     ) -> None:
@@ -61,6 +63,8 @@ class Spectral:
         self.shape = (len(program.fields), *(line.modes for line in self.lines))
         self.size = prod(self.shape) * (1 + bool(self.waves))
         self.is_linear, self.is_invariant = self.box.is_linear, not self.box.probes
+        self.is_constrained = any(field.mean_axes for field in program.fields)
+        self.may_jolt = bool(self.walls)
         names = [field.unknown for field in program.fields]
         self._kin = np.equal.outer(names, names).astype(float)
 
@@ -85,6 +89,15 @@ class Spectral:
             w.end: w.ratio for w in self.box.walls if (w.axis, w.field) == (self.axes[line], field)
         }
         return found.get(0, 0.0), found.get(-1, 0.0)
+
+    @cached_property
+    def given(self) -> Tensor:
+        marks = torch.zeros(1, self.size, dtype=torch.float64, device=self.device)
+        return (
+            self.at(np.array([self.program.axes[self.equations.time].low]))
+            .placed(marks[0] + torch.nan, marks)[0]
+            .isnan()
+        )
 
     def view(self, functions: Tensor) -> Tensor:
         """Shape: (function, field, *modes)."""
@@ -177,8 +190,8 @@ class Spectral:
             means = means @ line.weights
         return np.abs(means) * is_free
 
-    def tails(self, function: Tensor, scales: Array, tolerance: float) -> SpectralTails:
-        return SpectralTails(self, self.series(function[None])[0], scales * tolerance)
+    def tails(self, functions: Tensor, scales: Array, tolerance: float) -> SpectralTails:
+        return SpectralTails(self, self.series(functions), scales * tolerance)
 
     def carried(self, functions: Tensor, other: "Spectral") -> Tensor:
         own = self.view(functions)

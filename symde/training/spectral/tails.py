@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 BAND = 1 / 8
 # What is cut off also comes back as an alias.
 ALIASED = 1.5
-# The part of the tolerance at which an axis grows, at which it then aims, and at which it shrinks.
-FULL, AIM, SPARE = 0.7, 0.15, 0.02
+# The part of the tolerance at which an axis aims when it grows, and when it shrinks.
+AIM, SPARE = 0.15, 0.02
 # Past these, patches that refine in one place are better: on a line, and between walls.
 MOST_ON_A_LINE, MOST_BETWEEN_WALLS = 2048, 640
 
@@ -29,6 +29,8 @@ class SpectralTails:
     def __init__(self, space: "Spectral", series: Tensor, allowed: Array) -> None:
         self.space = space
         squares = series.real.square() + series.imag.square() if space.waves else series.square()
+        squares = squares.flatten(0, 1)
+        allowed, count = np.tile(allowed, len(series)), len(allowed)
         dims = range(1, squares.ndim)
         sums = [
             squares.sum([d for d in dims if d != own]) if len(dims) > 1 else squares for own in dims
@@ -41,24 +43,29 @@ class SpectralTails:
             top = line.count // (1 + line.about.periodic)
             table = np.array([np.bincount(line.degrees, own)[:top] for own in table])
             width = max(round(BAND * top), 2)
-            bands = np.pad(table, ((0, 0), (3 * width, 0)))[:, -3 * width :]
+            bands = np.pad(table[:count], ((0, 0), (3 * width, 0)))[:, -3 * width :]
             errors, falls = beyond(np.sqrt(bands.reshape(-1, 3, width).sum(axis=2)).T)
             self.rests.append(table[:, ::-1].cumsum(axis=1)[:, ::-1].max(axis=0))
             excesses.append(ALIASED * errors.max())
             self.falls.append(falls[errors.argmax()] ** (BAND * top / width))
         self.excesses, self.excess = excesses, float(np.linalg.norm(excesses))
 
-    def better(self, may_shrink: bool) -> "Spectral | None":
+    def finer(self) -> "Spectral":
         space, counts = self.space, [*self.space.counts]
-        for index, (axis, line) in enumerate(zip(space.basis.axes, space.lines, strict=True)):
-            if (excess := self.excesses[index]) * len(counts) ** 0.5 > FULL and not may_shrink:
-                bands = log(excess / AIM) / -log(self.falls[index])
+        rows = zip(space.basis.axes, space.lines, self.excesses, self.falls, strict=True)
+        for axis, line, excess, fall in rows:
+            if excess > 2 * AIM:
+                bands = log(excess / AIM) / -log(fall)
                 counts[axis] = size_for(line.count * np.clip(1 + BAND * bands, 1.1, 2))
                 most = MOST_ON_A_LINE if line.about.periodic else MOST_BETWEEN_WALLS
                 if counts[axis] > most and (len(counts) == 1 or not line.about.periodic):
                     raise UnfitError("The solution is too steep for one patch.")
-            elif may_shrink:
-                needed = np.count_nonzero(self.rests[index] > SPARE**2) * (1 + line.about.periodic)
-                count = size_for(max(needed / (1 - BAND), space.least[axis]))
-                counts[axis] = count if count < 0.85 * line.count else line.count
+        return space.on(counts)
+
+    def coarser(self) -> "Spectral | None":
+        space, counts = self.space, [*self.space.counts]
+        for axis, line, rests in zip(space.basis.axes, space.lines, self.rests, strict=True):
+            needed = np.count_nonzero(rests > SPARE**2) * (1 + line.about.periodic)
+            count = size_for(max(needed / (1 - BAND), space.least[axis]))
+            counts[axis] = count if count < 0.8 * line.count else line.count
         return None if counts == space.counts else space.on(counts)

@@ -11,7 +11,7 @@ from symde.training import findings
 from symde.training.stepping.space import Space
 
 if TYPE_CHECKING:
-    from symde.training.stepping.march import March
+    from symde.training.stepping.course import Course
 
 # What no function can remove from an equation is a contradiction above this part of its terms.
 CONTRADICTION = 1e-4
@@ -30,9 +30,8 @@ class PartedError(ConvergenceError):
     """The errors have grown to the size of the solution. Smaller ones may not."""
 
 
-def _place(march: "March") -> str:
-    assert march.program.time is not None
-    return f"{march.program.axes[march.program.time].name} = {march.time:.6g}"
+def place(course: "Course", digits: int = 6) -> str:
+    return f"{course.axis.name} = {course.time:.{digits}g}"
 
 
 def _label(program: Program, field: int = 0) -> str:
@@ -50,54 +49,55 @@ def ill_posed(program: Program, axis: int) -> ConvergenceError:
     return ConvergenceError(findings.ill_posed(_label(program), time, names[axis]))
 
 
-def require_sound(march: "March", unmet: Array, apart: Array, scales: Array) -> None:
-    heights = march.scales.usual @ scales
-    if (is_unmet := unmet > max(CONTRADICTION, 30 * march.tolerance) * heights).any():
-        label = _label(march.program, int(is_unmet.argmax()))
+def require_sound(course: "Course", unmet: Array, apart: Array, scales: Array) -> None:
+    scales = np.maximum(scales, course.scales.peaks)
+    heights = course.scales.usual @ scales
+    if (is_unmet := unmet > max(CONTRADICTION, 30 * course.tolerance) * heights).any():
+        label = _label(course.program, int(is_unmet.argmax()))
         raise ConvergenceError(
-            f"{findings.CONTRADICTORY} At {_place(march)}, the sources and the fluxes of `{label}` "
+            f"{findings.CONTRADICTORY} At {place(course)}, the sources and the fluxes of `{label}` "
             "do not balance."
         )
-    if (apart > PARTED * march.scales.reach(scales))[march.orders > 0].any():
-        raise _blown_up(march) or PartedError(march.obstacle or findings.chaotic(_place(march)))
+    if (apart > PARTED * course.scales.reach(scales))[course.orders > 0].any():
+        raise _blown_up(course) or PartedError(course.obstacle or findings.chaotic(place(course)))
 
 
-def _blown_up(march: "March") -> ConvergenceError | None:
-    record = march.record
+def _blown_up(course: "Course") -> ConvergenceError | None:
+    record = course.record
     if not record.rows:
         return None
-    sizes, shares = np.array(record.rows)[:, 0], np.abs(np.subtract(record.edges[1:], march.start))
+    sizes, shares = np.array(record.rows)[:, 0], np.abs(np.subtract(record.edges[1:], course.start))
     growth = sizes[-1] / sizes[shares < 0.98 * shares[-1]].max(axis=0, initial=0).clip(1e-300)
     if not (growth > BLOWN).any() or shares[0] > 0.9 * shares[-1]:
         return None
-    name = march.program.fields[int(growth.argmax())].unknown
-    return ConvergenceError(findings.blown_up(name, _place(march)))
+    name = course.program.fields[int(growth.argmax())].unknown
+    return ConvergenceError(findings.blown_up(name, place(course)))
 
 
-def stuck(march: "March") -> ConvergenceError:
-    return _blown_up(march) or ConvergenceError(
-        f"The solution cannot be continued past {_place(march)}: there "
-        f"`{_label(march.program)}` becomes singular, has no real value, or contradicts the "
+def stuck(course: "Course") -> ConvergenceError:
+    return _blown_up(course) or ConvergenceError(
+        f"The solution cannot be continued past {place(course)}: there "
+        f"`{_label(course.program)}` becomes singular, has no real value, or contradicts the "
         "conditions."
     )
 
 
-def too_fine(march: "March", space: Space) -> str:
+def too_fine(course: "Course", space: Space) -> str:
     return Message(
-        f"From {_place(march)} on, the solution needs more than {space.size:,} weights at each "
+        f"From {place(course)} on, the solution needs more than {space.size:,} weights at each "
         "time, which is past the limit of work. It may steepen to a shock or a singularity: end "
         "the range before that, or smooth the front, as some diffusion does. Or else pass a larger "
         f"{mention('tol')}, or a {mention('max_time')}."
     )
 
 
-def overworked(march: "March") -> ConvergenceError:
-    return _blown_up(march) or ConvergenceError(
-        march.obstacle
+def overworked(course: "Course", space: Space) -> ConvergenceError:
+    return _blown_up(course) or ConvergenceError(
+        course.obstacle
         or Message(
-            f"Training did not converge within its limit of work: it came to {_place(march)}, "
-            f"{march.share:.0%} of the way, in {len(march.record.rows)} steps on "
-            f"{march.lead.space.size:,} weights, and the rest would take too long at that pace. "
+            f"Training did not converge within its limit of work: it came to {place(course)}, "
+            f"{course.share:.0%} of the way, in {len(course.record.rows)} steps on "
+            f"{space.size:,} weights, and the rest would take too long at that pace. "
             f"Pass a larger {mention('tol')} or a {mention('max_time')}, or shorten the range."
         )
     )

@@ -9,7 +9,7 @@ from symde.training.targets import AIM, PASSABLE
 
 # With no `tol`, a march takes this much work for the aim. Twice the work must buy eight times more
 # than a looser tolerance would leave.
-EASY_WORK, STEEPNESS = 6.0, 3
+EASY_WORK, STEEPNESS = 4.0, 3
 # A forecast is believed only up to so many times the work that it rests on.
 FORESIGHT = 8.0
 # A march that has no looser tolerance left may take this many times the limit of work.
@@ -30,7 +30,7 @@ class Pace:
     def slabs_left(self) -> float:
         """At the way in which the slabs have grown lately."""
         count = len(self.marks)
-        if count < 4:
+        if count < 9:
             return 0.0
         # Means over several slabs, since one may be short by chance.
         a, b, c = (self.marks[i][0] for i in (count // 3 - 1, 2 * count // 3 - 1, -1))

@@ -18,7 +18,7 @@ FLOOR = 1e-13
 
 @dataclass
 class Record:
-    """`rows` holds each slab's sizes, reach and errors, by field."""
+    """`rows` holds each slab's sizes, reach and errors, by field. A slab counts once it has an edge."""
 
     edges: list[float]
     stretches: list[Stretch] = field(default_factory=list)
@@ -26,29 +26,39 @@ class Record:
     is_opening: list[bool] = field(default_factory=list)
     bytes: float = 0.0
 
-    def keep(self, end: float, basis: Basis, weights: Tensor, sizes: Array, error: float) -> None:
-        """`sizes` are those of the polynomials in time, against the fields' scales."""
-        count = 1 + int(np.flatnonzero(sizes * SINGLE > STORED * error).max(initial=-1))
+    def keep(
+        self, end: float, basis: Basis, weights: Tensor, sizes: Array, row: Array, is_opening: bool
+    ) -> None:
+        """`sizes` are those of the polynomials in time, in units of the tolerance."""
+        count = 1 + int(np.flatnonzero(sizes * SINGLE > STORED).max(initial=0))
         head, tail = weights[:count].clone(), weights[count:].float()
         if not (tail.isfinite().all() and float(tail[:1].abs().sum()) > 1e-25):
             head, tail = weights.clone(), tail[:0].clone()
-        self.edges.append(end)
         self.stretches.append(Stretch(basis, head, tail))
         self.bytes += head.nbytes + tail.nbytes
+        self.is_opening.append(is_opening)
+        self.rows.append(row)
+        self.edges.append(end)
 
     def error(self, with_openings: bool) -> float:
         """The relative L2 error of the worst unknown."""
-        shares = np.abs(np.diff(self.edges[: len(self.rows) + 1]))
-        shares *= with_openings | ~np.array(self.is_opening)
+        count = len(self.edges) - 1
+        shares = np.abs(np.diff(self.edges)) * (with_openings | ~np.array(self.is_opening[:count]))
         if not shares.any():
             return np.inf
-        table = np.array(self.rows)
+        table = np.array(self.rows[:count])
         top = table[shares > 0].max(axis=(0, 1)).clip(1e-300)
         sizes, reach, errors = np.sqrt(np.tensordot(shares, (table / top) ** 2, 1))
         is_zero = (sizes < NEGLIGIBLE * reach) & (errors > 0.1 * sizes) | (sizes < FLOOR * reach)
         return float(max((errors / np.where(is_zero, reach, sizes).clip(1e-300)).max(), FLOOR))
 
+    def is_spoilt_early(self) -> bool:
+        """Whether the error that the first opening left was never much exceeded."""
+        table = np.array(self.rows)[~np.array(self.is_opening)]
+        if not (self.is_opening[0] and len(table)):
+            return False
+        errors = (table[:, 2] / table[:, 1].max(axis=0).clip(1e-300)).max(axis=1)
+        return bool(errors[0] > 0.1 * errors.max() and np.median(errors) > 0.1 * errors[0])
+
     def network(self, time: int) -> MarchedNetwork:
-        return MarchedNetwork(
-            time, np.array(self.edges[: len(self.rows) + 1]), self.stretches[: len(self.rows)]
-        )
+        return MarchedNetwork(time, np.array(self.edges), self.stretches[: len(self.edges) - 1])

@@ -3,12 +3,13 @@
 import numpy as np
 
 from symde.networks.features import Array
+from symde.training.stepping.space import Slopes
 
 # A field that fades is measured against at least this part of its peak.
 FADED = 1e-2
 # And one that grows against this part of the size that a longer slab gave it. Without that, no slab
 # would be short enough for one that starts like a root or a high power.
-OUTLOOK = 1e-1
+OUTLOOK = 0.3
 # A field under this part of its reach may be zero, and hold only the errors of the others.
 NEGLIGIBLE = 1e-5
 
@@ -21,6 +22,12 @@ class Scales:
         self.peaks, self.last, self.outlook = np.zeros((3, len(orders)))
         # The size of the terms in each equation, for a unit of each field.
         self.usual = np.eye(len(orders))
+        self._symbol: object = None
+
+    def learn(self, slopes: Slopes | None, duration: float) -> None:
+        if slopes and slopes.symbol is not self._symbol:
+            count = len(self.usual)
+            self._symbol, self.usual = slopes.symbol, slopes.symbol.usual(duration)[:count, :count]
 
     def reach(self, sizes: Array) -> Array:
         """The size that each field would have if the terms that settle it did not cancel."""
@@ -40,7 +47,7 @@ class Scales:
 
     def foresee(self, sizes: Array) -> None:
         """Take note of a slab that was too long. What has no rate may be wild on it."""
-        self.outlook = np.maximum(self.outlook, sizes * (self.has_rate & (sizes > 2 * self.peaks)))
+        self.outlook = np.maximum(self.outlook, sizes * (self.has_rate & (sizes > 2 * self.last)))
 
     def pass_by(self, sizes: Array) -> None:
         self.last = sizes

@@ -49,23 +49,33 @@ class Slopes:
 
 
 class Tails(Protocol):
-    """What a function says of its own resolution. `excess` is its error over what is allowed."""
+    """What functions say of their resolution. `excess` is the first's error over what is allowed."""
 
     excess: float
 
-    def better(self, may_shrink: bool) -> "Space | None":
-        """A space that suits it better, if there is one."""
+    def finer(self) -> "Space | None":
+        """A space on which it would be resolved, or more nearly."""
+        ...
+
+    def coarser(self) -> "Space | None":
+        """A smaller one on which all of them still are, if that is worth the change."""
         ...
 
 
 class Space(Protocol):
     device: torch.device
     size: int
+    most_stages: int
     cost: Cost
     basis: Basis
     is_linear: bool
     # Whether the slopes are the same for every function, at every time.
     is_invariant: bool
+    # Whether some fields are tied by a constraint, and whether moving here may break that.
+    is_constrained: bool
+    may_jolt: bool
+    # The entries that conditions give outright.
+    given: Tensor
 
     def initial(self, orders: int) -> Tensor:
         """The nearest to the initial values, and to their derivatives. Shape: (order, entry)."""
@@ -87,7 +97,7 @@ class Space(Protocol):
         """What no function could remove from each equation, for one stage."""
         ...
 
-    def tails(self, function: Tensor, scales: Array, tolerance: float) -> Tails: ...
+    def tails(self, functions: Tensor, scales: Array, tolerance: float) -> Tails: ...
 
     def finer(self) -> Self:
         """The space of the solve that checks one on this."""

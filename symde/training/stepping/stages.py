@@ -11,7 +11,7 @@ from symde.networks.features import Array
 from symde.networks.marched import legendre_table
 from symde.training.loop import Ledger
 from symde.training.stepping.radau import Radau, radau
-from symde.training.stepping.space import Slab, Slopes, Solve, Space
+from symde.training.stepping.space import Slab, Slopes, Solve, Space, Tails
 
 MOST_CORRECTIONS = 40
 # Factors serve a slab whose length differs from theirs by this part.
@@ -71,10 +71,23 @@ class Stepper:
     def factorisation_work(self) -> float:
         return self.space.cost.factorisation * len(self.rule.nodes)
 
+    @property
+    def is_cheap(self) -> bool:
+        """Whether factors cost less than a few corrections."""
+        return self.space.cost.factorisation < 2 * self.space.cost.correction
+
     def along(self, series: Tensor, start: float = 0.0, stretch: float = 1.0) -> Tensor:
         """The increments of a polynomial, over a slab that is placed in the polynomial's own."""
         table = legendre_table(start + stretch * np.append(0.0, self.rule.nodes), len(series))
         return series.new_tensor(table[1:] - table[0]) @ series
+
+    def tails(
+        self, length: float, scales: Array, tolerance: float, state: Tensor | None = None
+    ) -> Tails:
+        """Those of a state. A coarser space must also hold what its rates do in half a slab."""
+        state = self.state if state is None else state
+        factors = state.new_tensor((length / 2) ** np.arange(len(state)))
+        return self.space.tails(state * factors[:, None], scales, tolerance)
 
     def solve(self, time: float, length: float, start: Tensor, aim: Aim) -> Step | None:
         """From a guess of the increments. None if the corrections do not shrink."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from symde.networks.features import Array
 
 # Ripples are tried at these many waves in a range. Growth that is ill posed rises with them.
 RIPPLES = (1e5, 1e6)
+# A ripple has faded once its exponent is this.
+FADED = 20.0
 
 
 class Entry(NamedTuple):
@@ -35,6 +38,36 @@ class Symbol:
         for (row, field, rate, orders), (_, size) in self.factors.items():
             usual[row, field] += size / duration**rate / np.prod(np.power(self.lengths, orders))
         return usual
+
+    def swiftness(self, span: float) -> float:
+        """The fastest rate of a turn or a growth, among all that diffusion leaves after a span.
+
+        It is infinite for waves, and wherever ripples may not fade.
+        """
+        sizes = {entry: size for entry, (_, size) in self.factors.items() if size}
+        masses = {entry: size for entry, size in sizes.items() if entry.rate}
+        rows = {entry.field: entry.row for entry in masses}
+        if len(rows) < len(masses) or any(own.rate > 1 or any(own.orders) for own in masses):
+            return inf
+        rates, still = [0.0], (0,) * len(self.lengths)
+        for (row, field, _, _), mass in masses.items():
+            terms = [(own, size / mass) for own, size in sizes.items() if own.row == row]
+            own = [(sum(e.orders), size) for e, size in terms if e.field == field and not e.rate]
+            top, factor = max(own, default=(0, 0.0))
+            if top % 2 or any(
+                sum(e.orders) > max(top - 1, 0) and e.field != field for e, _ in terms
+            ):
+                return inf
+            waves = (FADED / span / factor) ** (1 / top) if top else 0.0
+            rate = sum(size * waves**order for order, size in own if order < max(top, 1))
+            for entry, size in terms:
+                if entry.field in rows and entry.field != field:
+                    back = Entry(rows[entry.field], field, 0, still)
+                    rate += (
+                        size * sizes.get(back, 0) / masses[back._replace(field=entry.field, rate=1)]
+                    ) ** 0.5
+            rates.append(rate)
+        return max(rates)
 
     def unstable_axis(self, duration: float) -> int | None:
         """One along which ever finer ripples grow ever faster. A negative duration runs back."""

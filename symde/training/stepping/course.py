@@ -1,0 +1,150 @@
+"""Where a march stands, what it asks of each slab, and what it can afford."""
+
+from collections.abc import Iterator
+from math import inf
+
+import numpy as np
+
+from symde.compiler.program import Program
+from symde.errors import ConvergenceError
+from symde.training.loop import Ledger
+from symde.training.stepping import endings
+from symde.training.stepping.pace import FORESIGHT, PATIENCE, Pace, affordable
+from symde.training.stepping.record import Record
+from symde.training.stepping.scales import Scales
+from symde.training.stepping.space import Space, Tails
+from symde.training.stepping.stages import Aim
+from symde.training.targets import PASSABLE
+
+# No slab counts for less than this, unless all that is quick fades.
+LEAST_WEIGHT = 1e-4
+# A space is refined once its tails reach this part of the tolerance.
+FULL = 0.8
+# A space is taken to serve for so many slabs of so many corrections, and so many factorisations.
+SLABS, CORRECTIONS, FACTORISATIONS = 20, 6, 5
+# A march starts anew if its tolerance has become so much looser while most of its work lies ahead.
+RESTART = 30.0
+
+
+class Course:
+    """The local `tolerance` may loosen unless it `is_fixed`. The `opening` is the part of the time
+    after each break in which data that disagree make layers too thin for any space.
+    """
+
+    def __init__(
+        self, program: Program, ledger: Ledger, tolerance: float, is_fixed: bool, opening: float
+    ) -> None:
+        assert program.evolution
+        assert program.time is not None
+        self.program, self.ledger, self.axis = program, ledger, program.axes[program.time]
+        self.start, self.end = program.evolution.start, program.evolution.end
+        self.duration, self.direction = abs(self.end - self.start), np.sign(self.end - self.start)
+        self.stops = [*self.axis.edges[:: int(self.direction)], self.end]
+        self.since, self.stop = self.start, self.stops[0]
+        self.tolerance = self.first_tolerance = tolerance
+        self.is_fixed, self.opening, self.begun = is_fixed, opening, ledger.work
+        self.orders = np.array([field.orders[program.time] for field in program.fields])
+        self.scales, self.pace, self.record = Scales(self.orders), Pace(), Record([self.start])
+        # If all that is quicker than the opening fades within it, its slabs need not resolve that.
+        self.stages, self.is_fading = 3, False
+        self.notes: list[str] = []
+        # Why the space cannot be made as fine as it should be, if it cannot.
+        self.obstacle: str | None = None
+
+    @property
+    def time(self) -> float:
+        return self.record.edges[-1]
+
+    @property
+    def share(self) -> float:
+        return (self.time - self.start) / (self.end - self.start)
+
+    @property
+    def opening_time(self) -> float:
+        return self.opening * abs(self.stop - self.since)
+
+    def stretches(self) -> Iterator[None]:
+        """From each break in the text to the next."""
+        for self.stop in self.stops:
+            self.since = self.time
+            yield
+
+    def is_opening(self, end: float) -> bool:
+        return abs(end - self.since) < 1.02 * self.opening_time
+
+    def local(self, end: float) -> float:
+        """The tolerance on the tails of a slab that ends there. Early ones count for little."""
+        share = abs((end - self.since) / (self.stop - self.since))
+        least = self.opening**0.5 if self.is_fading else LEAST_WEIGHT
+        return min(self.tolerance / max(share**0.5, least), max(self.tolerance, PASSABLE))
+
+    def aim(self, length: float) -> Aim:
+        """For the corrections of the next slab, whose errors add up."""
+        share = np.clip((abs(length) / self.duration) ** 0.5, 0.01, 0.3)
+        floors = self.scales.of(self.scales.last, self.tolerance)
+        return Aim(floors, self.tolerance * share, self.local(self.time + length))
+
+    def memory(self, space: Space) -> float:
+        """That of the lead on a space, of the follower, and of what is kept."""
+        return 2.7 * self.stages * space.cost.memory + self.record.bytes
+
+    def better(self, old: Space, tails: Tails, may_shrink: bool = False) -> Space | None:
+        """A space that suits the tails; or the old one, if the tolerance has been loosened."""
+        is_full, limits = tails.excess > FULL, self.ledger.limits
+        space = None
+        if not is_full and may_shrink:
+            space = tails.coarser()
+        elif is_full and not self.obstacle:
+            space = tails.finer()
+        if not space:
+            return None
+        self.obstacle = None
+        if not is_full:
+            return space
+        slabs = min(self.pace.slabs_left(), FORESIGHT * len(self.pace.marks))
+        corrections = max(SLABS * (1 - self.share), slabs) * (
+            2 if space.is_invariant else CORRECTIONS
+        )
+        each = corrections * space.cost.correction + FACTORISATIONS * space.cost.factorisation
+        work, memory = self.ledger.work + 2.2 * self.stages * each, self.memory(space)
+        if self._loosened(inf if memory > limits.memory else work):
+            return old
+        if memory > limits.memory:
+            self.obstacle = limits.too_large(space.size, memory)
+        elif work > self.most_work:
+            self.obstacle = endings.too_fine(self, space)
+        return None if self.obstacle else space
+
+    @property
+    def is_much_looser(self) -> bool:
+        return self.tolerance > RESTART * self.first_tolerance
+
+    @property
+    def most_work(self) -> float:
+        return self.ledger.limits.work * (2 if self.is_fixed else PATIENCE)
+
+    def _loosened(self, work: float) -> bool:
+        """Take the tolerance that this much work is worth, but little by little."""
+        worth = min(affordable(work), 4 * self.tolerance)
+        if self.is_fixed or worth < 1.5 * self.tolerance:
+            return False
+        self.tolerance = worth
+        return True
+
+    def starts_anew(self, space: Space) -> bool:
+        """After a slab: keep to the limits, and say whether a looser march would be quicker."""
+        ledger, marks = self.ledger, self.pace.marks
+        if marks or not self.record.is_opening[-1]:
+            marks.append((self.share, ledger.work, self.record.bytes))
+        work, kept = self.pace.left()
+        ledger.progress.report_march(endings.place(self, 4), self.share, work / ledger.work)
+        believed = ledger.work + min(work, FORESIGHT * (ledger.work - marks[0][1]) if marks else 0)
+        memory = self.memory(space) + min(kept, FORESIGHT * self.record.bytes)
+        if self.time == self.end:
+            return False
+        if not self._loosened(inf if memory > ledger.limits.memory else believed):
+            if believed > self.most_work:
+                raise endings.overworked(self, space)
+            if self.memory(space) > ledger.limits.memory:
+                raise ConvergenceError(ledger.limits.too_large(int(memory) // 8, memory))
+        return self.is_much_looser and work > 3 * (ledger.work - self.begun)

@@ -1,0 +1,129 @@
+"""The start of a march: cheap steps through its opening find the first space and the first slab."""
+
+import numpy as np
+import torch
+
+from symde.networks.features import Array
+from symde.training.stepping import endings
+from symde.training.stepping.course import Course
+from symde.training.stepping.lengths import foreseen
+from symde.training.stepping.space import Space
+from symde.training.stepping.stages import Aim, Step, Stepper
+
+# So many equal steps of two stages damp all that a jump in the data leaves, with one factor.
+PROBES = 8
+# The opening shrinks by this much, at most so often, if they do not converge.
+SHORTER, TRIES = 30.0, 7
+# One step over each of these parts of the range shows how large a field gets that starts at zero.
+GLANCES = (1 / 4, 1 / 64)
+# Nothing turns or grows by more than this in an opening that is not resolved.
+TURN = 2.0
+# The first slab is at most this part of the range, and at least that part of the opening.
+LONGEST, SHORTEST = 1 / 8, 1 / 4
+# A constraint that moves the initial values by more than this part of them is reported.
+JUMP = 1e-3
+# For each digit: the stages of a nonlinear slab, and of one that a single correction settles.
+STAGES = (0.65, 0.9)
+
+
+def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
+    """The lead solve, on a space that resolves the end of the opening; and the first length.
+
+    None if the tolerance has become so much looser that another space should be the first.
+    """
+    # An odd number, since the follower has one more and shifts come in pairs.
+    pairs = -STAGES[space.is_invariant] * np.log10(course.tolerance) / 2
+    course.stages = int(np.clip(2 * round(pairs - 0.3) + 1, 3, space.most_stages))
+    first, scales = _vetted(course, space), course.scales
+    if not scales.last.all():
+        _glance(course, first)
+    tries = 0
+    while True:
+        length = course.direction * course.opening_time / PROBES
+        probe = Stepper(first.space, 2, course.orders, first.state, course.ledger)
+        if not (steps := _steps(course, probe, length)):
+            course.opening, tries = course.opening / SHORTER, tries + 1
+            if tries > TRIES:
+                raise endings.stuck(course)
+            continue
+        scales.learn(probe.slopes, course.duration)
+        scales.foresee(sizes := probe.space.sizes(probe.state[:1])[0])
+        floors, space = scales.of(sizes, course.tolerance), probe.space
+        while (better := _better(course, probe, floors)) is space:
+            if course.is_much_looser:
+                return None
+        if not better:
+            course.first_tolerance = course.tolerance
+            return first, _first_length(course, space.sizes(steps[0].series) / floors)
+        first = stepper_at_start(course, better, course.stages)
+
+
+def _better(course: Course, probe: Stepper, floors: Array) -> Space | None:
+    tolerance = course.local(course.start + course.direction * course.opening_time)
+    return course.better(probe.space, probe.tails(course.opening_time, floors, tolerance))
+
+
+def stepper_at_start(course: Course, space: Space, stages: int) -> Stepper:
+    """At the nearest state to the initial values that meets the constraints."""
+    course.ledger.limits.require(space.size, stages * space.cost.memory)
+    state = space.initial(int(course.orders.max()))
+    if not state.isfinite().all():
+        raise endings.no_start()
+    stepper = Stepper(space, stages, course.orders, state, course.ledger)
+    if not course.scales.last.any():
+        course.scales.last = space.sizes(state[:1])[0]
+    if course.orders.min() == 0:
+        length = course.direction * course.opening_time
+        stepper.settle(course.start, 100 * length, course.aim(length))
+        moves, before = space.sizes(torch.stack([stepper.state[0] - state[0], state[0]]))
+        has_rate = course.orders > 0
+        is_jump = moves[has_rate].max() > max(JUMP, 30 * course.tolerance) * before[has_rate].max()
+        course.notes = [endings.JUMPED] * bool(is_jump and space.is_constrained)
+    return stepper
+
+
+def _vetted(course: Course, space: Space) -> Stepper:
+    first = stepper_at_start(course, space, course.stages)
+    slopes = space.slopes(course.start + course.direction * course.opening_time, [*first.state])
+    course.scales.learn(slopes, course.duration)
+    if (axis := slopes.symbol.unstable_axis(course.end - course.start)) is not None:
+        raise endings.ill_posed(course.program, axis)
+    course.is_fading = slopes.symbol.swiftness(course.opening_time) < np.inf
+    while (
+        course.is_fading
+        and slopes.symbol.swiftness(course.opening_time) * course.opening_time > TURN
+    ):
+        course.opening /= 4
+    return first
+
+
+def _glance(course: Course, first: Stepper) -> None:
+    probe = Stepper(first.space, 1, course.orders, first.state, course.ledger)
+    aim = Aim(course.aim(0.0).floors, 0.05, 0.3)
+    for part in GLANCES:
+        length, guess = part * (course.end - course.start), torch.zeros_like(first.state[:1])
+        if step := probe.solve(course.start, length, guess, aim):
+            course.scales.foresee(first.space.sizes(step.state[:1])[0] * (course.scales.last == 0))
+            return
+
+
+def _steps(course: Course, probe: Stepper, length: float) -> list[Step]:
+    """Through the opening, or only one if nothing sudden happens in it. Empty if one fails."""
+    steps, aim = list[Step](), course.aim(length)
+    aim = Aim(aim.floors, aim.rounding / 10, aim.rounding)
+    while len(steps) < PROBES:
+        guess = probe.state.new_zeros(2, probe.space.size)
+        if not (step := probe.solve(course.start + len(steps) * length, length, guess, aim)):
+            return []
+        steps.append(step)
+        probe.state, (level, _, bend) = step.state, probe.space.sizes(step.series)
+        if (bend <= 30 * aim.rounding * np.maximum(level, aim.floors))[course.orders > 0].all():
+            break
+    return steps
+
+
+def _first_length(course: Course, sizes: Array) -> float:
+    """From the relative sizes (polynomial, field) on the first probe."""
+    sizes, probe = sizes[:, course.orders > 0].max(axis=1), course.opening_time / PROBES
+    length = probe * foreseen(sizes, [1, 2], course.stages + 1, course.tolerance) / 2
+    return float(np.clip(length, SHORTEST * course.opening_time, LONGEST * course.duration))
