@@ -1,6 +1,5 @@
 """Which network solves a problem when the user names none."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
@@ -18,7 +17,7 @@ from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.passes import train_patches
 from symde.training.progress import log
-from symde.training.stepping.space import Space
+from symde.training.stepping.space import Spaces
 from symde.training.targets import GOOD, PASSABLE
 from symde.training.warm import Start
 
@@ -132,7 +131,7 @@ class _Trainer:
         return _error(fit) <= (self.tol or PASSABLE)
 
 
-def _spaces(program: Program, device: torch.device) -> Callable[[float], Space]:
+def _spaces(program: Program, device: torch.device) -> Spaces:
     assert program.evolution
     if isinstance(program.evolution.equations, Box):
         from symde.training.spectral.space import spaces_in_a_box

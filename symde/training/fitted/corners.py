@@ -117,7 +117,7 @@ def find_corners(parts: Parts) -> Corners:
     on_side[0, at[sides]], on_side[1, at[sides][::-1]] = (
         kinds[cells, facets][sides][::s] for s in (1, -1)
     )
-    powers = np.where(outer, np.pi / opening / (1 + (on_side[0] != on_side[1])), 1.0)
+    powers = np.where(outer, np.pi / opening.clip(1e-300) / (1 + (on_side[0] != on_side[1])), 1.0)
     powers = np.where(inner, powers.clip(max=1), powers)
     powers[inner & differ(conditions) & ~outer | is_tip] = 0.5
     for field, conductances in () if form.is_squared else _conductances(parts).items():

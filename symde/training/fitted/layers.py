@@ -14,6 +14,8 @@ from symde.training.fitted.parts import Parts
 # An edge ends in a layer if a field makes this part of its swing in the patch on that part of the
 # edge. Laxer limits would take waves and corners for layers.
 SWING, END = 0.4, 0.06
+# A swing under this part of the field's largest may be mere ripple.
+FAINT = 0.05
 # A patch is thin if refinement has left it this part of its first height, for its length.
 THIN = 0.1
 # In and beside a thin patch, the edges are halved whose tails are above this part of its largest.
@@ -29,11 +31,19 @@ def layer_tips(mesh: Mesh, nodal: Array, degree: int, marked: Mask) -> Mask:
     """
     values = np.tensordot(nodal, _on_edges(degree, (0, END, 1 - END, 1)), (2, 2))
     steps = np.abs(values[..., ::2] - values[..., 1::2]).max(axis=3)
-    is_steep = steps > SWING * np.ptp(nodal, axis=2, keepdims=True)
+    swings = np.ptp(nodal, axis=2, keepdims=True)
+    is_steep = (steps > SWING * swings) & (swings > FAINT * swings.max(axis=1, keepdims=True))
     # The facets of a triangle are its edges in reverse.
     is_side = (mesh.neighbours < 0)[:, ::-1] & marked[:, None]
     found = is_side & (~is_steep & (is_steep.sum(axis=2, keepdims=True) == 2)).any(axis=0)
     return np.isin(np.arange(len(mesh.vertices)), mesh.edges[found])
+
+
+def graded(mesh: Mesh, tips: Mask, ratio: float) -> Mesh:
+    """An inner edge from one side to another has a layer at both ends, so it is halved first."""
+    inner = np.unique(np.sort(mesh.edges[(mesh.neighbours >= 0)[:, ::-1]], axis=1), axis=0)
+    mesh = mesh.bisected(inner[tips[inner].all(axis=1)], 0.5)
+    return mesh.graded(np.pad(tips, (0, len(mesh.vertices) - len(tips))), ratio)
 
 
 def along_ridges(parts: Parts) -> Mesh:

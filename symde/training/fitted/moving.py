@@ -1,6 +1,6 @@
 """Fitted patches for the march. A function holds the entries of all fields but the rates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -27,20 +27,23 @@ from symde.training.fitted.tails import Tails
 from symde.training.stepping import space as stepping
 from symde.training.stepping.space import Cost, Slopes
 
-# By dimension: the degree for each digit, and how far it may rise from there.
+# By dimension: the degree for each digit, and how far it may rise from there if the factors
+# last. Where they are made again and again, more patches are cheaper than degrees.
 DEGREES = {2: (0.9, 6), 3: (0.5, 4)}
 LEAST_DEGREE = 4
 # The degree rises, in place of the patches being split, if this part of them miss the tolerance.
 WIDE = 0.25
 # The part of the tolerance that a new mesh aims at. Each costs new factors.
-AIM = 0.15
+AIM = 0.25
+# A mesh is refined at most so many layers of patches ahead of what moves.
+MOST_LAYERS = 30
 # A coarser mesh is taken if it has under this part of the weights.
 SMALLER = 0.6
 # A narrow source is looked for at so many times.
 GLANCES = 9
 
 
-def fitted_spaces(program: Program, device: torch.device) -> Callable[[float], stepping.Space]:
+def fitted_spaces(program: Program, device: torch.device) -> stepping.Spaces:
     evolution = program.evolution
     assert evolution
     frozen = evolution.equations
@@ -57,9 +60,9 @@ def fitted_spaces(program: Program, device: torch.device) -> Callable[[float], s
         for time in np.linspace(evolution.end, evolution.start, 1 if frozen.is_still else GLANCES):
             frozen.clock.now = float(time)
             space = space.on(seeing(space), degree)
-        return Moving(Setting(program, frozen, corners, space, degree + rise), space)
+        return Moving(Setting(program, frozen, corners, space, degree + (rise if frozen.is_invariant else 1)), space)
 
-    return first
+    return stepping.Spaces(first, dimension == 3 or not frozen.is_invariant)
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,6 @@ class Setting:
 
 class Moving:
     """`kept` lists the entries of the steady space that a function has, with the spare one last."""
-
-    # With more, the rounding of the factors would be amplified too much.
-    most_stages = 7
 
     def __init__(self, setting: Setting, space: Space) -> None:
         self.setting, self.space, self.device = setting, space, space.device
@@ -98,6 +98,11 @@ class Moving:
 
     def finer(self) -> "Moving":
         return self.on(self.space.mesh, self.space.degree + 1)
+
+    def stages(self, digits: float) -> float:
+        """Each costs factors, above all in a solid. More than seven amplify their rounding."""
+        is_solid = self.space.mesh.dimension == 3
+        return min(digits * (0.55 if is_solid else 0.9 if self.is_invariant else 0.65), 7)
 
     @cached_property
     def basis(self) -> FittedBasis:
@@ -213,7 +218,10 @@ class Moving:
             spread[self.index[field]] = value
         return self.space.tensor(spread)
 
-    def unmet(self, residual: Tensor, function: Tensor) -> Array:
+    def imbalance(self, residual: Tensor) -> Tensor:
+        return residual[:0]
+
+    def unmet(self, imbalance: Tensor, function: Tensor) -> Array:
         """A multiplier takes it up."""
         unmet = np.zeros(self.count)
         for own, field in self.space.form.multipliers:
@@ -276,12 +284,13 @@ class MovingTails:
         others = len(self.moving.space.parts.program.fields) - len(self.scales)
         return self.tails.errors(np.append(self.scales, [np.inf] * others), degree)
 
-    def finer(self) -> Moving | None:
+    def finer(self, chases: int = 0) -> Moving | None:
         moving, (by_patch, by_corner), aim = self.moving, self.errors, AIM * self.tolerance
         mesh, degree, top = moving.space.mesh, moving.space.degree, moving.setting.top
+        by_patch = _carried_on(moving.space, by_patch, 2**chases - 1)
         if degree < top and np.mean(by_patch * np.sqrt(len(by_patch)) > aim) > WIDE:
             by_patch, by_corner = self._errors(top)
-            by_patch = by_patch / GLOOM ** (top - degree)
+            by_patch = _carried_on(moving.space, by_patch, 2**chases - 1) / GLOOM ** (top - degree)
             degree = min(degree + 1 + int(self.excess > 10 ** (mesh.dimension - 1)), top)
         finer = self.tails.refined(by_patch, by_corner, aim, deepen=False)
         return None if finer is mesh and degree == moving.space.degree else moving.on(finer, degree)
@@ -290,7 +299,7 @@ class MovingTails:
         """Refined anew from the first mesh."""
         moving, first = self.moving, self.moving.setting.first
         space: Moving | None = moving.on(first.mesh, max(first.degree, moving.space.degree - 1))
-        while space and space.size < SMALLER * moving.size and self.excess < 2 * AIM:
+        while space and space.size < SMALLER * moving.size and self.excess < AIM * 2:
             each = moving.carried(self.functions, space).split(1)
             found = (space.tails(own, self.scales, self.tolerance) for own in each)
             tails = max(found, key=lambda own: own.excess)
@@ -298,3 +307,14 @@ class MovingTails:
                 return space
             space = tails.finer()
         return None
+
+
+def _carried_on(space: Space, errors: Array, layers: int) -> Array:
+    """What each patch would miss if the worst within so many layers of patches moved there."""
+    mesh, sizes = space.mesh, space.mesh.edge_lengths.max(axis=1)
+    own = np.arange(len(sizes))[:, None]
+    across = np.where(mesh.neighbours < 0, own, mesh.neighbours // (mesh.dimension + 1))
+    factors = np.minimum(sizes[:, None] / sizes[across], 1.3) ** space.degree
+    for _ in range(min(layers, MOST_LAYERS)):
+        errors = np.maximum(errors, (errors[across] * factors).max(axis=1).clip(max=errors.max()))
+    return errors

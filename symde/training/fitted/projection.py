@@ -7,8 +7,11 @@ import torch
 from torch import Tensor
 
 from symde.compiler.program import Kernel
-from symde.training.algebra.square import Pattern
+from symde.meshing import simplex
+from symde.training.algebra.krylov import least_residual
 from symde.training.fitted.equations import Equations
+
+TOLERANCE, MOST_STEPS = 1e-13, 200
 
 
 def projected(equations: Equations, field: int, kernels: Sequence[Kernel]) -> tuple[Tensor, Tensor]:
@@ -28,8 +31,22 @@ def projected(equations: Equations, field: int, kernels: Sequence[Kernel]) -> tu
             site.test({(field, 0): kernel(site.coordinates, ())[0]}, load)
     if not loads.any():
         return entries, loads[:, entries]
-    free = np.isin(np.arange(space.size + 1), entries.numpy(force=True))
-    neighbours = mesh.neighbours // (mesh.dimension + 1)
-    pattern = Pattern(index, free, [], neighbours, np.arange(len(index)), space.device)
-    inverse = pattern.invert(masses, may_be_positive=True)
-    return entries, torch.stack([inverse.solve(load)[entries] for load in loads])
+    rows, volumes = space.tensor(index), space.tensor(space.volumes * space.present[:, field])
+
+    def summed(values: Tensor) -> Tensor:
+        return space.blank().index_add_(0, rows.view(-1), values.reshape(-1))
+
+    # Each patch's own inverse, averaged where patches meet, is nearly the whole one's.
+    shares = volumes[:, None] / summed(volumes[:, None].expand_as(rows)).clamp_min(1e-300)[rows]
+    series = simplex.analysis(mesh.dimension, space.degrees[field])
+    inverse = space.tensor(np.linalg.inv(series.T @ series))
+    factors = shares / volumes.clamp_min(1e-300)[:, None]
+
+    def roughly(load: Tensor) -> Tensor:
+        return summed((load[rows] * shares) @ inverse * factors)
+
+    def apply(vector: Tensor) -> Tensor:
+        return roughly(summed(vector[rows][:, None] @ masses))
+
+    found = [least_residual(apply, roughly(load), TOLERANCE, MOST_STEPS) for load in loads]
+    return entries, torch.stack(found)[:, entries]

@@ -12,7 +12,7 @@ from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array, Indices
 from symde.training.fitted import layers
 from symde.training.fitted.corners import Corners
-from symde.training.fitted.space import Space, State
+from symde.training.fitted.space import Space, State, elevation
 
 # Each layer toward a corner is this part of the last. Thin ones are fewer, but hard to resolve.
 GRADING = {2: 0.3, 3: 0.17}
@@ -267,8 +267,10 @@ class Tails:
             nodal = np.stack([fields[own] for own in space.form.diffusing])
             # An unresolved layer spoils all other patches, so their tails mean nothing yet.
             if (tips := layers.layer_tips(mesh, nodal, degree, worst)).any():
-                return mesh.graded(tips, GRADING[2])
+                return layers.graded(mesh, tips, GRADING[2])
             if (thin := marked & layers.beside_thin(mesh, space.volumes)).any():
+                lower = [fields[f] @ elevation(2, degree - 1, degree).T for f in space.form.pressures]
+                nodal = np.stack([*nodal, *(own for own in lower if own.any())])
                 across = layers.crossing(mesh, nodal, degree, thin)
                 return mesh.halved((marked & ~thin)[:, None] & long).bisected(across, 0.5)
         return mesh.halved(marked[:, None] & long)

@@ -89,6 +89,7 @@ class Diagonal:
             if (term := self._term(entry)) is not None:
                 key = entry.row, entry.field
                 self.matrix[key] = self.matrix.get(key, 0) + factor * term
+        self.room: Tensor | None = None
         self._eliminate()
 
     def _term(self, entry: Entry) -> Tensor | None:
@@ -153,7 +154,9 @@ class Diagonal:
                 self.rule.apart(self._across(own, f, 1)) for f, own in enumerate(stages.unbind(1))
             ]
         else:
-            parts = list((whole := self.rule.apart(stages)).unbind(1))
+            self.room = torch.empty_like(stages) if self.room is None else self.room
+            torch.mm(self.rule.into, stages.flatten(1), out=self.room.flatten(1))
+            parts = list(self.room.unbind(1))
         for position, pivot in enumerate(pivots):
             for row in (own for own in pivots[position + 1 :] if (own, pivot) in matrix):
                 parts[row].addcmul_(matrix[row, pivot], parts[pivot], value=-1)
@@ -161,8 +164,9 @@ class Diagonal:
             for column in (own for own in pivots[position + 1 :] if (pivot, own) in matrix):
                 parts[pivot].addcmul_(matrix[pivot, column], parts[column], value=-1)
             parts[pivot].mul_(matrix[pivot, pivot])
-        if not space.walls:
-            return space.flat(self.rule.together(whole, False))
+        if self.room is not None:
+            torch.mm(self.rule.back, self.room.flatten(1), out=stages.flatten(1))
+            return residual
         found = [self.rule.together(own, not space.waves) for own in parts]
         return space.flat(torch.stack([self._across(own, f, 2) for f, own in enumerate(found)], 1))
 

@@ -25,6 +25,7 @@ class Equations:
 
     def __init__(self, space: "Spectral") -> None:
         self.space, self.box, self.time = space, space.box, space.program.time or 0
+        self.room = self.one
         self._factors: dict[tuple[int, ...], Tensor | None] = {}
         self.linear: dict[tuple[int, int, int, tuple[int, ...]], Tensor] = {}
         for (row, probe), number in self.box.linear.items():
@@ -119,7 +120,9 @@ class Stages:
     def residual(self, jets: Sequence[Tensor]) -> Tensor:
         space, equations, probes = self.space, self.equations, self.box.probes
         jets = [space.view(own) for own in jets]
-        total = torch.zeros_like(jets[0]) if self._loads is None else self._loads.clone()
+        if equations.room.shape != jets[0].shape:
+            equations.room = torch.empty_like(jets[0])
+        total = equations.room.zero_() if self._loads is None else equations.room.copy_(self._loads)
         for (row, field, rate, across), factors in equations.linear.items():
             total[:, row].addcmul_(
                 equations.differentiated(jets[rate][:, field], field, across), factors

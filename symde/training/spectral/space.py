@@ -1,6 +1,6 @@
 """The functions of a box, for the march."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from math import log2, prod
 
@@ -15,12 +15,12 @@ from symde.networks.spectral import SpectralBasis
 from symde.training.spectral.axes import Ratios, Walls, Waves, along, size_for
 from symde.training.spectral.data import least_counts, require_agreeing_corners
 from symde.training.spectral.diagonal import slopes_of
-from symde.training.spectral.equations import Equations, Stages
+from symde.training.spectral.equations import RUN_NUMBERS, Equations, Stages
 from symde.training.spectral.tails import SpectralTails
-from symde.training.stepping.space import Cost, Slopes, Space
+from symde.training.stepping.space import Cost, Slopes, Space, Spaces
 
 
-def spaces_in_a_box(program: Program, device: torch.device) -> Callable[[float], Space]:
+def spaces_in_a_box(program: Program, device: torch.device) -> Spaces:
     require_agreeing_corners(program)
     least, first = least_counts(program)
 
@@ -29,7 +29,7 @@ def spaces_in_a_box(program: Program, device: torch.device) -> Callable[[float],
         more = max(-np.log10(tolerance), 4) / 8
         return Spectral(program, [size_for(max(n, 16) * more**0.5) for n in first], least, device)
 
-    return space
+    return Spaces(space, is_dear=False)
 
 
 class Spectral:
@@ -37,8 +37,6 @@ class Spectral:
 
     `counts` are the nodes of each space axis, which never fall under the `least`.
     """
-
-    most_stages = 11
 
     def __init__(
         self, program: Program, counts: Sequence[int], least: Sequence[int], device: torch.device
@@ -82,6 +80,10 @@ class Spectral:
         each += 7e-9 * fields + 1e-10 * fields * sum(line.count for line in self.walls)
         work = 2e-5 * (fields + transforms) + points * each
         return Cost(work, 0.7 * work, 8 * points * 16 * fields)
+
+    def stages(self, digits: float) -> float:
+        """Where one correction settles a slab, a longer one is no dearer."""
+        return min(digits * (0.9 if self.is_invariant else 0.65), 11)
 
     def ratios(self, field: int, line: int) -> Ratios:
         """A field that has no conditions takes the modes of one without a flux."""
@@ -174,21 +176,27 @@ class Spectral:
 
     def sizes(self, functions: Tensor) -> Array:
         flat = functions.view(len(functions), self.shape[0], -1)
-        return np.sqrt((flat.square() @ self._weights).numpy(force=True) @ self._kin)
+        runs = flat.split(max(RUN_NUMBERS // self.size, 1))
+        squares = torch.cat([own.square() @ self._weights for own in runs])
+        return np.sqrt(squares.numpy(force=True) @ self._kin)
 
     def spread(self, values: Array) -> Tensor:
         own = torch.as_tensor(values, dtype=torch.float64, device=self.device)
         return own.repeat_interleave(self.size // len(own))
 
-    def unmet(self, residual: Tensor, function: Tensor) -> Array:
+    def imbalance(self, residual: Tensor) -> Tensor:
+        if not self.is_constrained:
+            return residual[:0]
+        return self.view(residual)[0][..., *[0] * len(self.waves)].real.clone()
+
+    def unmet(self, imbalance: Tensor, function: Tensor) -> Array:
         """The mean of the equation of a field whose own mean is free."""
-        is_free = np.array([bool(field.mean_axes) for field in self.program.fields])
-        if not is_free.any():
-            return 0.0 * is_free
-        means = self.view(residual)[0][..., *[0] * len(self.waves)].real.numpy(force=True)
+        if not self.is_constrained:
+            return np.zeros(self.shape[0])
+        means = imbalance.numpy(force=True)
         for line in reversed(self.walls):
             means = means @ line.weights
-        return np.abs(means) * is_free
+        return np.abs(means) * [bool(field.mean_axes) for field in self.program.fields]
 
     def tails(self, functions: Tensor, scales: Array, tolerance: float) -> SpectralTails:
         return SpectralTails(self, self.series(functions), scales * tolerance)

@@ -50,7 +50,7 @@ class SpectralTails:
             self.falls.append(falls[errors.argmax()] ** (BAND * top / width))
         self.excesses, self.excess = excesses, float(np.linalg.norm(excesses))
 
-    def finer(self) -> "Spectral":
+    def finer(self, chases: int = 0) -> "Spectral":
         space, counts = self.space, [*self.space.counts]
         rows = zip(space.basis.axes, space.lines, self.excesses, self.falls, strict=True)
         for axis, line, excess, fall in rows:

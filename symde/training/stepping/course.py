@@ -7,6 +7,7 @@ import numpy as np
 
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
+from symde.networks.features import Array
 from symde.training.loop import Ledger
 from symde.training.stepping import endings
 from symde.training.stepping.pace import FORESIGHT, PATIENCE, Pace, affordable
@@ -27,12 +28,12 @@ RESTART = 30.0
 
 
 class Course:
-    """The local `tolerance` may loosen unless it `is_fixed`. The `opening` is the part of the time
+    """The local `tolerance` may loosen up to the `loosest`. The `opening` is the part of the time
     after each break in which data that disagree make layers too thin for any space.
     """
 
     def __init__(
-        self, program: Program, ledger: Ledger, tolerance: float, is_fixed: bool, opening: float
+        self, program: Program, ledger: Ledger, tolerance: float, loosest: float, opening: float
     ) -> None:
         assert program.evolution
         assert program.time is not None
@@ -42,11 +43,14 @@ class Course:
         self.stops = [*self.axis.edges[:: int(self.direction)], self.end]
         self.since, self.stop = self.start, self.stops[0]
         self.tolerance = self.first_tolerance = tolerance
-        self.is_fixed, self.opening, self.begun = is_fixed, opening, ledger.work
+        self.loosest, self.opening, self.begun = loosest, opening, ledger.work
+        # The size of each field in an earlier pass.
+        self.earlier: Array | None = None
         self.orders = np.array([field.orders[program.time] for field in program.fields])
         self.scales, self.pace, self.record = Scales(self.orders), Pace(), Record([self.start])
         # If all that is quicker than the opening fades within it, its slabs need not resolve that.
         self.stages, self.is_fading = 3, False
+        self._chases = 0
         self.notes: list[str] = []
         # Why the space cannot be made as fine as it should be, if it cannot.
         self.obstacle: str | None = None
@@ -63,10 +67,15 @@ class Course:
     def opening_time(self) -> float:
         return self.opening * abs(self.stop - self.since)
 
+    def again(self, tolerance: float, loosest: float, opening: float) -> "Course":
+        course = Course(self.program, self.ledger, tolerance, loosest, opening)
+        course.earlier = self.record.sizes() if self.share == 1 else self.earlier
+        return course
+
     def stretches(self) -> Iterator[None]:
         """From each break in the text to the next."""
-        for self.stop in self.stops:
-            self.since = self.time
+        for stop in self.stops:
+            self.since, self.stop = self.time, stop
             yield
 
     def is_opening(self, end: float) -> bool:
@@ -84,6 +93,10 @@ class Course:
         floors = self.scales.of(self.scales.last, self.tolerance)
         return Aim(floors, self.tolerance * share, self.local(self.time + length))
 
+    def plan_stages(self, space: Space) -> None:
+        """An odd number, since the follower has one more and shifts come in pairs."""
+        self.stages = max(2 * round(space.stages(-np.log10(self.tolerance)) / 2 - 0.45) + 1, 3)
+
     def memory(self, space: Space) -> float:
         """That of the lead on a space, of the follower, and of what is kept."""
         return 2.7 * self.stages * space.cost.memory + self.record.bytes
@@ -95,12 +108,16 @@ class Course:
         if not is_full and may_shrink:
             space = tails.coarser()
         elif is_full and not self.obstacle:
-            space = tails.finer()
+            # Waves go everywhere, and what diffuses may never.
+            space = tails.finer(min(self._chases + bool(self.record.rows), 1 if self.is_fading else 9))
         if not space:
             return None
         self.obstacle = None
         if not is_full:
+            self._chases = 0
             return space
+        if not self.record.rows:
+            self.plan_stages(space)
         slabs = min(self.pace.slabs_left(), FORESIGHT * len(self.pace.marks))
         corrections = max(SLABS * (1 - self.share), slabs) * (
             2 if space.is_invariant else CORRECTIONS
@@ -113,6 +130,7 @@ class Course:
             self.obstacle = limits.too_large(space.size, memory)
         elif work > self.most_work:
             self.obstacle = endings.too_fine(self, space)
+        self._chases += bool(self.record.rows)
         return None if self.obstacle else space
 
     @property
@@ -121,12 +139,12 @@ class Course:
 
     @property
     def most_work(self) -> float:
-        return self.ledger.limits.work * (2 if self.is_fixed else PATIENCE)
+        return self.ledger.limits.work * (PATIENCE if self.ledger.limits.is_modest else 2)
 
     def _loosened(self, work: float) -> bool:
         """Take the tolerance that this much work is worth, but little by little."""
-        worth = min(affordable(work), 4 * self.tolerance)
-        if self.is_fixed or worth < 1.5 * self.tolerance:
+        worth = min(affordable(work), 4 * self.tolerance, self.loosest)
+        if worth < 1.5 * self.tolerance:
             return False
         self.tolerance = worth
         return True

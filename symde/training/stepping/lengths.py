@@ -45,13 +45,13 @@ class Lengths:
             min(max(stretch, is_opening and excess > REJECTED), MOST_STRETCH),
         )
 
-    def plan(self, stepper: Stepper, corrections: int, left: float) -> None:
-        """After a slab that was kept, with so much time left to the next stop."""
+    def plan(self, stepper: Stepper, rate: float, corrections: int, left: float) -> None:
+        """After a slab that was kept, with the `rate` of its corrections, and time `left`."""
         stretch, cost = self._stretch, corrections / self.length
-        if stepper.rate > SLOW / 2 and corrections > 3:
+        if rate > SLOW / 2 and corrections > 3:
             # Slow corrections may be due to the length, or to stiff terms at any length.
-            is_better = cost < 1.05 * self._last_cost or stepper.rate < SLOW
-            stretch = min(stretch, max(SLOW / stepper.rate, 1.2) if is_better else 0.85)
+            is_better = cost < 1.05 * self._last_cost or rate < SLOW
+            stretch = min(stretch, max(SLOW / rate, 1.2) if is_better else 0.85)
         stretch = min(stretch, 1.5) if self._wary > WARY / 2 else stretch
         self._wary, self._last_cost = max(self._wary - 1, 0), cost
         slab, factors = corrections * stepper.correction_work, stepper.factorisation_work

@@ -85,7 +85,13 @@ class March:
         course.scales.pass_by(whole)
         lead.state, self.before = step.state, (_reliable(step.series, sizes), length)
         lengths.kept(abs(length), error / tolerance, sizes.max(axis=1), tolerance, is_opening)
-        lengths.plan(lead, step.corrections, abs(course.stop - end))
+        assert self.follower
+        lengths.plan(
+            lead,
+            max(lead.rate, 0.7 * self.follower.rate * (not lead.space.is_invariant)),
+            step.corrections,
+            abs(course.stop - end),
+        )
         if tails and tails.excess <= REDO and end != course.end:
             # New factors are then due anyway.
             self._adapted(tails, lead.is_cheap or lengths.length != abs(length))
@@ -116,9 +122,9 @@ class March:
         course.record.keep(end, space.basis, space.weights(fine.series), digits, row, is_opening)
         follower.state = fine.state
         log.debug(
-            "To %.6g on %d weights in %d and %d corrections; apart %.1e, work %.2f",
+            "To %.6g on %d weights in %d and %d corrections; apart %s, work %.2f",
             *(end, space.size, step.corrections, fine.corrections),
-            *((apart / aim.floors).max(), course.ledger.work),
+            *(" ".join(f"{own:.0e}" for own in (apart / aim.floors)[:4]), course.ledger.work),
         )
         return True
 

@@ -14,16 +14,14 @@ from symde.training.stepping.stages import Aim, Step, Stepper
 PROBES = 8
 # The opening shrinks by this much, at most so often, if they do not converge.
 SHORTER, TRIES = 30.0, 7
-# One step over each of these parts of the range shows how large a field gets that starts at zero.
-GLANCES = (1 / 4, 1 / 64)
+# One correction over this part of the range shows how large a field gets that starts at zero.
+GLANCE = 0.4
 # Nothing turns or grows by more than this in an opening that is not resolved.
 TURN = 2.0
 # The first slab is at most this part of the range, and at least that part of the opening.
 LONGEST, SHORTEST = 1 / 8, 1 / 4
 # A constraint that moves the initial values by more than this part of them is reported.
 JUMP = 1e-3
-# For each digit: the stages of a nonlinear slab, and of one that a single correction settles.
-STAGES = (0.65, 0.9)
 
 
 def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
@@ -31,11 +29,11 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
 
     None if the tolerance has become so much looser that another space should be the first.
     """
-    # An odd number, since the follower has one more and shifts come in pairs.
-    pairs = -STAGES[space.is_invariant] * np.log10(course.tolerance) / 2
-    course.stages = int(np.clip(2 * round(pairs - 0.3) + 1, 3, space.most_stages))
+    course.plan_stages(space)
     first, scales = _vetted(course, space), course.scales
-    if not scales.last.all():
+    if course.earlier is not None:
+        scales.foresee(course.earlier * (scales.last == 0))
+    elif not scales.last[course.orders > 0].all():
         _glance(course, first)
     tries = 0
     while True:
@@ -54,6 +52,7 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
                 return None
         if not better:
             course.first_tolerance = course.tolerance
+            first = Stepper(space, course.stages, course.orders, first.state, course.ledger)
             return first, _first_length(course, space.sizes(steps[0].series) / floors)
         first = stepper_at_start(course, better, course.stages)
 
@@ -99,12 +98,9 @@ def _vetted(course: Course, space: Space) -> Stepper:
 
 def _glance(course: Course, first: Stepper) -> None:
     probe = Stepper(first.space, 1, course.orders, first.state, course.ledger)
-    aim = Aim(course.aim(0.0).floors, 0.05, 0.3)
-    for part in GLANCES:
-        length, guess = part * (course.end - course.start), torch.zeros_like(first.state[:1])
-        if step := probe.solve(course.start, length, guess, aim):
-            course.scales.foresee(first.space.sizes(step.state[:1])[0] * (course.scales.last == 0))
-            return
+    length, guess = GLANCE * (course.end - course.start), torch.zeros_like(first.state[:1])
+    if step := probe.solve(course.start, length, guess, Aim(course.aim(0.0).floors, np.inf, 0.0)):
+        course.scales.foresee(first.space.sizes(step.state[:1])[0] * (course.scales.last == 0))
 
 
 def _steps(course: Course, probe: Stepper, length: float) -> list[Step]:

@@ -1,6 +1,5 @@
 """March again, more tightly or more loosely, until the target is met or no more work pays."""
 
-from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from symde.training.stepping.course import Course
 from symde.training.stepping.endings import PartedError
 from symde.training.stepping.march import March
 from symde.training.stepping.pace import affordable
-from symde.training.stepping.space import Space
+from symde.training.stepping.space import Spaces
 from symde.training.targets import AIM, PASSABLE
 from symde.training.threads import quiet_blas
 
@@ -31,10 +30,7 @@ NEAR = 3.0
 
 
 @quiet_blas()
-def train_marched(
-    program: Program, spaces: Callable[[float], Space], tol: float | None, ledger: Ledger
-) -> Fit:
-    """`spaces` gives the first space for a tolerance."""
+def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Fit:
     with torch.inference_mode(False), torch.no_grad(), np.errstate(all="ignore"):
         course, error, failure = _best_pass(program, spaces, tol, ledger)
     if not course.share:
@@ -59,18 +55,19 @@ class Pass(NamedTuple):
     failure: ConvergenceError | None
 
 
-def _best_pass(
-    program: Program, spaces: Callable[[float], Space], tol: float | None, ledger: Ledger
-) -> Pass:
-    course = Course(program, ledger, CAUTION * min(tol or AIM, PASSABLE), bool(tol), OPENING)
+def _best_pass(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Pass:
+    tolerance = CAUTION * min(tol or AIM, PASSABLE)
+    if spaces.is_dear and not tol:  # What it costs shows too late, so a loose march finds out.
+        tolerance = affordable(inf)
+    course = Course(program, ledger, tolerance, tolerance if tol else inf, OPENING)
     best: Pass | None = None
     while True:
-        (march := March(course)).run(spaces(course.tolerance))
+        (march := March(course)).run(spaces.first(course.tolerance))
         failure, is_over = march.failure, course.share == 1 or march.failure or ledger.stop
         del march  # Its factors would double the memory.
         if not is_over:
             log.info("Starting anew at the local tolerance %.0e", course.tolerance)
-            course = Course(program, ledger, course.tolerance, course.is_fixed, course.opening)
+            course = course.again(course.tolerance, course.loosest, course.opening)
             continue
         now = Pass(course, _error(course, tol), failure)
         outcome = failure or f"error {now.error:.1e}"
@@ -82,8 +79,12 @@ def _best_pass(
         if ledger.stop or course.obstacle or not may_mend or not (tolerance := _tighter(now, tol)):
             return best
         # What a layer at the start has spoilt, a tighter tolerance alone would not mend.
-        opening = course.opening / (30 if course.record.is_spoilt_early() else 1)
-        course = Course(program, ledger, tolerance, True, opening)
+        opening = course.opening / (
+            30 if now.error > 10 * course.tolerance and course.record.is_spoilt_early() else 1
+        )
+        course = course.again(
+            tolerance, tolerance if tol else (tolerance * course.tolerance) ** 0.5, opening
+        )
 
 
 def _error(course: Course, tol: float | None) -> float:

@@ -52,6 +52,10 @@ class Record:
         is_zero = (sizes < NEGLIGIBLE * reach) & (errors > 0.1 * sizes) | (sizes < FLOOR * reach)
         return float(max((errors / np.where(is_zero, reach, sizes).clip(1e-300)).max(), FLOOR))
 
+    def sizes(self) -> Array:
+        shares = np.abs(np.diff(self.edges))
+        return np.sqrt(shares @ np.array(self.rows)[:, 0] ** 2 / shares.sum())
+
     def is_spoilt_early(self) -> bool:
         """Whether the error that the first opening left was never much exceeded."""
         table = np.array(self.rows)[~np.array(self.is_opening)]

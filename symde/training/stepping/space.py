@@ -16,7 +16,7 @@ from symde.training.stepping.symbol import Symbol
 # The slowest fall from one band of weights to the next that is believed.
 SLOWEST = 0.9
 
-# From the stages' residuals to their corrections. Shapes: (stage, entry).
+# From the stages' residuals to their corrections, which may take their place. Shapes: (stage, entry).
 Solve = Callable[[Tensor], Tensor]
 
 
@@ -36,7 +36,7 @@ class Slab(Protocol):
         ...
 
     def residual(self, jets: Sequence[Tensor]) -> Tensor:
-        """From the stages' derivatives in time, by order."""
+        """From the stages' derivatives in time, by order. It lasts until the next call."""
         ...
 
 
@@ -53,8 +53,8 @@ class Tails(Protocol):
 
     excess: float
 
-    def finer(self) -> "Space | None":
-        """A space on which it would be resolved, or more nearly."""
+    def finer(self, chases: int = 0) -> "Space | None":
+        """A space on which it would be resolved. After more `chases`, it looks further ahead."""
         ...
 
     def coarser(self) -> "Space | None":
@@ -65,7 +65,6 @@ class Tails(Protocol):
 class Space(Protocol):
     device: torch.device
     size: int
-    most_stages: int
     cost: Cost
     basis: Basis
     is_linear: bool
@@ -76,6 +75,10 @@ class Space(Protocol):
     may_jolt: bool
     # The entries that conditions give outright.
     given: Tensor
+
+    def stages(self, digits: float) -> float:
+        """About how many give so many digits for the least work."""
+        ...
 
     def initial(self, orders: int) -> Tensor:
         """The nearest to the initial values, and to their derivatives. Shape: (order, entry)."""
@@ -93,7 +96,11 @@ class Space(Protocol):
         """Each field's value at all its entries, and zero at those of no field."""
         ...
 
-    def unmet(self, residual: Tensor, function: Tensor) -> Array:
+    def imbalance(self, residual: Tensor) -> Tensor:
+        """The part of one stage's residual that `unmet` reads."""
+        ...
+
+    def unmet(self, imbalance: Tensor, function: Tensor) -> Array:
         """What no function could remove from each equation, for one stage."""
         ...
 
@@ -108,6 +115,13 @@ class Space(Protocol):
     def weights(self, functions: Tensor) -> Tensor:
         """As the `basis` reads them. Shape: (function, field, ...)."""
         ...
+
+
+class Spaces(NamedTuple):
+    """The `first` one for a tolerance. On those that are dear, a march may well take minutes."""
+
+    first: Callable[[float], Space]
+    is_dear: bool
 
 
 def beyond(bands: Array) -> tuple[Array, Array]:

@@ -54,6 +54,7 @@ class Stepper:
         self.orders, self.ledger = orders, ledger
         self._algebraic = space.spread(orders == 0) if (orders == 0).any() else None
         self.slopes: Slopes | None = None
+        self._room = state[:0]
         self._solve: Solve | None = None
         # The length that the factors are for, and the last ratio of two corrections.
         self.length, self.rate = 0.0, 1.0
@@ -90,7 +91,7 @@ class Stepper:
         return self.space.tails(state * factors[:, None], scales, tolerance)
 
     def solve(self, time: float, length: float, start: Tensor, aim: Aim) -> Step | None:
-        """From a guess of the increments. None if the corrections do not shrink."""
+        """From a guess of the increments, which is used up. None if the corrections do not shrink."""
         times = time + length * self.rule.nodes
         # The text may jump at the end of a slab.
         times[-1] -= np.sign(length) * 32 * ulp(max(abs(time), abs(times[-1])))
@@ -130,10 +131,15 @@ class Stepper:
         return len(states) == 2
 
     def _jets(self, rule: Radau, length: float, increments: Tensor) -> list[Tensor]:
-        slopes = rule.slopes / length
-        jets = [self.state[0] + increments, slopes @ increments]
-        for start in self.state[1:]:
-            jets.append(slopes @ (jets[-1] - start))
+        """They last until the next call: fresh memory of this size costs more than filling it."""
+        shape = (len(self.state) + 1, *increments.shape)
+        if self._room.shape != shape:
+            self._room = increments.new_empty(shape)
+        slopes, jets = rule.slopes / length, [*self._room]
+        torch.add(self.state[0], increments, out=jets[0])
+        torch.mm(slopes, increments, out=jets[1])
+        for start, lower, jet in zip(self.state[1:], jets[1:], jets[2:], strict=False):
+            torch.mm(slopes, lower - start, out=jet)
         return jets
 
     def _factorise(self, times: Array, length: float, increments: Tensor) -> None:
@@ -150,15 +156,16 @@ class Stepper:
     def _corrected(
         self, slab: Slab, rule: Radau, length: float, increments: Tensor, aim: Aim
     ) -> tuple[Tensor, int, Tensor] | None:
-        """The increments, how many corrections they took, and the last residual."""
+        """The increments, how many corrections they took, and the last imbalance."""
         assert self._solve
         scales, norms, mixer = aim.floors, list[float](), None
+        increments = increments if self._is_fresh else increments.clone()
         rate = self.rate = min(self.rate**0.8, 0.9)
         for count in range(1, MOST_CORRECTIONS + 1):
             self.ledger.tick()
             self.ledger.work += self.space.cost.correction * len(rule.nodes)
             residual = slab.residual(self._jets(rule, length, increments))
-            correction = self._solve(residual)
+            last, correction = self.space.imbalance(residual[-1]), self._solve(residual)
             moves = np.sqrt(np.mean(self.space.sizes(correction) ** 2, axis=0))
             # A field that sets out from zero is as large as its corrections.
             scales = np.maximum(scales, moves) if count < 4 else scales
@@ -174,15 +181,15 @@ class Stepper:
                 if count > 1 and not is_stalled:
                     self.rate = max((norm / norms[0]) ** (1 / (count - 1)), 1e-12)
                 self.ledger.history.append(norm**2)
-                return increments - correction, count, residual
+                return increments.sub_(correction), count, last
             if count > 4 and norm > (0.6 * norms[-5] if self._is_fresh else 0.1 * norms[-5]):
                 return None
-            if rate > SLOW and count > 2 and not mixer:
+            if rate > (2 * SLOW if self.is_cheap else SLOW) and count > 2 and not mixer:
                 mixer = _Mixer(self.space.spread(1 / scales.clip(1e-300)))
-            increments = mixer(increments, correction) if mixer else increments - correction
+            increments = mixer(increments, correction) if mixer else increments.sub_(correction)
         return None
 
-    def _step(self, length: float, increments: Tensor, count: int, residual: Tensor) -> Step:
+    def _step(self, length: float, increments: Tensor, count: int, imbalance: Tensor) -> Step:
         rule, start = self.rule, self.state[0]
         self._fewest = min(self._fewest, count)
         if not self.space.is_invariant:
@@ -195,7 +202,7 @@ class Stepper:
         state = (start + increments[-1])[None]
         if len(self.state) > 1:
             state = torch.stack([own[-1] for own in self._jets(rule, length, increments)[:-1]])
-        return Step(length, series, state, count, self.space.unmet(residual[-1], state[0]))
+        return Step(length, series, state, count, self.space.unmet(imbalance, state[0]))
 
 
 class _Mixer:
@@ -219,5 +226,5 @@ class _Mixer:
         # As differences, so that what conditions give stays exact.
         mixed = self.iterates[-1].clone()
         for share, iterate in zip(shares[:-1] / shares.sum(), self.iterates, strict=False):
-            mixed.add_(iterate - self.iterates[-1], alpha=share)
+            mixed.add_(torch.sub(iterate, self.iterates[-1], out=correction), alpha=share)
         return mixed
