@@ -15,6 +15,9 @@ from symde.errors import ProblemError
 from symde.language.nodes import Over, find
 from symde.problem.model import Problem
 
+# From so many ODEs on, sparse slopes are quicker than the grid's dense patches.
+MANY_ODES = 10
+
 Compiler = Callable[[Problem], Program]
 
 
@@ -25,15 +28,19 @@ def default_program(problem: Problem) -> Program:
 
 def _compilers(problem: Problem) -> list[Compiler]:
     """A region takes fitted patches, and so does a box with something that no grid can follow."""
+    if len(problem.variables) == 1:
+        return [_coupled] * (len(problem.unknowns) >= MANY_ODES) + [_grid]
     is_region = problem.region != sympy.true
     whole = all_at_once() if is_region and len(problem.variables) in (2, 3) else []
+    # A grid can leave out whole patches, but not follow a curved side.
+    last = [] if whole and problem.levels else [_grid]
     if problem.time is not None:
         is_plain = len(problem.spatial) in (2, 3)
         is_ring = len(problem.variables) == 2 and any(own.periodic for own in problem.variables)
         marches = [_in_box] * (is_plain or is_ring) + [_frozen] * is_plain
-        return [*marches, *whole, _grid]
+        return [*marches, *whole, *last]
     if len(problem.spatial) not in (2, 3):
-        return [*whole, _grid]
+        return [*whole, *last]
     galerkin, squares = _tested, partial(_tested, is_squared=True)
     if is_region:
         is_swept = len(problem.spatial) < len(problem.variables)
@@ -81,6 +88,12 @@ def _in_box(problem: Problem) -> Program:
     from symde.compiler.timed.box import compile_box
 
     return compile_box(problem)
+
+
+def _coupled(problem: Problem) -> Program:
+    from symde.compiler.timed.coupled import compile_coupled
+
+    return compile_coupled(problem)
 
 
 def _frozen(problem: Problem) -> Program:

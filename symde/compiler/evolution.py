@@ -1,8 +1,10 @@
-"""An initial value problem as a march takes it: in a box, or on fitted patches."""
+"""An initial value problem as a march takes it: in a box, on fitted patches, or as ODEs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from symde.compiler.program import Kernel, Probe, Program
 
@@ -35,7 +37,6 @@ class Box:
     kernel: Kernel
     probes: tuple[Probe, ...]
     outputs: tuple[tuple[int, tuple[int, ...]], ...]
-    is_linear: bool
     walls: tuple[Wall, ...]
     pivots: tuple[int, ...]
 
@@ -55,6 +56,31 @@ class Frozen:
     is_still: bool
 
 
+class Batch(NamedTuple):
+    """Terms of one shape. Each is its factor times the kernel, and is added to its row.
+
+    The kernel takes the time and the `numbers` (coordinate, term), and reads the `entries` (probe,
+    term) of the fields' derivatives, which are laid end to end by order.
+    """
+
+    kernel: Kernel
+    rows: np.ndarray
+    factors: np.ndarray
+    entries: np.ndarray
+    numbers: np.ndarray
+
+
+@dataclass(frozen=True)
+class Coupled:
+    """ODEs from a `start` (order, field): linear terms, listed as in a batch, and the others."""
+
+    start: np.ndarray
+    rows: np.ndarray
+    entries: np.ndarray
+    factors: np.ndarray
+    batches: tuple[Batch, ...]
+
+
 @dataclass(frozen=True)
 class Evolution:
     """From `start` to `end`. `initial` has each field's lower derivatives in time, by their order.
@@ -66,4 +92,4 @@ class Evolution:
     end: float
     initial: Mapping[tuple[int, int], Kernel]
     labels: tuple[str, ...]
-    equations: Box | Frozen
+    equations: Box | Frozen | Coupled

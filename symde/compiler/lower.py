@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import sympy
 
 from symde.compiler.codegen.source import Function, Source
-from symde.compiler.edges.outline import inner_point
+from symde.compiler.edges.inner import inner_point
 from symde.compiler.edges.search import find_edges
 from symde.compiler.ends import ends_kernel, on_unit_ranges
 from symde.compiler.interfaces.balance import Interface, find_interfaces

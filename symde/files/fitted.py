@@ -1,10 +1,10 @@
 """A fitted network in a file. Its arrays index each other, so all are checked as they are read."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import pairwise
-from math import comb, prod
+from math import comb
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from symde.meshing.bisection import Mesh, Split
 from symde.meshing.coarse import GEOMETRY_DEGREE, Coarse
 from symde.networks.far import FarNetwork, Stretch
 from symde.networks.fitted import FittedNetwork, Slips
-from symde.networks.swept import SweptNetwork
 
 COARSE = ("vertices", "cells", "curved", "nodes", "error")
 MESH = ("vertices", "cells", "roots", "outer", "bent", "nodes", "spans")
@@ -76,30 +75,13 @@ def unpack_far(tensors: Mapping[str, Tensor], dimension: int, fields: int) -> Fa
     return FarNetwork(unpack_fitted(tensors, dimension, fields), stretch)
 
 
-def pack_swept(network: SweptNetwork) -> Contents:
-    tensors: dict[str, Tensor] = {}
-    for index, member in enumerate(network.members):
-        assert isinstance(member, FittedNetwork)
-        tensors |= {f"{index}/{name}": own for name, own in pack_fitted(member).tensors.items()}
-    return Contents({"kind": "swept", "axes": network.axes, "counts": network.counts}, tensors)
-
-
-def unpack_swept(
-    contents: Contents, bounds: Sequence[tuple[float, float]], fields: int
-) -> SweptNetwork:
-    axes, counts = (contents.header.get(name) for name in ("axes", "counts"))
-    if not (isinstance(axes, list) and isinstance(counts, list)):
-        raise FileError("The file is damaged: its network's swept parameters are not listed.")
+def by_member(tensors: Mapping[str, Tensor]) -> dict[str, dict[str, Tensor]]:
+    """By what stands before the first slash of their names."""
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    for name, tensor in contents.tensors.items():
+    for name, tensor in tensors.items():
         index, _, key = name.partition("/")
         parts[index][key] = tensor
-    _require(all(type(own) is int for own in axes + counts), "parameters")
-    _require(len({*axes} & {*range(len(bounds))}) == len(axes) == len(counts), "axes")
-    _require(min(counts, default=0) > 1 and prod(counts) == len(parts), "counts")
-    dimension = len(bounds) - len(axes)
-    members = [unpack_fitted(parts[str(index)], dimension, fields) for index in range(len(parts))]
-    return SweptNetwork(members, axes, counts, bounds)
+    return parts
 
 
 class _Arrays:

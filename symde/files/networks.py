@@ -9,17 +9,13 @@ from torch import Tensor, nn
 
 from symde.errors import ProblemError
 from symde.files.container import Contents, floats
-from symde.files.fitted import (
-    pack_far,
-    pack_fitted,
-    pack_swept,
-    unpack_far,
-    unpack_fitted,
-    unpack_swept,
-)
+from symde.files.fitted import pack_far, pack_fitted, unpack_far, unpack_fitted
+from symde.files.marched import pack_marched, unpack_marched
+from symde.files.swept import pack_swept, unpack_swept
 from symde.networks.chain import ChainNetwork
 from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.networks.mlp import ACTIVATIONS, MLP, Activation
 from symde.networks.narrow import NarrowNetwork
 from symde.networks.patches import PatchNetwork
@@ -48,6 +44,8 @@ def pack_network(network: nn.Module, bounds: Bounds) -> Contents:
         return pack_fitted(network)
     if type(network) is FarNetwork:
         return pack_far(network)
+    if type(network) is MarchedNetwork:
+        return pack_marched(network)
     if type(network) is SweptNetwork:
         return pack_swept(network)
     if type(network) is ChainNetwork:
@@ -88,6 +86,8 @@ def unpack_network(
         return unpack_fitted(tensors, len(bounds), fields)
     if kind == "far":
         return unpack_far(tensors, len(bounds), fields)
+    if kind == "marched":
+        return unpack_marched(contents, bounds, fields)
     if kind == "swept":
         return unpack_swept(contents, bounds, fields)
     if kind == "chain":

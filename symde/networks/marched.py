@@ -1,4 +1,4 @@
-"""The network of a march: in each slab, a polynomial in time whose weights are functions of space."""
+"""The network of a march: in each slab, a polynomial in time, of functions of space."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -25,7 +25,7 @@ class Basis(Protocol):
         ...
 
 
-class Stretch(NamedTuple):
+class Slab(NamedTuple):
     """One slab's weights (polynomial, field, ...). The small `tail` is in single precision."""
 
     basis: Basis
@@ -59,11 +59,11 @@ def legendre_rows(places: Tensor, count: int, order: int = 0) -> Tensor:
 class MarchedNetwork(nn.Module):
     """The slabs lie between the `edges` along the axis `time`, in the order of the march."""
 
-    def __init__(self, time: int, edges: Array, stretches: Sequence[Stretch]) -> None:
+    def __init__(self, time: int, edges: Array, slabs: Sequence[Slab]) -> None:
         super().__init__()
-        self.time, self.edges, self.bases = time, edges, [own.basis for own in stretches]
-        self.heads = nn.ParameterList(own.head for own in stretches)
-        self.tails = nn.ParameterList(own.tail for own in stretches)
+        self.time, self.edges, self.bases = time, edges, [own.basis for own in slabs]
+        self.heads = nn.ParameterList(own.head for own in slabs)
+        self.tails = nn.ParameterList(own.tail for own in slabs)
 
     def weights(self, slab: int) -> Tensor:
         return torch.cat([self.heads[slab].double(), self.tails[slab].double()])

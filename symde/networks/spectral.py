@@ -20,7 +20,7 @@ PANEL = 12
 
 @dataclass(frozen=True)
 class SpectralBasis:
-    """The weights have the walled axes first. Those of waves are as `rfftn` gives them, in pairs."""
+    """The weights have the walled axes first. Along waves they are as from `rfftn`, in pairs."""
 
     bounds: tuple[tuple[float, float], ...]
     periodic: tuple[bool, ...]

@@ -1,4 +1,4 @@
-"""Fitted networks at the Chebyshev points of some parameters, and the polynomial through them."""
+"""Networks at the Chebyshev points of some parameters, and the polynomial through them."""
 
 from collections.abc import Sequence
 from math import prod
@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symde.networks.fitted import FittedNetwork
 from symde.networks.probing import Request, derivatives
 
 
@@ -26,7 +25,7 @@ class SweptNetwork(nn.Module):
 
     def __init__(
         self,
-        members: Sequence[FittedNetwork],
+        members: Sequence[nn.Module],
         axes: Sequence[int],
         counts: Sequence[int],
         bounds: Sequence[tuple[float, float]],

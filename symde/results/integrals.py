@@ -17,7 +17,8 @@ from symde.language.nodes import Over, find
 from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import FittedBasis, FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.problem.model import Problem
 from symde.results.around import around
 from symde.training.fit import Fit
@@ -60,6 +61,16 @@ def hidden(expression: sympy.Expr, problem: Problem, fit: Fit) -> Hidden:
     return Hidden(plain, symbols, integrals)
 
 
+def _is_local(probe: object, axes: Sequence[int], time: int | None) -> bool:
+    """Whether it reads a value or a slope at the point itself, if at another time."""
+    return (
+        isinstance(probe, Probe)
+        and not probe.moved
+        and all(at is None or axis == time for axis, at in enumerate(probe.at))
+        and sum(probe.orders[axis] for axis in axes) < 2
+    )
+
+
 class Integral:
     """On the network's own patches if they resolve it, and else on a mesh that does."""
 
@@ -69,17 +80,16 @@ class Integral:
         self.integrand = integrand = Integrand(around(problem, plain), plain, self.inner.symbols)
         self.network, self.tolerance = fit.network, max(fit.error, FINEST)
         self.others = [i for i, v in enumerate(problem.variables) if v.symbol in node.free_symbols]
-        self.is_own = (
-            isinstance(fit.network, FittedNetwork)
-            and fit.network.mesh.dimension == len(integrand.axes)
-            and integrand.is_aligned
+        time = fit.network.time if isinstance(fit.network, MarchedNetwork) else None
+        self.is_local = (
+            integrand.is_aligned
             and integrand.is_smooth
             and (len(integrand.parts) < 2 or not integrand.level)
-            and all(
-                isinstance(p, Probe) and not p.moved and {*p.at} == {None} and sum(p.orders) < 2
-                for p in integrand.probes
-            )
+            and all(_is_local(own, integrand.axes, time) for own in integrand.probes)
         )
+        # The fitted network that the integral is being taken on, and the field of each probe in it.
+        self.fitted: FittedNetwork | None = None
+        self.fields = [own.field for own in integrand.probes if isinstance(own, Probe)]
 
     @quiet_blas()
     def __call__(self, points: Tensor) -> Tensor:
@@ -93,16 +103,36 @@ class Integral:
         return totals[inverse.ravel() if isinstance(inverse, np.ndarray) else inverse].to(points)
 
     def _total(self, point: Tensor) -> Tensor:
-        if not self.is_own:
+        self.fitted = self._fitted(point) if self.is_local else None
+        if not self.fitted or self.fitted.mesh.dimension != len(self.integrand.axes):
+            self.fitted = None
             return self._refined(point)
-        assert isinstance(self.network, FittedNetwork)
-        mesh, degree = self.network.mesh, self.network.degree
+        mesh, degree = self.fitted.mesh, self.fitted.degree
         marks = self._marks(mesh)
         rough, fine = (self._by_patch(mesh, marks, degree + more, point) for more in (1, 3))
         gap = (fine - rough).norm()
         is_settled = gap <= self.tolerance * fine.abs().sum() or gap <= self._noise(mesh, point)
         is_seen = is_settled and not self._hiding(mesh, point).any()
         return (fine.sum(0) if is_seen else self._refined(point)) + self._slipped(marks, point)
+
+    def _fitted(self, point: Tensor) -> FittedNetwork | None:
+        """Of a march, the one at the time that all probes read."""
+        network, probes = self.network, [p for p in self.integrand.probes if isinstance(p, Probe)]
+        if not isinstance(network, MarchedNetwork):
+            return network if isinstance(network, FittedNetwork) else None
+        times = {own.at[network.time] for own in probes}
+        if len(times) != 1 or point.requires_grad:
+            return None
+        time = float(point[network.time]) if None in times else times.pop()
+        assert time is not None
+        orders = [own.orders[network.time] for own in probes]
+        bases, weights = zip(
+            *(network.at(time, own) for own in range(max(orders) + 1)), strict=True
+        )
+        self.fields = [
+            k * len(weights[0]) + own.field for k, own in zip(orders, probes, strict=True)
+        ]
+        return bases[0].network(torch.stack(weights)) if isinstance(bases[0], FittedBasis) else None
 
     def _noise(self, mesh: Mesh, point: Tensor) -> float:
         """What the solution's own error may do to the integral. One that is zero gets no closer."""
@@ -236,17 +266,16 @@ class Integral:
 
     def _probes(self, frame: Frame, coordinates: Sequence[Tensor]) -> list[Tensor]:
         network, probes = self.network, self.integrand.probes
-        if not (self.is_own and frame.mesh is network.mesh):
+        if not (self.fitted and frame.mesh is self.fitted.mesh):
             points = torch.stack([own.reshape(-1) for own in coordinates], dim=1)
             points = points.to(next(network.parameters(), points))
             return [own.view(frame.shape).double() for own in read_probes(probes, network, points)]
-        assert isinstance(network, FittedNetwork)
-        weights, found = network.weights.numpy(force=True), []
-        for probe in probes:
+        weights, degree, found = self.fitted.weights.numpy(force=True), self.fitted.degree, []
+        for probe, field in zip(probes, self.fields, strict=True):
             assert isinstance(probe, Probe)
-            axis = int(np.dot(probe.orders, range(1, len(probe.orders) + 1)))
-            own = coordinates[0].new_tensor(frame.gathered(weights[:, probe.field], network.degree))
-            found.append(frame.jets(own, network.degree, [axis])[axis])
+            axis = sum(jet * probe.orders[a] for jet, a in enumerate(self.integrand.axes, 1))
+            own = coordinates[0].new_tensor(frame.gathered(weights[:, field], degree))
+            found.append(frame.jets(own, degree, [axis])[axis])
         return found
 
     def _values(self, coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> Tensor:
@@ -255,8 +284,8 @@ class Integral:
 
     def _slipped(self, marks: Mask, point: Tensor) -> Tensor:
         """What the integrand gains if the outward slopes are taken from the tested residual."""
-        network, total = self.network, point.new_zeros(1 + self.integrand.is_complex)
-        assert isinstance(network, FittedNetwork)
+        network, total = self.fitted, point.new_zeros(1 + self.integrand.is_complex)
+        assert network
         if marks.ndim == 1:
             return total
         rows = np.full(marks.size, -1)

@@ -19,7 +19,8 @@ from symde.compiler.tested.boxes import over_boxes
 from symde.errors import ProblemError
 from symde.language.nodes import Over, find
 from symde.networks.far import FarNetwork
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import FittedBasis, FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.networks.narrow import NarrowNetwork
 from symde.networks.patches import PatchNetwork, Pointwise
 from symde.networks.swept import SweptNetwork
@@ -84,6 +85,8 @@ class Solved:
     def patches(self) -> int:
         """How many the network has, which is none unless it is made of them."""
         network = self.fit.network
+        if isinstance(network, MarchedNetwork):
+            return len(network.bases)
         return len(network.weights) if isinstance(network, PatchNetwork | FittedNetwork) else 0
 
     @cached_property
@@ -110,7 +113,7 @@ class Solved:
         expression = put_in(expression, self._numbers)
         # Lines of Gauss points follow neither fitted patches nor a jump along a curve.
         curves = (own for own in find(expression, *SWITCHES) if len(own.free_symbols) > 1)
-        if isinstance(self.fit.network, FittedNetwork | SweptNetwork) or any(True for _ in curves):
+        if self._is_meshed or any(True for _ in curves):
             expression = over_boxes(self._settled, expression)
         limits = (at for own in find(expression, sympy.Integral) for at in own.limits[0])
         if isinstance(self.fit.network, FarNetwork) and any(at.is_infinite for at in limits):
@@ -133,6 +136,12 @@ class Solved:
             compiled.is_complex,
             partial(compiled, alone) if is_local else None,
         )
+
+    @property
+    def _is_meshed(self) -> bool:
+        network = self.fit.network
+        own = network.bases[0] if isinstance(network, MarchedNetwork) else network
+        return isinstance(own, FittedNetwork | FittedBasis | SweptNetwork)
 
     def _with_integrals(self, expression: sympy.Expr) -> Reading:
         from symde.results.integrals import hidden

@@ -1,7 +1,8 @@
 """A solution in words: one line for a terminal, and Markdown for a notebook."""
 
 from symde.networks.far import FarNetwork
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import FittedBasis, FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.problem.display import abridged, as_formulas, bullets, escaped
 from symde.results.solved import Solved
 from symde.results.vectors import show_ranges, stems
@@ -67,6 +68,10 @@ def _ranges(solved: Solved) -> str:
 def _network(solved: Solved) -> str:
     network = solved.fit.network
     weights = f"{sum(weight.numel() for weight in network.parameters()):,} weights"
+    if isinstance(network, MarchedNetwork):
+        is_fitted, count = isinstance(network.bases[0], FittedBasis), len(network.bases)
+        kind = "fitted patches" if is_fitted else "modes of the box"
+        return f"{count:,} {'slab' if count == 1 else 'slabs'} of {kind} with {weights}"
     if not (count := solved.patches):
         return f"{type(network).__name__} with {weights}"
     patches = "patch" if count == 1 else "patches"

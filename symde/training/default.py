@@ -3,10 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
+from typing import TYPE_CHECKING
 
 import torch
 
-from symde.compiler.evolution import Box
+from symde.compiler.evolution import Box, Coupled
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError, Message, ProblemError
@@ -17,9 +18,11 @@ from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.passes import train_patches
 from symde.training.progress import log
-from symde.training.stepping.space import Spaces
 from symde.training.targets import GOOD, PASSABLE
 from symde.training.warm import Start
+
+if TYPE_CHECKING:
+    from symde.training.stepping.space import Spaces
 
 
 def train_default(
@@ -58,19 +61,32 @@ class _Trainer:
 
     def _alone(self, program: Program) -> Fit:
         settings = self.tol, self.device, self.ledger
+        if program.sweep:
+            from symde.training.fitted.sweeps import train_swept
+
+            def member(own: Program, start: Start | None) -> Fit:
+                return replace(self, start=start)._alone(own)
+
+            return train_swept(program, member, self.tol, self.ledger, self.start)
         if program.evolution:
+            from symde.training.coupled import as_patches
             from symde.training.stepping.passes import train_marched
 
-            return train_marched(program, _spaces(program, self.device), self.tol, self.ledger)
+            fit = train_marched(program, _spaces(program, self.device), self.tol, self.ledger)
+            return as_patches(fit) if len(program.axes) == 1 else fit
         if program.form:
             from symde.training.fitted.far import train_far
             from symde.training.fitted.method import train_fitted
-            from symde.training.fitted.sweeps import train_swept
 
             method = train_far if program.form.stretch else train_fitted
-            return (train_swept if program.sweep else method)(program, *settings, self.start)
+            return method(program, *settings, self.start)
         if needs_chain(program):
             return Deep(program, *settings).train(self.start)
+        if program.region and program.region.levels:
+            raise UnfitError(
+                "In four variables, a region with curved sides must be marched or swept: it cannot "
+                "move, and the problem can have no data, memory or period in time."
+            )
         return train_patches(program, *settings, self.start)
 
     def _marched(self, program: Program) -> Fit:
@@ -85,10 +101,12 @@ class _Trainer:
             except ProblemError:
                 raise fault from None
             return self.train(rival)
-        is_rough = fit.shortfall or fit.notes or fit.error > (self.tol or GOOD)
+        is_rough = (
+            fit.shortfall or (fit.notes and len(program.axes) > 1) or fit.error > (self.tol or GOOD)
+        )
         if len(program.axes) > 2 or self.ledger.stop or not is_rough:
             return fit
-        return min(filter(None, (self._rival(program), fit)), key=_error)
+        return min(filter(None, (fit, self._rival(program))), key=_error)
 
     def _instead(self, program: Program, fault: ProblemError) -> Fit:
         """The rival's fit, for a form that could not be set up. If that fails too, both say why."""
@@ -131,8 +149,12 @@ class _Trainer:
         return _error(fit) <= (self.tol or PASSABLE)
 
 
-def _spaces(program: Program, device: torch.device) -> Spaces:
+def _spaces(program: Program, device: torch.device) -> "Spaces":
     assert program.evolution
+    if isinstance(program.evolution.equations, Coupled):
+        from symde.training.coupled import coupled_spaces
+
+        return coupled_spaces(program, device)
     if isinstance(program.evolution.equations, Box):
         from symde.training.spectral.space import spaces_in_a_box
 

@@ -1,16 +1,21 @@
 """Training the patch network: pass over the domain, tighter each time, until the target is met."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from symde.compiler.program import Program
+from symde.errors import ConvergenceError
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import estimate
 from symde.training.adaptation.horizon import cut_off, horizons, settled
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.marching.method import March
-from symde.training.marching.origin import origin
+from symde.training.marching.origin import Origin, origin
+from symde.training.marching.rest import may_rest
 from symde.training.outcome import outcome
 from symde.training.progress import log
 from symde.training.steady.method import Steady
@@ -19,16 +24,41 @@ from symde.training.warm import Start
 
 # The tightest tolerance on the tails that rounding allows.
 LEAST_TOLERANCE = 1e-15
+# An ODE with more edges is first tried all at once, for so much work. A slab for each is slower.
+MANY_EDGES, TRIAL_WORK = 500, 10.0
 
 
 def train_patches(
     program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
 ) -> Fit:
+    if _is_long_table(program):
+        trial = replace(ledger, limits=replace(ledger.limits, work=ledger.work + TRIAL_WORK))
+        with suppress(ConvergenceError):
+            fit = _trained(program, tol, device, trial, start, may_march=False)
+            ledger.stop = trial.stop
+            if trial.stop or not (fit.shortfall or fit.error > (tol or GOOD)):
+                return fit
+    return _trained(program, tol, device, ledger, start, may_march=True)
+
+
+def _is_long_table(program: Program) -> bool:
+    (axis, *others), outset = program.axes, Origin(0, program.axes[0].low)
+    return not others and len(axis.edges) > MANY_EDGES and not may_rest(program, outset)
+
+
+def _trained(
+    program: Program,
+    tol: float | None,
+    device: torch.device,
+    ledger: Ledger,
+    start: Start | None,
+    may_march: bool,
+) -> Fit:
     # Most tensors here are small, and inference mode takes a third off the cost of each call.
     # An attempt that goes astray may overflow, and is judged by what it gives.
     with torch.inference_mode(), np.errstate(all="ignore"):
         farthest = cut_off(program)
-        outset = origin(farthest, device)
+        outset = origin(farthest, device) if may_march else None
         best: tuple[float, Attempt, March | Steady, Program] | None = None
         for finite in [farthest] if outset else horizons(program, farthest):
             finite = settled(finite, outset.axis if outset else None)
@@ -55,9 +85,6 @@ def _best_pass(method: March | Steady, tol: float | None, ledger: Ledger) -> tup
     # The long patches of an infinite range leave residuals that would pass for a contradiction.
     loosest = PASSABLE / (10 if any(axis.focus is not None for axis in program.axes) else 1)
     tolerance = max(method.caution * min(target, loosest), LEAST_TOLERANCE)
-    if program.region and program.region.levels and len(program.axes) > 2 and not tol:
-        # Cut patches in three variables are dear, and the wider solve gains two more digits.
-        tolerance = enough = GOOD
     best: tuple[float, Attempt] | None = None
     while True:
         order, spent = Order(tol, tolerance, ledger.limits.work), ledger.work

@@ -147,12 +147,6 @@ def plainest(numbers: Iterable[float]) -> float:
     return min(numbers, key=lambda number: len(repr(number)))
 
 
-def tidy(number: float) -> float:
-    """The number with few digits that this is to rounding, if there is one."""
-    short = float(f"{number:.11g}")
-    return short if abs(short - number) <= 64 * EPS * abs(number) else number
-
-
 def _rough_spots(
     function: Line, x: Array, values: Array, noise: float, widest: float
 ) -> Iterator[Spot]:

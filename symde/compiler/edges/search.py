@@ -14,11 +14,9 @@ from symde.compiler.codegen.switches import is_singular_at_zero, switches
 from symde.compiler.edges import scanning
 from symde.compiler.edges.delays import carry_forward
 from symde.compiler.edges.known import Known
-from symde.compiler.edges.outline import outline_points
 from symde.compiler.edges.scanning import Spot
 from symde.errors import ProblemError
 from symde.language.nodes import Given, Value, find
-from symde.problem.geometry.rays import MANY_VARIABLES
 from symde.problem.model import Problem, Table, carry_out
 from symde.problem.reading.relations import as_written
 
@@ -30,7 +28,7 @@ GRADING = 4
 GLANCE = 256
 # Each knot of a table costs a patch in one variable, but a whole row of them in several.
 MOST_KNOTS = 300
-MOST_KNOTS_ON_A_LINE = 5000
+MOST_KNOTS_ON_A_LINE = 16_000
 # Up to here, a slab for each knot in time costs less than refining round the knots left out.
 MOST_KNOTS_IN_TIME = 750
 
@@ -47,8 +45,6 @@ def find_edges(problem: Problem) -> list[tuple[float, ...]]:
     source = search.source
     with np.errstate(all="ignore"):
         search.visit(carry_out(problem.region))
-        for axis, position in outline_points(source) if search.is_fine else ():
-            search.breaks[axis].append(position)
         for relation in problem.equations + problem.conditions:
             search.visit(with_exteriors(problem, source.layout, relation.residual))
             search.visit(carry_out(relation.where))
@@ -66,9 +62,6 @@ class _Search:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.source = problem, Source(problem)
         self.bounds = self.source.layout.bounds
-        # In many variables no patches are laid. Breaks matter for their interfaces, and narrow
-        # features because random points would miss them; outlines do not.
-        self.is_fine = len(self.bounds) < MANY_VARIABLES
         self.breaks: list[list[float]] = [[] for _ in self.bounds]
         self.features: list[list[Spot]] = [[] for _ in self.bounds]
         self.seen: set[sympy.Basic] = set()

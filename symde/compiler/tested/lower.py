@@ -1,7 +1,8 @@
 """A `Problem` to a `Program` that holds a `Form`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import sympy
 
@@ -38,7 +39,7 @@ def compile_tested(
     They also follow the `splits`, and the breaks and the peaks of some `known` functions.
     """
     if problem.time is None and swept(problem):
-        return _with_sweep(problem, is_squared)
+        return with_sweep(problem, partial(compile_tested, is_squared=is_squared))
     stated, problem = Layout(problem), widened(problem)
     _require_steady(problem)
     if is_endless(problem):
@@ -74,7 +75,8 @@ def compile_tested(
     return Program(axes, None, fields, terms, str(writer.source), None, eigenvalue, form=form)
 
 
-def _with_sweep(problem: Problem, is_squared: bool) -> Program:
+def with_sweep(problem: Problem, compiler: Callable[[Problem], Program]) -> Program:
+    """The `compiler` takes the problem at one value of each parameter."""
     axes, layout = swept(problem), Layout(problem)
     parameters = {problem.variables[axis].symbol for axis in axes}
     ranges = [layout.bounds[axis] for axis in axes]
@@ -97,7 +99,7 @@ def _with_sweep(problem: Problem, is_squared: bool) -> Program:
         raise UnfitError("Fitted patches sweep only parameters in which the problem is smooth.")
 
     def member(numbers: Sequence[float]) -> Program:
-        return compile_tested(at_values(problem, numbers), is_squared=is_squared)
+        return compiler(at_values(problem, numbers))
 
     middle = member([0.43 * a + 0.57 * b for a, b in ranges])
     pairs = zip(problem.variables, layout.bounds, strict=True)

@@ -98,7 +98,6 @@ class _Writer:
             function.define("equations"),
             probes,
             tuple((paired[row], orders) for row, orders in outputs),
-            function.linear,
             walls,
             tuple(pivots),
         )
@@ -116,8 +115,8 @@ class _Writer:
                 yield from self._terms(term, orders)
         elif node.is_Mul and numbers:
             rest = sympy.Mul(*(own for own in node.args if not own.is_number))
-            for factor, *found in self._terms(rest, orders):
-                yield (sympy.Mul(*numbers, factor), *found)
+            for factor, own, term in self._terms(rest, orders):
+                yield sympy.Mul(*numbers, factor), own, term
         elif isinstance(node, sympy.Derivative) and {*node.variables} <= self.periodic:
             more = (n + node.variables.count(x) for n, x in zip(orders, symbols, strict=True))
             yield from self._terms(node.expr, tuple(more))

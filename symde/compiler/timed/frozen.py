@@ -11,8 +11,9 @@ from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout
 from symde.compiler.lower import fields_of
 from symde.compiler.program import Program
-from symde.compiler.tested.lower import compile_tested
+from symde.compiler.tested.lower import compile_tested, with_sweep
 from symde.compiler.tested.pairing import rate_of
+from symde.compiler.tested.sweeps import swept
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
 from symde.language.nodes import Clock, Over, Value, find
 from symde.problem.model import Problem, Relation, Unknown, carry_out
@@ -20,6 +21,8 @@ from symde.problem.model import Problem, Relation, Unknown, carry_out
 
 def compile_frozen(stated: Problem) -> Program:
     """Raises `UnfitError` for what fitted patches cannot march."""
+    if swept(stated) and stated.region != sympy.true:  # In a box, a grid splits along them.
+        return with_sweep(stated, compile_frozen)
     outset, clock = outset_of(stated), Clock.of(str(stated.time))
     refuse_thin_layers(stated, only_moving=True)
     steady = _steady(outset.problem, clock)

@@ -9,7 +9,8 @@ from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
 
 from symde.meshing.bisection import Mask
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import FittedBasis, FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.results.pictures import shapes, ticks
 from symde.results.pictures.curves import Curves
@@ -52,6 +53,8 @@ def _on_field(scene: Scene, part: Mask | None, panel: Panel, axes: Axes) -> None
     panel.draw(axes)
     if network := shapes.fitted(scene):
         lines, count = shapes.edges(scene, network.mesh, part)
+    elif (now := _meshed_now(scene)) is not None:
+        lines, count = now
     else:
         rings = [[(a, c), (b, c), (b, d), (a, d), (a, c)] for (a, b), (c, d) in _boxes(scene)]
         lines, count = np.array(rings), len(rings)
@@ -59,6 +62,19 @@ def _on_field(scene: Scene, part: Mask | None, panel: Panel, axes: Axes) -> None
     edges = LineCollection(list(lines), colors="0.1" if is_pale else "white")
     edges.set_clip_path(axes.images[0].get_clip_path())
     _add(axes, edges, count)
+
+
+def _meshed_now(scene: Scene) -> tuple[NDArray, int] | None:
+    """The edges of a march's fitted patches in a plane, at the time that is held."""
+    network = scene.solved.fit.network
+    if not isinstance(network, MarchedNetwork) or network.time in scene.plane:
+        return None
+    basis = network.at(scene.placed({})[0, network.time])[0]
+    if not isinstance(basis, FittedBasis) or (mesh := basis.mesh).dimension > 2:
+        return None
+    is_first = mesh.twins < np.arange(mesh.cells.size).reshape(mesh.cells.shape)
+    axes = [axis - (axis > network.time) for axis in scene.plane]
+    return shapes.divided(mesh, is_first, shapes.PIECES[2][0]).points[:, :, axes], len(mesh.cells)
 
 
 def _add(axes: Axes, edges: LineCollection, count: int) -> None:
@@ -84,8 +100,13 @@ def _crossings(scene: Scene, network: FittedNetwork) -> NDArray:
 def _boxes(scene: Scene) -> NDArray:
     """Of the patches that the picture cuts, within its window. Shape: (patch, free axis, end)."""
     network = scene.solved.fit.network
-    assert isinstance(network, PatchNetwork)
-    lows, highs = network.corners()
+    if isinstance(network, MarchedNetwork):
+        lows, highs = np.array([scene.solved.fit.bounds] * len(network.bases)).transpose(2, 0, 1)
+        edges = np.sort(network.edges)
+        lows[:, network.time], highs[:, network.time] = edges[:-1], edges[1:]
+    else:
+        assert isinstance(network, PatchNetwork)
+        lows, highs = network.corners()
     point = scene.placed({})[0].clip(lows.min(axis=0), np.nextafter(highs.max(axis=0), -np.inf))
     cut = np.delete((lows <= point) & (point < highs), scene.free, axis=1).all(axis=1)
     window = np.array(scene.window)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symde.networks.fitted import FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.results.pictures.scene import Scene, Ticks
 
@@ -89,6 +90,8 @@ def named(scene: Scene, axis: int, values: NDArray, aligned: bool = False) -> li
 def patch_edges(scene: Scene, axis: int) -> NDArray:
     """Those within the window, and the window's ends."""
     network, ends = scene.solved.fit.network, scene.window[axis]
+    if isinstance(network, MarchedNetwork):
+        return np.unique(np.clip([*ends, *network.along(axis)], *ends))
     grids = network.grids if isinstance(network, PatchNetwork) else []
     return np.unique(np.clip(np.concatenate([ends, *(grid[axis] for grid in grids)]), *ends))
 

@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
-from torch import Tensor
 
 from symde.compiler.program import Term
-from symde.networks.features import Array, gauss
-from symde.networks.patches import lattice
+from symde.networks.features import Array
 from symde.training.adaptation.blindness import shared_errors
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import widened
 from symde.training.newton.loop import Effort
 from symde.training.newton.solver import Solver
 from symde.training.spaces.mesh import Mesh
-from symde.training.spaces.pieces import Piece, assemble
-from symde.training.spaces.space import Space
+from symde.training.spaces.pieces import Piece
 from symde.training.spaces.transfer import State, transfer
 
 # A field under this part of its reach, on which the two solves do not agree, is zero.
@@ -66,8 +62,6 @@ def check(
     answer = space.centred(wide.solved.state.coefficients)
     change = space.centred(space.coefficients(wide.solved.state.vector - first.vector))
     sizes, differences = wide.magnitudes(answer), wide.magnitudes(change)
-    if space.curved:
-        differences = _apart(narrow, space, answer)
     if marching is None:
         differences = shared_errors(wide, differences)
     pieces = Piece(narrow.space.mesh, narrow.solved.state.coefficients), Piece(space.mesh, answer)
@@ -83,27 +77,6 @@ def unchecked(piece: Piece) -> Slab:
     """A solve that there was no time to check: its error is unknown."""
     ones = np.ones(piece.coefficients.shape[1])
     return Slab(piece, piece, ones, ones, ones, 0.0, np.inf, ())
-
-
-def _apart(narrow: Reading, space: Space, answer: Tensor) -> Array:
-    """The difference inside a region, point by point: a transfer would bring in the outside."""
-    cutting, mesh = space.cutting, space.mesh
-    assert cutting
-    rules = [gauss(mesh.widths[axis]) for axis in range(len(mesh.widths))]
-    lines = [mesh.points(axis, nodes).ravel() for axis, (nodes, _) in enumerate(rules)]
-    parts = [
-        np.outer(own / own.sum(), w).ravel()
-        for own, (_, w) in zip(mesh.extents, rules, strict=True)
-    ]
-    points = space.tensor(lattice(lines).reshape(-1, len(lines)))
-    inside = cutting.region.inside(points.unbind(1), ())[0]
-    weights = space.tensor(reduce(np.multiply.outer, parts).ravel())[inside]
-    pieces = (
-        Piece(narrow.space.mesh, narrow.space.centred(narrow.solved.state.coefficients)),
-        Piece(mesh, answer),
-    )
-    first, second = (assemble([piece], 0)(points[inside]) for piece in pieces)
-    return np.sqrt(space.pooled((weights @ (first - second).square()).cpu().numpy()))
 
 
 def estimate(slabs: Sequence[Slab]) -> float:

@@ -66,8 +66,6 @@ def ill_posed(reading: Reading) -> str | None:
         return reason
     if reading.conflict > CONTRADICTION:
         return contradiction(reading) if reading.solved.system.linear else unconverged(reading)
-    if freedom is not None and space.curved and reading.misfit > CONTRADICTION / 10:
-        return contradiction(reading)
     if freedom is None:
         return None
     if reason := undetermined(reading):
@@ -75,12 +73,10 @@ def ill_posed(reading: Reading) -> str | None:
     mode = space.coefficients(freedom)
     field = int((reading.magnitudes(mode) / reading.solved.model.scales).argmax())
     name, weights = space.program.fields[field].unknown, mode[:, field].flatten(1)
-    if space.cutting:
-        weights = weights[space.tensor(space.cutting.fractions > 0.5)]
+    weights = weights if space.inside is None else weights[space.inside]
     constant = (
-        space.curved
-        or (weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()) < 1e-3 * weights.norm()
-    )
+        weights[:, 1:].norm() + (weights[:, 0] - weights[0, 0]).norm()
+    ) < 1e-3 * weights.norm()
     if constant:
         corner = ", ".join(
             f"{space.program.axes[a].low:g}" for a in space.program.fields[field].axes

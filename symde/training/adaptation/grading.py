@@ -72,15 +72,7 @@ def _lean(reading: Reading, axis: int, interval: int) -> tuple[float, float]:
     That, or a layer, makes the weights fall slowly, with signs that add up at that end.
     """
     counts, width = reading.space.mesh.counts, reading.space.mesh.widths[axis]
-    coefficients = reading.solved.state.coefficients
-    if cutting := reading.space.cutting:
-        if cutting.cut.reshape(counts).take(interval, axis).any():
-            ends = reading.space.mesh.edges[axis][interval : interval + 2]
-            left, right = np.isin(ends, reading.space.program.axes[axis].edges) / 2
-            return left, right
-        coefficients = coefficients * reading.space.tensor(cutting.fractions > 0).view(
-            -1, *(1,) * (1 + len(counts))
-        )
+    coefficients = reading.space.within(reading.solved.state.coefficients)
     lines = coefficients.unflatten(0, counts).select(axis, interval)
     scaled = lines.movedim((len(counts) - 1, len(counts) + axis), (0, -1)).cpu().numpy()
     scaled = scaled.reshape(len(scaled), -1, width) / reading.reach.clip(1e-300)[:, None, None]

@@ -126,7 +126,7 @@ def _growth(program: Program, axis: int, end: float) -> float:
     ]
     powers = [0.0]
     for term in program.terms:
-        if term.place.fixed[axis] is not None or term.place.level is not None:
+        if term.place.fixed[axis] is not None:
             continue
         point = [own if x is None else x for own, x in zip(inner, term.place.fixed, strict=True)]
         points = np.tile(np.array(point)[:, None], 3)

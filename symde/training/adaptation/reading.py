@@ -24,8 +24,6 @@ CONFLICT = 3e3
 # Errors across a slab ring quickly in time. Slabs short enough to follow them would keep them
 # alive, so a tail in time that hardly falls may be this many times the tolerance.
 RIPPLE = 30.0
-# The last three pairs of weights that a residual of one stands for.
-CUT_TAIL = np.array([9000.0, 300.0, 10.0])
 # A singularity is about this many times as large as the tail that it leaves.
 SINGULAR_SIZE = 300.0
 
@@ -92,19 +90,8 @@ class Reading:
 
     @cached_property
     def spectra(self) -> list[Array]:
-        coefficients = self.solved.state.coefficients
-        spectra = [spectrum(coefficients, axis) for axis in range(coefficients.ndim - 2)]
-        if cutting := self.space.cutting:
-            # The weights of a cut patch say nothing. Its residual stands in for their tail.
-            stand_in = self.misfits.reshape(-1, 1, 1) * self.reach[:, None] * CUT_TAIL
-            masked = cutting.masked(coefficients)
-            for axis, pairs in enumerate(spectra):
-                if axis in cutting.region.axes:
-                    pairs[cutting.fractions == 0] = 0
-                    pairs[cutting.cut, :, -3:] = stand_in[cutting.cut]
-                else:
-                    spectra[axis] = spectrum(masked, axis)
-        return spectra
+        coefficients = self.space.within(self.solved.state.coefficients)
+        return [spectrum(coefficients, axis) for axis in range(coefficients.ndim - 2)]
 
     def tails(self, tolerance: float, floors: Array) -> list[Array]:
         """Per axis, each patch's worst tail over what the tolerance allows. Shapes: `counts`.

@@ -134,7 +134,7 @@ def coarsened(state: State, allowed: Array, axes: Sequence[int], parity: int) ->
     """
     mesh = state.space.mesh
     # Outside a region the weights mean nothing, so their tails cannot vouch for a merge.
-    for axis in () if state.space.cutting else axes:
+    for axis in () if state.space.program.region else axes:
         edges, about = mesh.edges[axis], state.space.program.axes[axis]
         loose = (np.arange(len(edges)) % 2 == parity) & ~np.isin(edges, about.edges)
         loose[[0, -1]] = False

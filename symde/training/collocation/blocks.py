@@ -87,7 +87,7 @@ class PatchGrams:
                     self._add(block, left, right, places, grams)
         squares = grams.view(-1, prod(layout), prod(layout))
         for cloud in self.clouds:
-            # A run of patches may lie clear of a curved side, and so hold none of its points.
+            # A run of patches may hold no reading.
             if (rows := cloud(patches)).numel():
                 rows = self._by_mode(rows.unflatten(2, (fields, *widths)))
                 squares.baddbmm_(rows.mT, rows)

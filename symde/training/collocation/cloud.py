@@ -1,29 +1,16 @@
-"""A term at scattered points: on or near a curved side, or where data were measured."""
+"""A term at scattered points, where data were measured."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from symde.compiler.program import Term
-from symde.networks.features import Array, gauss
+from symde.networks.features import Array
 from symde.training.collocation.gains import gains
-from symde.training.collocation.stencil import Stencil, near_probes, point_count
+from symde.training.collocation.stencil import Stencil, near_probes
 from symde.training.spaces.pieces import Past
 from symde.training.spaces.scatter import locate, outer_rows, point_tables
 from symde.training.spaces.space import Space
-
-
-def side_points(space: Space, term: Term) -> Array:
-    """The points on a term's level, or just inside all levels, times the grid of the other axes."""
-    assert space.cutting
-    points = space.cutting.points(term.place.level)
-    for axis, fixed in enumerate(term.place.fixed):
-        if axis not in space.cutting.region.axes:
-            grid = space.mesh.points(axis, gauss(point_count(space, axis))[0]).ravel()
-            line = grid if fixed is None else np.array([fixed])
-            points = np.repeat(points, len(line), axis=0)
-            points[:, axis] = np.tile(line, len(points) // len(line))
-    return points
 
 
 class Cloud(Stencil):
@@ -49,13 +36,7 @@ class Cloud(Stencil):
             space, term, probes, [np.tile(own[taken[:, 0]], (len(probes), 1)) for own in intervals]
         )
         self.coordinates = list(space.tensor(points[taken]).movedim(-1, 0).contiguous())
-        usual = (
-            len(points)
-            if term.place.points
-            else np.prod(space.mesh.widths)
-            / max(space.mesh.widths) ** (term.place.level is not None)
-        )
-        self.measure = space.tensor((slots < counts[:, None]) / np.sqrt(usual))
+        self.measure = space.tensor((slots < counts[:, None]) / np.sqrt(len(points)))
         self.masked = True
         if term.place.mask:
             self.measure = (
@@ -81,14 +62,7 @@ class Cloud(Stencil):
         return outer_rows([tables[own][cells] for tables in self.tables])
 
 
-def stencils(space: Space, term: Term, past: Past | None) -> list[Stencil]:
-    """All the points at which a term is held on a space."""
-    place = term.place
-    if place.points:
-        return [Cloud(space, term, np.array(place.points), past)]
-    found = [] if place.level is not None else [Stencil(space, term, past)]
-    region = space.program.region
-    if region and region.levels and all(place.fixed[axis] is None for axis in region.axes):
-        points = side_points(space, term)
-        found += [Cloud(space, term, points, past)] if len(points) else []
-    return found
+def stencil_of(space: Space, term: Term, past: Past | None) -> Stencil:
+    """The points at which a term is held on a space."""
+    points = term.place.points
+    return Cloud(space, term, np.array(points), past) if points else Stencil(space, term, past)

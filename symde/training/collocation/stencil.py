@@ -36,8 +36,6 @@ class Line:
 
 def point_count(space: Space, axis: int) -> int:
     """Collocation points per interval: more than the free weights, and even, so none is central."""
-    if space.curved and space.cutting and axis in space.cutting.region.axes:
-        return space.cutting.count(axis)
     spare = len(space.orders) == 1 or (max(space.orders[axis]) < 1 and len(space.orders) < 3)
     return space.mesh.widths[axis] + 2 * spare
 

@@ -15,7 +15,7 @@ from symde.training.algebra.dissection import dissect
 from symde.training.algebra.factor import QR, Arithmetic, Cholesky, Factor, factorise
 from symde.training.algebra.modes import ModalFactor, mode_matrices, split_numbering
 from symde.training.collocation.blocks import PatchGrams, PatchRows, wide_rows
-from symde.training.collocation.cloud import stencils
+from symde.training.collocation.cloud import stencil_of
 from symde.training.collocation.stencil import Stencil
 from symde.training.spaces.pieces import Past
 from symde.training.spaces.space import Space
@@ -50,9 +50,8 @@ class System:
     ) -> None:
         self.space = space
         emphases = emphases or [emphasis(term, 1.0) for term in terms]
-        found = [stencils(space, term, past) for term in terms]
-        self.stencils = [stencil for own in found for stencil in own]
-        self.emphases = [e for e, own in zip(emphases, found, strict=True) for _ in own]
+        self.stencils = [stencil_of(space, term, past) for term in terms]
+        self.emphases = list(emphases)
         self.linear = all(term.linear for term in terms)
         wide = [stencil.support for stencil in self.stencils if not stencil.local]
         held = np.unique(np.concatenate(wide)).tobytes() if wide else b""

@@ -30,7 +30,10 @@ from symde.training.stepping.space import Cost, Slopes
 # By dimension: the degree for each digit, and how far it may rise from there if the factors
 # last. Where they are made again and again, more patches are cheaper than degrees.
 DEGREES = {2: (0.9, 6), 3: (0.5, 4)}
-LEAST_DEGREE = 4
+LEAST_DEGREE, FLOW_DEGREE = 4, 6
+# In a flow, a patch under this part of the domain counts for more, up to so many times. An
+# instability grows from the small ones at a body, and magnifies their errors.
+SMALL, MOST_WEIGHT = 0.07, 30.0
 # The degree rises, in place of the patches being split, if this part of them miss the tolerance.
 WIDE = 0.25
 # The part of the tolerance that a new mesh aims at. Each costs new factors.
@@ -38,7 +41,7 @@ AIM = 0.25
 # A mesh is refined at most so many layers of patches ahead of what moves.
 MOST_LAYERS = 30
 # A coarser mesh is taken if it has under this part of the weights.
-SMALLER = 0.6
+SMALLER = 0.4
 # A narrow source is looked for at so many times.
 GLANCES = 9
 
@@ -53,14 +56,29 @@ def fitted_spaces(program: Program, device: torch.device) -> stepping.Spaces:
     parts = Parts(frozen.program, frozen.program.form.mesh(FIRST_SIZE[dimension]))
     refuse_hinged_corners(parts, corners := find_corners(parts))
     each, rise = DEGREES[dimension]
+    is_flow = bool(parts.form.pressures) and not parts.form.linear and dimension == 2
+    rise = rise if frozen.is_invariant else int(not is_flow)
 
     def first(tolerance: float) -> stepping.Space:
-        degree = int(np.clip(round(-each * np.log10(tolerance)), LEAST_DEGREE, 10))
+        degree = int(
+            np.clip(
+                round(-each * np.log10(tolerance)), FLOW_DEGREE if is_flow else LEAST_DEGREE, 10
+            )
+        )
         space = Space(parts, parts.mesh, degree, device)
         for time in np.linspace(evolution.end, evolution.start, 1 if frozen.is_still else GLANCES):
             frozen.clock.now = float(time)
             space = space.on(seeing(space), degree)
-        return Moving(Setting(program, frozen, corners, space, degree + (rise if frozen.is_invariant else 1)), space)
+        return Moving(
+            Setting(
+                program,
+                frozen,
+                corners,
+                space,
+                degree + rise,
+            ),
+            space,
+        )
 
     return stepping.Spaces(first, dimension == 3 or not frozen.is_invariant)
 
@@ -82,10 +100,11 @@ class Moving:
     def __init__(self, setting: Setting, space: Space) -> None:
         self.setting, self.space, self.device = setting, space, space.device
         self.frozen, form = setting.frozen, space.form
-        self.is_linear, self.is_invariant = form.linear, self.frozen.is_invariant
+        self.is_invariant = self.frozen.is_invariant
         # Factors cost far more than the further corrections that single precision needs.
         self.is_rounded = True
-        self.is_probed, self.is_constrained, self.may_jolt = False, bool(form.pressures), True
+        self.is_probed, self.is_constrained = False, bool(form.pressures)
+        self.is_touchy = self.is_constrained and not form.linear
         self.count = len(setting.program.fields)
         self.fields = [field for field in range(form.count) if field not in form.rates]
         self.kept = np.union1d(np.hstack([space.index[f] for f in self.fields]), space.size)
@@ -145,7 +164,7 @@ class Moving:
             2e-10 * numbers if self.is_invariant else 3e-4 + 1.2e-8 * points * len(self.fields)
         )
         correction = 2e-4 + residual + 6e-11 * width * plan.memory
-        dense = (2 * plan.flops / 7e10 + 6e-9 * (plan.entries + numbers)) * width / 8
+        dense = (3 * plan.flops / 7e10 + 6e-9 * (plan.entries + numbers)) * width / 8
         memory = width * 2.0 * plan.memory + 4 * numbers + 150 * self.size
         return Cost(correction, 1e-3 + dense + 2 * residual, memory)
 
@@ -170,7 +189,7 @@ class Moving:
     def _kept(self) -> Tensor:
         return self.space.tensor(self.kept)
 
-    def initial(self, orders: int) -> Tensor:
+    def initial(self, orders: int, tolerance: float) -> Tensor:
         evolution = self.setting.program.evolution
         assert evolution
         self.frozen.clock.now = evolution.start
@@ -178,8 +197,10 @@ class Moving:
         state[0] = guessed(State(self.space, state[0])).vector
         for field in {field for field, _ in evolution.initial}:
             kernels = [own for (f, _), own in sorted(evolution.initial.items()) if f == field]
-            entries, values = projected(self.equations, field, kernels)
+            entries, values = projected(self.equations, field, kernels, tolerance)
             state[: len(kernels), entries] = values
+        integrals = [*map(self.space.entry, self.space.form.stand_ins)]
+        state[0, integrals] = self.equations.placed(state[0])[integrals]
         return state[:, self._kept]
 
     def at(self, times: Array) -> Stages:
@@ -282,7 +303,11 @@ class MovingTails:
     def _errors(self, degree: int) -> tuple[Array, Array]:
         """By patch and by corner. Rates and Laplacians are only means to the user's fields."""
         others = len(self.moving.space.parts.program.fields) - len(self.scales)
-        return self.tails.errors(np.append(self.scales, [np.inf] * others), degree)
+        by_patch, by_corner = self.tails.errors(np.append(self.scales, [np.inf] * others), degree)
+        if self.moving.is_touchy:
+            mesh = self.moving.space.mesh
+            by_patch *= (SMALL * mesh.length / mesh.edge_lengths.max(axis=1)).clip(1, MOST_WEIGHT)
+        return by_patch, by_corner
 
     def finer(self, chases: int = 0) -> Moving | None:
         moving, (by_patch, by_corner), aim = self.moving, self.errors, AIM * self.tolerance

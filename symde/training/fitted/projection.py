@@ -11,10 +11,12 @@ from symde.meshing import simplex
 from symde.training.algebra.krylov import least_residual
 from symde.training.fitted.equations import Equations
 
-TOLERANCE, MOST_STEPS = 1e-13, 200
+MOST_STEPS = 200
 
 
-def projected(equations: Equations, field: int, kernels: Sequence[Kernel]) -> tuple[Tensor, Tensor]:
+def projected(
+    equations: Equations, field: int, kernels: Sequence[Kernel], tolerance: float
+) -> tuple[Tensor, Tensor]:
     """A field's entries, and their values for each kernel. Unlike nodes, this gets a jump right."""
     space, mesh = equations.space, equations.space.mesh
     index = space.index[field]
@@ -48,5 +50,5 @@ def projected(equations: Equations, field: int, kernels: Sequence[Kernel]) -> tu
     def apply(vector: Tensor) -> Tensor:
         return roughly(summed(vector[rows][:, None] @ masses))
 
-    found = [least_residual(apply, roughly(load), TOLERANCE, MOST_STEPS) for load in loads]
+    found = [least_residual(apply, roughly(load), tolerance, MOST_STEPS) for load in loads]
     return entries, torch.stack(found)[:, entries]

@@ -149,7 +149,7 @@ class Linearised:
         if moving.is_rounded and not misses.max() < ROUGH:
             moving.is_rounded = False
             return False
-        if misses.max() > SINGULAR and moving.is_linear:
+        if misses.max() > SINGULAR and moving.space.form.linear:
             raise ConvergenceError(
                 findings.free_mode(moving.setting.program.fields[int(misses.argmax())].unknown)
             )

@@ -1,20 +1,22 @@
 """Swept parameters: one solve at each Chebyshev point, with more points until they agree."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from math import dist, prod
 
 import numpy as np
 import torch
+from torch import nn
 
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
-from symde.networks.fitted import FittedNetwork
+from symde.networks.fitted import FittedBasis, FittedNetwork
+from symde.networks.marched import MarchedNetwork
 from symde.networks.swept import SweptNetwork, chebyshev_points, chebyshev_series
 from symde.training.adaptation.attempt import Order
 from symde.training.fit import Fit
-from symde.training.fitted.method import train_fitted
 from symde.training.fitted.space import node_points
 from symde.training.loop import Ledger
 from symde.training.warm import Start
@@ -25,7 +27,11 @@ SAMPLES = 600
 
 
 def train_swept(
-    program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
+    program: Program,
+    train: Callable[[Program, Start | None], Fit],
+    tol: float | None,
+    ledger: Ledger,
+    start: Start | None,
 ) -> Fit:
     assert program.sweep
     (axes, degrees, member), order = program.sweep, Order(tol, 0.0, ledger.limits.work)
@@ -47,7 +53,7 @@ def train_swept(
                 beside = Start(nearest.network, nearest.bounds, *names, own)
             # Each spends as a solve by itself would, within what is left for all.
             spent, ledger.work = ledger.work, 0.0
-            fits[place] = train_fitted(own, tol, device, ledger, beside)
+            fits[place] = train(own, beside)
             ledger.work += spent
             if ledger.stop or fits[place].shortfall:
                 raise ConvergenceError(fits[place].shortfall or ledger.reason)
@@ -58,7 +64,7 @@ def train_swept(
             solved(place)
             for place in product(*(chebyshev_points(n).round(15).tolist() for n in counts))
         ]
-        members = [own.network for own in found if isinstance(own.network, FittedNetwork)]
+        members = [own.network for own in found]
         tails, each = _tails(members, counts), max(own.error for own in found)
         error, axis = max(float(tails.max()), each), int(tails.argmax())
         if tails[axis] <= max(order.target, each) or not order.pays(error, 2 * ledger.work):
@@ -73,17 +79,10 @@ def train_swept(
 
 
 @torch.no_grad()
-def _tails(members: list[FittedNetwork], counts: list[int]) -> np.ndarray:
+def _tails(members: list[nn.Module], counts: list[int]) -> np.ndarray:
     """Along each parameter, the last two Chebyshev weights against the size of the worst field."""
-    mesh = members[0].mesh
-    points = node_points(mesh, mesh.dimension + 2)[:, -mesh.dimension - 1 :].reshape(
-        -1, mesh.dimension
-    )
-    volumes = mesh.edge_lengths.min(axis=1).repeat(mesh.dimension + 1) ** mesh.dimension
-    points = np.random.default_rng(0).choice(points, SAMPLES, p=volumes / volumes.sum())
-    values = np.nan_to_num(
-        [own(own.weights.new_tensor(points)).numpy(force=True) for own in members]
-    )
+    points = next(members[0].parameters()).new_tensor(_samples(members[0]))
+    values = np.nan_to_num([own(points).numpy(force=True) for own in members])
     values, tails = values.reshape(*counts, SAMPLES, -1), []
     sizes = np.sqrt(np.mean(values.reshape(prod(counts) * SAMPLES, -1) ** 2, axis=0))
     for axis, count in enumerate(counts):
@@ -97,3 +96,17 @@ def _tails(members: list[FittedNetwork], counts: list[int]) -> np.ndarray:
             ).max()
         )
     return np.array(tails)
+
+
+def _samples(network: nn.Module) -> np.ndarray:
+    """Random points of its domain."""
+    shape = network.bases[0] if isinstance(network, MarchedNetwork) else network
+    assert isinstance(shape, FittedNetwork | FittedBasis)
+    mesh, random = shape.mesh, np.random.default_rng(0)
+    points = node_points(mesh, mesh.dimension + 2)[:, -mesh.dimension - 1 :]
+    volumes = mesh.edge_lengths.min(axis=1).repeat(mesh.dimension + 1) ** mesh.dimension
+    points = random.choice(points.reshape(-1, mesh.dimension), SAMPLES, p=volumes / volumes.sum())
+    if isinstance(network, MarchedNetwork):
+        times = random.uniform(network.edges.min(), network.edges.max(), SAMPLES)
+        return np.insert(points, network.time, times, axis=1)
+    return points

@@ -28,7 +28,7 @@ ENERGY = 0.7
 STRONG = 0.3
 # Tails under this part of a field's size are rounding.
 ROUNDING = 1e-13
-# A layer is sought only in patches with this part of the largest error. Others may hold its ripples.
+# A layer is sought only in patches with this part of the largest error. Others hold its ripples.
 WORST = 0.1
 # No patch is split below this part of its coordinates.
 SMALLEST = 1e-12
@@ -262,14 +262,18 @@ class Tails:
         is_near = errors * np.sqrt(marked.sum()) < tolerance * 2 ** (space.degree / 2 - 2)
         long &= ~is_near[:, None] | (lengths >= 0.9 * lengths.max(axis=1, keepdims=True))
         worst = marked & (errors > WORST * errors.max())
-        if mesh.dimension == 2 and marked.any() and not space.form.stretch:
+        # Eddies come to the walls of a flow in time, and thin patches cannot follow them.
+        is_round = space.form.stretch or (space.form.pressures and space.form.rates)
+        if mesh.dimension == 2 and marked.any() and not is_round:
             fields, degree = space.nodal(self.state.vector), space.degree
             nodal = np.stack([fields[own] for own in space.form.diffusing])
             # An unresolved layer spoils all other patches, so their tails mean nothing yet.
             if (tips := layers.layer_tips(mesh, nodal, degree, worst)).any():
                 return layers.graded(mesh, tips, GRADING[2])
             if (thin := marked & layers.beside_thin(mesh, space.volumes)).any():
-                lower = [fields[f] @ elevation(2, degree - 1, degree).T for f in space.form.pressures]
+                lower = [
+                    fields[f] @ elevation(2, degree - 1, degree).T for f in space.form.pressures
+                ]
                 nodal = np.stack([*nodal, *(own for own in lower if own.any())])
                 across = layers.crossing(mesh, nodal, degree, thin)
                 return mesh.halved((marked & ~thin)[:, None] & long).bisected(across, 0.5)

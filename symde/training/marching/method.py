@@ -22,7 +22,6 @@ from symde.training.marching.memory import self_feeding
 from symde.training.marching.origin import Origin
 from symde.training.marching.stride import Stride
 from symde.training.marching.wellposed import fault
-from symde.training.newton.linearisation import CONJUGATE_TOLERANCE
 from symde.training.newton.solver import Solver, is_small
 from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.pieces import Past
@@ -224,12 +223,7 @@ class Leg:
         self.wide.scales = replace(self.wide.scales, least=stride.solver.scales.least)
         self.wide.determined |= stride.solver.determined
         before = self.states[-1][1] if self.states else None
-        effort = stride.effort
-        if reading.space.curved and reading.solved.system.linear:
-            # One step removes all but a set part of a linear residual. Another, only to show that,
-            # would iterate on the rounding of the cut patches, at many times the cost.
-            effort = replace(effort, tolerance=effort.tolerance / CONJUGATE_TOLERANCE)
-        slab, wide = check(reading, terms, self.wide, effort, stride.axis, before)
+        slab, wide = check(reading, terms, self.wide, stride.effort, stride.axis, before)
         apart = slab.differences > 0.3 * np.max(
             [stride.peaks, reading.reach, stride.floors()], axis=0
         )

@@ -93,10 +93,7 @@ class Stride:
                 along, across = self.excess(reading)
                 worst = max((float(values.max()) for values in across.values()), default=0.0)
                 finer = None
-                # A cut patch's tail is its residual, which too long a slab leaves as well.
-                if worst > 1 and (
-                    worst > (1 if reading.space.curved else 0.01) * along or shortest
-                ):
+                if worst > 1 and (worst > 0.01 * along or shortest):
                     finer = refined(reading, across, self.may_widen and not self.before)
                 # A conflict that outlives a few cuts of the first slab lies in the conditions.
                 conflict = reading.conflict > 1e3 * self.order.tolerance

@@ -1,7 +1,6 @@
 """Gauss-Newton on a grid's output layer: the steps of least squares, in weighted rows."""
 
 from dataclasses import dataclass
-from math import inf
 
 import numpy as np
 from torch import Tensor
@@ -13,8 +12,6 @@ from symde.training.loop import Ledger
 from symde.training.newton.linearisation import Linearisation, norm
 from symde.training.newton.loop import Effort, Newton, Trial
 
-# In cut patches, a step that does not contract has met modes too weak to matter below this size.
-CUT_ROUNDING = 1e-5
 # The rows are weighed anew when the fields' sizes have drifted apart by more than this.
 SCALE_DRIFT = 300.0
 # The most steps of conjugate gradients on a factor that is split into modes.
@@ -74,11 +71,6 @@ class GaussNewton(Newton):
     @property
     def _cost(self) -> float:
         return self.system.factorisation_work(self.arithmetic) / self.system.evaluation_work
-
-    def _is_rounding(self, ratio: float) -> bool:
-        if not (self.system.space.curved and self.fresh):
-            return super()._is_rounding(ratio)
-        return self.trial.gain < CUT_ROUNDING * (self.unit or 1.0) or (self.linear and ratio < inf)
 
     def _accept(self, vector: Tensor) -> bool:
         self.sizes = self.system.space.sizes(vector)

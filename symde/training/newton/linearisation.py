@@ -13,8 +13,6 @@ from symde.training.collocation.system import Residuals, System
 from symde.training.loop import Ledger
 
 CONJUGATE_TOLERANCE = 1e-4
-# The part of a random change that must survive inside a region for a mode to count as lost.
-LOST_INSIDE = 2e-4
 
 
 @lru_cache(maxsize=64)
@@ -108,12 +106,6 @@ class Linearisation:
         space, lengths = self.system.space, self.factor.diagonal.sqrt()
         mode = jitter(tuple(lengths.shape), lengths.device) / lengths.where(lengths > 0, torch.inf)
         mode[space.pinned] = 0
-        if space.curved:
-            # Many modes of a cut patch live outside the region, where they may well be free.
-            start = space.sizes(mode)
-            for _ in range(4):
-                mode = mode - self.solve(self.image(mode))[0]
-            return mode if (space.sizes(mode) > LOST_INSIDE * start).any() else None
         size = float((mode * lengths).norm())
         for round_ in range(3):
             mode = mode - self.solve(self.image(mode))[0]

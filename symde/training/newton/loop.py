@@ -72,10 +72,6 @@ class Newton(ABC):
     def _cost(self) -> float:
         """How many trials a factorisation is worth."""
 
-    def _is_rounding(self, ratio: float) -> bool:
-        """Whether a step that did not contract is as small as it can be."""
-        return self.trial.gain < self.effort.rounding * (self.unit or 1.0)
-
     def _nearer(self, new: Trial) -> bool:
         """Whether a trial is progress although its gain does not show it."""
         return False
@@ -108,7 +104,7 @@ class Newton(ABC):
             self.refusal, new = error, replace(now, gain=inf)
         ratio = new.gain / now.gain if isfinite(new.gain) else inf
         self.strayed |= self.fresh and ratio > 0.5 and now.gain > STRAY * (self.unit or 1.0)
-        if ratio > 0.5 and self._is_rounding(ratio):
+        if ratio > 0.5 and now.gain < effort.rounding * (self.unit or 1.0):
             self._conclude(now.vector)
         elif ratio < 1 - self.length / 4 or (self.fresh and ratio < inf and self._nearer(new)):
             self.trial, whole, self.length = new, self.length == 1, min(1.0, 2 * self.length)

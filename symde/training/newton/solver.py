@@ -132,7 +132,7 @@ class Solver:
             suspect = not is_eigen and (check or (system.linear and not newton.converged))
             freedom = newton.model.lost_mode if suspect and not self._trusts(newton) else None
             self.determined |= suspect and freedom is None
-            is_best = isinstance(self.arithmetic, QR) or system.modal or system.space.curved
+            is_best = isinstance(self.arithmetic, QR) or system.modal
             if freedom is None or is_best:
                 return newton, freedom
             if self.arithmetic.iterations:
@@ -147,7 +147,7 @@ class Solver:
         After a coarser mesh, iterating finds them all; and a slab is as determined as the first.
         """
         space = newton.system.space
-        follows = newton.model.iterations or space.heading or space.curved
+        follows = newton.model.iterations or space.heading
         return bool(self.determined and newton.converged and follows)
 
     def _run(self, system: System, start: State, effort: Effort, damping: float) -> GaussNewton:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from symde.compiler.program import Program
 from symde.networks.features import Array
-from symde.training.spaces.cutting import Cutting
+from symde.networks.patches import lattice
 from symde.training.spaces.mesh import Mesh
 from symde.training.spaces.numbering import Heading, number, spread
 from symde.training.spaces.shapes import ABSENT, shapes
@@ -75,18 +75,22 @@ class Space:
         return self.mesh.counts[axis] == 1 and min(self.orders[axis]) >= 0
 
     @cached_property
-    def cutting(self) -> Cutting | None:
-        region = self.program.region
-        return Cutting(region, self.mesh, self.device) if region else None
+    def inside(self) -> Tensor | None:
+        """For a region, whose sides all lie on edges: which patches belong to it."""
+        if not (region := self.program.region):
+            return None
+        centres = self.tensor(lattice(self.mesh.centres).reshape(-1, len(self.orders)))
+        return region.inside(centres.unbind(1), ())[0].expand(len(centres))
 
-    @property
-    def curved(self) -> bool:
-        """Whether patches are cut, so that the weights go on where they mean nothing."""
-        return bool(self.program.region and self.program.region.levels)
+    def within(self, coefficients: Tensor) -> Tensor:
+        """Outside a region the weights mean nothing, and are taken for zero."""
+        if self.inside is None:
+            return coefficients
+        return coefficients * self.inside.view(-1, *[1] * (coefficients.ndim - 1))
 
     def by_patch(self, coefficients: Tensor) -> Array:
         """The root mean square of each field over each patch. Shape: (patch, field)."""
-        values = self.cutting.masked(coefficients) if self.cutting else coefficients
+        values = self.within(coefficients)
         return torch.linalg.vector_norm(values.flatten(2), dim=2).cpu().numpy()
 
     def tamed(self, heights: Array) -> Array:
@@ -177,25 +181,18 @@ class Space:
     def centred(self, coefficients: Tensor) -> Tensor:
         """Take their means out of the fields that are fixed only up to a constant."""
         coefficients = coefficients.clone()
-        shares = self.tensor(self.mesh.shares)
+        shares = self.within(self.tensor(self.mesh.shares).view(-1)).view(self.mesh.counts)
         for index, field in enumerate(self.program.fields):
             if axes := field.mean_axes:
                 # All features but the first have a mean of zero.
                 first = [0 if a in axes else slice(None) for a in range(len(self.orders))]
                 means = coefficients[:, index].unflatten(0, self.mesh.counts)[(..., *first)]
                 mass = shares.view(*shares.shape, *(1,) * (means.ndim - shares.ndim))
-                sums, volume = means * mass, mass
-                if self.cutting:
-                    values = self.cutting.masked(coefficients) * self.cutting.roots
-                    sums = values[:, index].sum([1 + a for a in axes]).view(means.shape) * mass
-                    volume = self.tensor(self.cutting.fractions).view_as(mass) * mass
-                means -= sums.sum(axes, keepdim=True) / volume.sum(axes, keepdim=True)
+                means -= (means * mass).sum(axes, keepdim=True) / mass.sum(axes, keepdim=True)
         return coefficients
 
     def heights(self, vector: Tensor) -> Array:
         """A cheap measure of each field's magnitude in each patch. Shape: (patch, field)."""
-        if self.curved:
-            return self.by_patch(self.coefficients(vector))
         return vector.take(self.index).abs().flatten(2).amax(dim=2).cpu().numpy()
 
     def sizes(self, vector: Tensor) -> Array:

@@ -21,7 +21,7 @@ Ratios = tuple[float, float]
 
 
 def size_for(count: float) -> int:
-    return int(SIZES[min(np.searchsorted(SIZES, count), len(SIZES) - 1)])
+    return int(SIZES[min(int(np.searchsorted(SIZES, count)), len(SIZES) - 1)])
 
 
 def along(matrix: Tensor, x: Tensor, dim: int) -> Tensor:
@@ -130,7 +130,7 @@ class Walls(Line):
 
 @lru_cache(maxsize=32)
 def _lobatto(count: int) -> tuple[Array, Array, Array, Array]:
-    """On [0, 1]: the nodes, their weights, and from the values there to the slopes and the series."""
+    """On [0, 1]: the nodes, their weights, and from values there to slopes and to the series."""
     from scipy.special import eval_legendre, roots_jacobi
 
     nodes = np.concatenate([[-1], roots_jacobi(count - 2, 1, 1)[0], [1]])
@@ -141,7 +141,7 @@ def _lobatto(count: int) -> tuple[Array, Array, Array, Array]:
     )
     slopes -= np.diag(slopes.sum(axis=1))
     places = (nodes + 1) / 2
-    return places, weights, slopes, np.linalg.inv(legendre_table(places, count))
+    return places, weights, slopes, np.linalg.inv(legendre_table(places, count)).astype(float)
 
 
 @lru_cache(maxsize=32)

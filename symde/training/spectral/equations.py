@@ -16,7 +16,7 @@ from symde.training.spectral.axes import along
 if TYPE_CHECKING:
     from symde.training.spectral.space import Spectral
 
-# On a CPU, stages are taken in runs with about so many numbers at their nodes. More leave the cache.
+# On a CPU, stages are taken in runs with about so many numbers. More fall out of the cache.
 RUN_NUMBERS = 600_000
 
 

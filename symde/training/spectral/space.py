@@ -60,9 +60,9 @@ class Spectral:
         self.lines: list[Walls | Waves] = [*self.walls, *self.waves]
         self.shape = (len(program.fields), *(line.modes for line in self.lines))
         self.size = prod(self.shape) * (1 + bool(self.waves))
-        self.is_linear, self.is_invariant = self.box.is_linear, not self.box.probes
+        self.is_invariant = not self.box.probes
+        self.is_touchy = False
         self.is_constrained = any(field.mean_axes for field in program.fields)
-        self.may_jolt = bool(self.walls)
         names = [field.unknown for field in program.fields]
         self._kin = np.equal.outer(names, names).astype(float)
 
@@ -137,7 +137,7 @@ class Spectral:
         values = values.expand(*values.shape[: -len(counts)], *counts)
         return torch.fft.rfftn(values, counts, norm="forward")
 
-    def initial(self, orders: int) -> Tensor:
+    def initial(self, orders: int, tolerance: float) -> Tensor:
         evolution = self.program.evolution
         assert evolution
         state = torch.zeros(orders, self.size, dtype=torch.float64, device=self.device)
@@ -187,7 +187,8 @@ class Spectral:
     def imbalance(self, residual: Tensor) -> Tensor:
         if not self.is_constrained:
             return residual[:0]
-        return self.view(residual)[0][..., *[0] * len(self.waves)].real.clone()
+        modes = self.view(residual)[0]
+        return (modes.flatten(1 + len(self.walls))[..., 0].real if self.waves else modes).clone()
 
     def unmet(self, imbalance: Tensor, function: Tensor) -> Array:
         """The mean of the equation of a field whose own mean is free."""

@@ -149,8 +149,8 @@ class Steady:
         explain = diagnosis.ill_posed if wide.solved.converged else diagnosis.unconverged
         if failure := explain(wide) or failure:
             return Attempt([slab], self.doubt or failure, standard_errors=spreads)
-        # The weak modes of a fit are those of its data, and those of cut patches lie outside.
-        if not (self.program.has_data or self.program.eigenvalue is not None or wide.space.curved):
+        # The weak modes of a fit are those of its data.
+        if not (self.program.has_data or self.program.eigenvalue is not None):
             mode, before = weakest_mode(wide), self.stiffness
             self.stiffness = mode.stiffness
             # A mode that was hidden is seen only once a finer mesh confirms its stiffness.

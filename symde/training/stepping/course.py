@@ -47,10 +47,12 @@ class Course:
         # The size of each field in an earlier pass.
         self.earlier: Array | None = None
         self.orders = np.array([field.orders[program.time] for field in program.fields])
-        self.scales, self.pace, self.record = Scales(self.orders), Pace(), Record([self.start])
+        self.scales = Scales([field.unknown for field in program.fields], self.orders)
+        self.pace, self.record = Pace(), Record([self.start], self.scales.least)
         # If all that is quicker than the opening fades within it, its slabs need not resolve that.
         self.stages, self.is_fading = 3, False
-        self._chases = 0
+        # The rate at which the squares of the fields have lately fallen.
+        self._chases, self.decay = 0, 0.0
         self.notes: list[str] = []
         # Why the space cannot be made as fine as it should be, if it cannot.
         self.obstacle: str | None = None
@@ -85,7 +87,14 @@ class Course:
         """The tolerance on the tails of a slab that ends there. Early ones count for little."""
         share = abs((end - self.since) / (self.stop - self.since))
         least = self.opening**0.5 if self.is_fading else LEAST_WEIGHT
-        return min(self.tolerance / max(share**0.5, least), max(self.tolerance, PASSABLE))
+        # What fades quickly has most of its size early on.
+        weight = min(max(share**0.5, least) * (1 + self.decay * self.duration) ** 0.5, 1.0)
+        return min(self.tolerance / weight, max(self.tolerance, PASSABLE))
+
+    def note_decay(self, sizes: Array, length: float) -> None:
+        """From the sizes (start and end, field) of a slab."""
+        before, after = sizes[:, self.orders > 0].clip(1e-300)
+        self.decay = float(max(2 * np.log(before / after).max() / abs(length), 0))
 
     def aim(self, length: float) -> Aim:
         """For the corrections of the next slab, whose errors add up."""
@@ -95,7 +104,16 @@ class Course:
 
     def plan_stages(self, space: Space) -> None:
         """An odd number, since the follower has one more and shifts come in pairs."""
-        self.stages = max(2 * round(space.stages(-np.log10(self.tolerance)) / 2 - 0.45) + 1, 3)
+        self.stages = max(
+            2
+            * round(
+                space.stages(-np.log10(self.tolerance))
+                + float(__import__("os").environ.get("ST", 0)) / 2
+                - 0.45
+            )
+            + 1,
+            3,
+        )
 
     def memory(self, space: Space) -> float:
         """That of the lead on a space, of the follower, and of what is kept."""
@@ -109,7 +127,9 @@ class Course:
             space = tails.coarser()
         elif is_full and not self.obstacle:
             # Waves go everywhere, and what diffuses may never.
-            space = tails.finer(min(self._chases + bool(self.record.rows), 1 if self.is_fading else 9))
+            space = tails.finer(
+                min(self._chases + bool(self.record.rows), 1 if self.is_fading else 9)
+            )
         if not space:
             return None
         self.obstacle = None

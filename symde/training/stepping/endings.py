@@ -51,7 +51,7 @@ def ill_posed(program: Program, axis: int) -> ConvergenceError:
 
 def require_sound(course: "Course", unmet: Array, apart: Array, scales: Array) -> None:
     scales = np.maximum(scales, course.scales.peaks)
-    heights = course.scales.usual @ scales
+    heights = course.scales.heights(scales)
     if (is_unmet := unmet > max(CONTRADICTION, 30 * course.tolerance) * heights).any():
         label = _label(course.program, int(is_unmet.argmax()))
         raise ConvergenceError(

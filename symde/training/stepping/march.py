@@ -3,6 +3,7 @@
 from math import ceil, ulp
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from symde.errors import ConvergenceError
@@ -33,6 +34,7 @@ class March:
         # What foretells the next slab: polynomials, and the length of their own.
         self.before: tuple[Tensor, float] | None = None
         self.failure: ConvergenceError | None = None
+        self.is_jolted = False
 
     def run(self, space: Space) -> None:
         course = self.course
@@ -69,7 +71,10 @@ class March:
             sizes = lead.space.sizes(step.series * ~lead.space.given)
         sizes, tolerance = sizes / scales, course.local(end)
         error = float(beyond(np.where(course.orders > 0, sizes[-3:], sizes[-4:-1]))[0].max())
+        error *= course.wariness
         if error > REJECTED * tolerance and not (is_opening and course.is_fading):
+            if self._settled(length):
+                return False
             course.scales.foresee(whole)
             lengths.rejected(abs(length), error / tolerance, len(sizes), is_first)
             if course.is_fading and is_first and lengths.length < abs(length) / 10:
@@ -82,7 +87,10 @@ class March:
         if not self._followed(step, end, Aim(scales, aim.error / 3, aim.rounding), shared):
             lengths.failed(abs(length), is_first=False)
             return False
+        if course.share < 0.2:
+            course.note_decay(lead.space.sizes(torch.stack([lead.state[0], step.state[0]])), length)
         course.scales.pass_by(whole)
+        self.is_jolted = False
         lead.state, self.before = step.state, (_reliable(step.series, sizes), length)
         lengths.kept(abs(length), error / tolerance, sizes.max(axis=1), tolerance, is_opening)
         assert self.follower
@@ -141,11 +149,15 @@ class March:
             return True
         assert self.follower
         self.lead, self.follower = self.lead.on(space), self.follower.on(space.finer())
-        if space.may_jolt and course.orders.min() == 0:
-            for stepper in (self.lead, self.follower):
-                length = self.lengths.length * course.direction
-                stepper.settle(course.time, length, course.aim(length))
+        self.is_jolted = bool(course.orders.min() == 0)
         return True
+
+    def _settled(self, length: float) -> bool:
+        """A new space may break the constraints, which a short slab mends with a large pressure."""
+        is_jolted, self.is_jolted = self.is_jolted, False
+        for stepper in filter(None, (self.lead, self.follower) * is_jolted):
+            stepper.settle(self.course.time, length, self.course.aim(length))
+        return is_jolted
 
 
 def _reliable(series: Tensor, sizes: Array) -> Tensor:

@@ -46,6 +46,8 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
             continue
         scales.learn(probe.slopes, course.duration)
         scales.foresee(sizes := probe.space.sizes(probe.state[:1])[0])
+        ends = torch.stack([first.state[0], probe.state[0]])
+        course.note_decay(probe.space.sizes(ends), len(steps) * length)
         floors, space = scales.of(sizes, course.tolerance), probe.space
         while (better := _better(course, probe, floors)) is space:
             if course.is_much_looser:
@@ -65,7 +67,7 @@ def _better(course: Course, probe: Stepper, floors: Array) -> Space | None:
 def stepper_at_start(course: Course, space: Space, stages: int) -> Stepper:
     """At the nearest state to the initial values that meets the constraints."""
     course.ledger.limits.require(space.size, stages * space.cost.memory)
-    state = space.initial(int(course.orders.max()))
+    state = space.initial(int(course.orders.max()), max(course.tolerance / 100, 1e-14))
     if not state.isfinite().all():
         raise endings.no_start()
     stepper = Stepper(space, stages, course.orders, state, course.ledger)

@@ -15,6 +15,7 @@ from symde.training.stepping.course import Course
 from symde.training.stepping.endings import PartedError
 from symde.training.stepping.march import March
 from symde.training.stepping.pace import affordable
+from symde.training.stepping.scales import NEGLIGIBLE
 from symde.training.stepping.space import Spaces
 from symde.training.targets import AIM, PASSABLE
 from symde.training.threads import quiet_blas
@@ -42,6 +43,12 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
         shortfall = course.obstacle
     if error < course.record.error(with_openings=True):
         notes.append(_opening_note(course))
+    sizes = course.record.sizes()
+    if (faint := np.flatnonzero(course.scales.least(sizes) > sizes)).size:
+        notes.append(
+            f"{program.fields[faint[0]].unknown} and {len(faint) - 1} more stay under {NEGLIGIBLE:g} "
+            "of the largest of their kind, and their errors are measured against that size."
+        )
     assert program.time is not None
     bounds = [(axis.low, axis.high) for axis in program.axes]
     bounds[program.time] = min(course.start, course.time), max(course.start, course.time)

@@ -1,12 +1,13 @@
 """The slabs that a march has kept, and how far its two solves were apart on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 from torch import Tensor
 
 from symde.networks.features import Array
-from symde.networks.marched import Basis, MarchedNetwork, Stretch
+from symde.networks.marched import Basis, MarchedNetwork, Slab
 from symde.training.stepping.scales import NEGLIGIBLE
 
 # Weights are kept in single precision if that costs less than this part of the tolerance.
@@ -18,10 +19,13 @@ FLOOR = 1e-13
 
 @dataclass
 class Record:
-    """`rows` holds each slab's sizes, reach and errors, by field. A slab counts once it has an edge."""
+    """`rows` holds each slab's sizes, reach and errors, by field. A slab counts once it has an
+    edge. `least` gives the sizes that errors are measured against.
+    """
 
     edges: list[float]
-    stretches: list[Stretch] = field(default_factory=list)
+    least: Callable[[Array], Array]
+    slabs: list[Slab] = field(default_factory=list)
     rows: list[Array] = field(default_factory=list)
     is_opening: list[bool] = field(default_factory=list)
     bytes: float = 0.0
@@ -34,7 +38,7 @@ class Record:
         head, tail = weights[:count].clone(), weights[count:].float()
         if not (tail.isfinite().all() and float(tail[:1].abs().sum()) > 1e-25):
             head, tail = weights.clone(), tail[:0].clone()
-        self.stretches.append(Stretch(basis, head, tail))
+        self.slabs.append(Slab(basis, head, tail))
         self.bytes += head.nbytes + tail.nbytes
         self.is_opening.append(is_opening)
         self.rows.append(row)
@@ -49,6 +53,7 @@ class Record:
         table = np.array(self.rows[:count])
         top = table[shares > 0].max(axis=(0, 1)).clip(1e-300)
         sizes, reach, errors = np.sqrt(np.tensordot(shares, (table / top) ** 2, 1))
+        sizes = self.least(sizes * top) / top
         is_zero = (sizes < NEGLIGIBLE * reach) & (errors > 0.1 * sizes) | (sizes < FLOOR * reach)
         return float(max((errors / np.where(is_zero, reach, sizes).clip(1e-300)).max(), FLOOR))
 
@@ -65,4 +70,4 @@ class Record:
         return bool(errors[0] > 0.1 * errors.max() and np.median(errors) > 0.1 * errors[0])
 
     def network(self, time: int) -> MarchedNetwork:
-        return MarchedNetwork(time, np.array(self.edges), self.stretches[: len(self.edges) - 1])
+        return MarchedNetwork(time, np.array(self.edges), self.slabs[: len(self.edges) - 1])

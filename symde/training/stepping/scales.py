@@ -1,5 +1,8 @@
 """What each field's error is measured against while a march goes on."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 
 from symde.networks.features import Array
@@ -12,36 +15,63 @@ FADED = 1e-2
 OUTLOOK = 0.3
 # A field under this part of its reach may be zero, and hold only the errors of the others.
 NEGLIGIBLE = 1e-5
+# So many unknowns whose names differ only in their numbers are a family.
+FAMILY = 10
 
 
 class Scales:
     """`orders` are the fields' highest derivatives in time."""
 
-    def __init__(self, orders: Array) -> None:
-        self.has_rate = orders > 0
-        self.peaks, self.last, self.outlook = np.zeros((3, len(orders)))
-        # The size of the terms in each equation, for a unit of each field.
-        self.usual = np.eye(len(orders))
+    def __init__(self, names: Sequence[str], orders: Array) -> None:
+        self.has_rate, count = orders > 0, len(orders)
+        self.peaks, self.last, self.outlook = np.zeros((3, count))
+        # The size of the terms in each equation, for a unit of a field: rows, fields and sizes.
+        self._usual = np.arange(count), np.arange(count), np.ones(count)
         self._symbol: object = None
+        stems = [re.sub(r"\d+", "", name) for name in names]
+        _, self._kinds, counts = np.unique(stems, return_inverse=True, return_counts=True)
+        self._is_member = counts[self._kinds] >= FAMILY
 
     def learn(self, slopes: Slopes | None, duration: float) -> None:
         if slopes and slopes.symbol is not self._symbol:
-            count = len(self.usual)
-            self._symbol, self.usual = slopes.symbol, slopes.symbol.usual(duration)[:count, :count]
+            self._symbol, usual, count = (
+                slopes.symbol,
+                slopes.symbol.usual(duration),
+                len(self.last),
+            )
+            kept = (usual.row < count) & (usual.col < count) & (usual.data > 0)
+            keys, rows = np.unique(
+                usual.row[kept].astype(int) * count + usual.col[kept], False, True
+            )
+            self._usual = *np.divmod(keys, count), np.bincount(rows, usual.data[kept])
+
+    def heights(self, sizes: Array) -> Array:
+        """The size of the terms in each equation."""
+        rows, fields, factors = self._usual
+        return np.bincount(rows, factors * sizes[fields], len(sizes)).astype(float)
 
     def reach(self, sizes: Array) -> Array:
         """The size that each field would have if the terms that settle it did not cancel."""
-        usual, reach = self.usual, sizes
-        settles = np.where(self.has_rate, np.eye(len(sizes)), 1) * (usual > 0)
-        for _ in range(min(len(sizes), 2)):
-            others = (usual @ reach)[:, None] - usual * reach
-            ratios = settles * others / np.where(usual > 0, usual, 1)
-            reach = np.maximum(sizes, ratios.max(axis=0))
+        (rows, fields, factors), reach = self._usual, sizes
+        settles = (rows == fields) | ~self.has_rate[fields]
+        for _ in range(2 * (len(sizes) > 1)):
+            ratios, reach = self.heights(reach)[rows] / factors - reach[fields], sizes.copy()
+            np.maximum.at(reach, fields, ratios * settles)
         return reach
+
+    def least(self, sizes: Array) -> Array:
+        """A member of a family, such as a mass far down a chain, may have hardly stirred."""
+        if not self._is_member.any():
+            return sizes
+        largest = np.zeros(len(sizes))
+        np.maximum.at(largest, self._kinds, sizes)
+        return np.maximum(sizes, NEGLIGIBLE * largest[self._kinds] * self._is_member)
 
     def of(self, sizes: Array, tolerance: float) -> Array:
         """For a slab on which the fields have these sizes."""
-        sizes = np.max([sizes, FADED * self.peaks, OUTLOOK * self.outlook], axis=0)
+        sizes = self.least(
+            np.maximum(np.maximum(sizes, FADED * self.peaks), OUTLOOK * self.outlook)
+        )
         reach = self.reach(sizes)
         return np.where(sizes < min(10 * tolerance, NEGLIGIBLE) * reach, reach, sizes).clip(1e-300)
 

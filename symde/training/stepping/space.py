@@ -6,17 +6,17 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
+from scipy.sparse import coo_array
 from torch import Tensor
 
 from symde.networks.features import Array
 from symde.networks.marched import Basis
 from symde.training.stepping.radau import Radau
-from symde.training.stepping.symbol import Symbol
 
 # The slowest fall from one band of weights to the next that is believed.
 SLOWEST = 0.9
 
-# From the stages' residuals to their corrections, which may take their place. Shapes: (stage, entry).
+# From the stages' residuals to their corrections (stage, entry), which may take their place.
 Solve = Callable[[Tensor], Tensor]
 
 
@@ -28,7 +28,7 @@ class Cost(NamedTuple):
     memory: float
 
 
-class Slab(Protocol):
+class Stages(Protocol):
     """The equations at the times of some stages."""
 
     def placed(self, start: Tensor, increments: Tensor) -> Tensor:
@@ -40,16 +40,24 @@ class Slab(Protocol):
         ...
 
 
+class Gist(Protocol):
+    """What linearised equations say of themselves. A `Symbol` explains each."""
+
+    def usual(self, duration: float) -> coo_array: ...
+    def swiftness(self, span: float) -> float: ...
+    def unstable_axis(self, duration: float) -> int | None: ...
+
+
 @dataclass(frozen=True)
 class Slopes:
     """The equations, linearised once: what `factorise`s a slab of a length, and their gist."""
 
     factorise: Callable[[Radau, float], Solve]
-    symbol: Symbol
+    symbol: Gist
 
 
 class Tails(Protocol):
-    """What functions say of their resolution. `excess` is the first's error over what is allowed."""
+    """What functions say of their resolution. `excess` is the first's error, in tolerances."""
 
     excess: float
 
@@ -65,26 +73,33 @@ class Tails(Protocol):
 class Space(Protocol):
     device: torch.device
     size: int
-    cost: Cost
-    basis: Basis
-    is_linear: bool
     # Whether the slopes are the same for every function, at every time.
     is_invariant: bool
-    # Whether some fields are tied by a constraint, and whether moving here may break that.
+    # Whether some fields are tied by a constraint.
     is_constrained: bool
-    may_jolt: bool
-    # The entries that conditions give outright.
-    given: Tensor
+    # Whether faint unstable modes are likely. A space distorts those, but a long slab damps them.
+    is_touchy: bool
+
+    @property
+    def cost(self) -> Cost: ...
+
+    @property
+    def basis(self) -> Basis: ...
+
+    @property
+    def given(self) -> Tensor:
+        """Which entries conditions give outright."""
+        ...
 
     def stages(self, digits: float) -> float:
         """About how many give so many digits for the least work."""
         ...
 
-    def initial(self, orders: int) -> Tensor:
+    def initial(self, orders: int, tolerance: float) -> Tensor:
         """The nearest to the initial values, and to their derivatives. Shape: (order, entry)."""
         ...
 
-    def at(self, times: Array) -> Slab: ...
+    def at(self, times: Array) -> Stages: ...
 
     def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes: ...
 

@@ -11,7 +11,7 @@ from symde.networks.features import Array
 from symde.networks.marched import legendre_table
 from symde.training.loop import Ledger
 from symde.training.stepping.radau import Radau, radau
-from symde.training.stepping.space import Slab, Slopes, Solve, Space, Tails
+from symde.training.stepping.space import Slopes, Solve, Space, Stages, Tails
 
 MOST_CORRECTIONS = 40
 # Factors serve a slab whose length differs from theirs by this part.
@@ -85,7 +85,7 @@ class Stepper:
     def tails(
         self, length: float, scales: Array, tolerance: float, state: Tensor | None = None
     ) -> Tails:
-        """Those of a state. A coarser space must also hold what its rates do in half a slab."""
+        """Those of a state. A coarser space must also hold what its rates do in a slab."""
         state = self.state if state is None else state
         factors = state.new_tensor((length / 2) ** np.arange(len(state)))
         return self.space.tails(state * factors[:, None], scales, tolerance)
@@ -113,7 +113,7 @@ class Stepper:
         assert self._algebraic is not None
         # Only the fields that have a rate must settle: the others take the impulse.
         aim = Aim(np.where(self.orders > 0, aim.floors, inf), aim.error, aim.rounding)
-        states = []
+        states: list[Tensor] = []
         for count in (1, 2):
             slab = self.space.at(np.array([time + count * length]))
             start = slab.placed(self.state[0], torch.zeros_like(first[:1]))
@@ -154,7 +154,7 @@ class Stepper:
         self.length, self._fewest, self._wasted, self._is_fresh = length, MOST_CORRECTIONS, 0, True
 
     def _corrected(
-        self, slab: Slab, rule: Radau, length: float, increments: Tensor, aim: Aim
+        self, slab: Stages, rule: Radau, length: float, increments: Tensor, aim: Aim
     ) -> tuple[Tensor, int, Tensor] | None:
         """The increments, how many corrections they took, and the last imbalance."""
         assert self._solve

@@ -6,8 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
-
-from symde.networks.features import Array
+from scipy.sparse import coo_array
 
 # Ripples are tried at these many waves in a range. Growth that is ill posed rises with them.
 RIPPLES = (1e5, 1e6)
@@ -32,12 +31,12 @@ class Symbol:
     count: int
     lengths: Sequence[float]
 
-    def usual(self, duration: float) -> Array:
+    def usual(self, duration: float) -> coo_array:
         """The size of the terms in each equation for a unit of each field. Shape: (row, field)."""
         usual = np.zeros((self.count, self.count))
         for (row, field, rate, orders), (_, size) in self.factors.items():
             usual[row, field] += size / duration**rate / np.prod(np.power(self.lengths, orders))
-        return usual
+        return coo_array(usual)
 
     def swiftness(self, span: float) -> float:
         """The fastest rate of a turn or a growth, among all that diffusion leaves after a span.

@@ -1,0 +1,182 @@
+"""A system of ODEs as a space for the march. Each field is one entry, and the slopes are sparse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from torch import Tensor
+
+from symde.compiler.evolution import Coupled
+from symde.compiler.program import Program
+from symde.networks.features import Array
+from symde.networks.marched import MarchedNetwork
+from symde.networks.patches import PatchNetwork
+from symde.networks.spectral import SpectralBasis
+from symde.training.fit import Fit
+from symde.training.stepping.radau import Radau
+from symde.training.stepping.space import Cost, Slopes, Solve, Spaces
+
+# The features of the patch that holds a slab. They span its polynomials to rounding.
+WIDTH = 16
+
+
+def coupled_spaces(program: Program, device: torch.device) -> Spaces:
+    space = Entries(program, device)
+    return Spaces(lambda _: space, is_dear=False)
+
+
+def as_patches(fit: Fit) -> Fit:
+    """With the network that every other ODE has."""
+    marched = fit.network
+    assert isinstance(marched, MarchedNetwork)
+    weights = torch.stack([marched.weights(slab).T for slab in range(len(marched.bases))]).detach()
+    weights = torch.nn.functional.pad(weights, (0, WIDTH - weights.shape[2]))
+    if marched.edges[0] > marched.edges[-1]:
+        weights = weights.flip(0) * weights.new_tensor([1, -1] * (WIDTH // 2))
+    return replace(fit, network=PatchNetwork([(np.sort(marched.edges),)], 0, weights))
+
+
+class Entries:
+    """It is its own finer space, and has no tails."""
+
+    is_constrained, is_touchy, excess, basis = False, False, 0.0, SpectralBasis((), ())
+
+    def __init__(self, program: Program, device: torch.device) -> None:
+        assert program.evolution
+        coupled = program.evolution.equations
+        assert isinstance(coupled, Coupled)
+        self.coupled, self.device, self.size = coupled, device, len(program.fields)
+        self.tensor = partial(torch.as_tensor, device=device)
+        self.given = torch.zeros(self.size, dtype=torch.bool, device=device)
+        self.is_invariant = not any(len(own.entries) for own in coupled.batches)
+        self._batches = [
+            (own.kernel, self.tensor(own.entries), [*self.tensor(own.numbers)])
+            for own in coupled.batches
+        ]
+        self._entries = self.tensor(coupled.entries)
+        self._rows = self.tensor(np.concatenate([coupled.rows, *(b.rows for b in coupled.batches)]))
+        self._factors = self.tensor(
+            np.concatenate([coupled.factors, *(own.factors for own in coupled.batches)])
+        )
+        work = 1e-5 + 2e-6 * len(self._batches) + 2e-8 * len(self._rows)
+        self.cost = Cost(work, 4 * work + 2e-7 * len(self._rows), 200.0 * len(self._rows))
+
+    def stages(self, digits: float) -> float:
+        """Most of the work is in the calls, which more stages share."""
+        return min(1.2 * digits, 9)
+
+    def initial(self, orders: int, tolerance: float) -> Tensor:
+        return self.tensor(self.coupled.start).clone()
+
+    def at(self, times: Array) -> "_Stages":
+        return _Stages(self, self.tensor(times[:, None]))
+
+    def residual(self, times: Tensor, jets: Sequence[Tensor]) -> Tensor:
+        laid = torch.cat([*jets], dim=1)
+        terms = [laid[:, self._entries]]
+        for kernel, entries, numbers in self._batches:
+            (values,) = kernel([times, *numbers], laid[:, entries].unbind(1))
+            terms.append(values.expand(len(times), entries.shape[1]))
+        return torch.zeros_like(jets[0]).index_add_(
+            1, self._rows, torch.cat(terms, 1) * self._factors
+        )
+
+    def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes:
+        coupled, laid = self.coupled, torch.cat([*jets, 0 * jets[0]])
+        found = [(coupled.rows, coupled.entries, coupled.factors)]
+        for own, (kernel, entries, numbers) in zip(coupled.batches, self._batches, strict=True):
+            if len(entries):
+                with torch.enable_grad():
+                    inputs = laid[entries].requires_grad_()
+                    total = kernel([laid.new_tensor([time]), *numbers], inputs.unbind())[0].sum()
+                    slopes = torch.autograd.grad(total, inputs)[0].nan_to_num(0.0, 0.0, 0.0)
+                values = slopes.numpy(force=True) * own.factors
+                found.append((np.tile(own.rows, len(entries)), own.entries.ravel(), values.ravel()))
+        rows, entries, values = map(np.concatenate, zip(*found, strict=True))
+        matrix = _Matrix(self.size, rows, *np.divmod(entries, self.size), values)
+        return Slopes(matrix.factorise, matrix)
+
+    def sizes(self, functions: Tensor) -> Array:
+        return np.abs(functions.numpy(force=True))
+
+    def spread(self, values: Array) -> Tensor:
+        return self.tensor(values.astype(float))
+
+    def imbalance(self, residual: Tensor) -> Tensor:
+        return residual
+
+    def unmet(self, imbalance: Tensor, function: Tensor) -> Array:
+        return np.zeros(self.size)
+
+    def tails(self, functions: Tensor, scales: Array, tolerance: float) -> "Entries":
+        return self
+
+    def finer(self, chases: int = 0) -> "Entries":
+        return self
+
+    def coarser(self) -> None:
+        return None
+
+    def carried(self, functions: Tensor, other: "Entries") -> Tensor:
+        return functions.clone()
+
+    def weights(self, functions: Tensor) -> Tensor:
+        return functions
+
+
+@dataclass(frozen=True)
+class _Stages:
+    space: Entries
+    times: Tensor
+
+    def placed(self, start: Tensor, increments: Tensor) -> Tensor:
+        return increments
+
+    def residual(self, jets: Sequence[Tensor]) -> Tensor:
+        return self.space.residual(self.times, jets)
+
+
+@dataclass(frozen=True)
+class _Matrix:
+    """The slopes of some `rows` by a derivative of some order of some `fields`."""
+
+    size: int
+    rows: np.ndarray
+    orders: np.ndarray
+    fields: np.ndarray
+    values: Array
+
+    def factorise(self, rule: Radau, length: float) -> Solve:
+        """All shifts as the blocks of one matrix."""
+        rule = rule.halved()
+        starts = self.size * np.arange(len(rule.shifts))[:, None]
+        values = self.values * (rule.shifts[:, None] / length) ** self.orders
+        places = (starts + self.rows).ravel(), (starts + self.fields).ravel()
+        try:
+            factor = splu(
+                sparse.csc_array((values.ravel(), places), (starts.size * self.size,) * 2)
+            )
+        except RuntimeError:
+            return lambda residual: residual * torch.nan
+        into, back = rule.into.numpy(force=True), rule.back.numpy(force=True)
+
+        def solve(residual: Tensor) -> Tensor:
+            parts = factor.solve((into @ residual.numpy(force=True)).ravel())
+            return residual.new_tensor((back @ parts.reshape(len(into), -1)).real)
+
+        return solve
+
+    def usual(self, duration: float) -> sparse.coo_array:
+        sizes = np.abs(self.values) / duration**self.orders
+        return sparse.coo_array((sizes, (self.rows, self.fields)), (self.size,) * 2)
+
+    def swiftness(self, span: float) -> float:
+        return inf
+
+    def unstable_axis(self, duration: float) -> None:
+        return None
