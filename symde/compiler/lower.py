@@ -19,7 +19,7 @@ from symde.compiler.program import Axis, Cut, Field, Kernel, Place, Program, Reg
 from symde.compiler.sites import Site, site_of
 from symde.errors import ProblemError, Span
 from symde.language.limits import TOO_DEEP, placed
-from symde.language.nodes import RealValue, Value, find
+from symde.language.nodes import RealPower, RealValue, Value, find
 from symde.problem.model import Problem, Relation, Unknown
 
 
@@ -62,8 +62,16 @@ def _program(stated: Problem) -> Program:
     fields, region = tuple(fields_of(source, interfaces)), _region(source)
     eigenvalue = layout.fields_of[problem.eigenvalue][0] if problem.eigenvalue else None
     time = layout.axis.get(problem.time)
-    return Program(
-        axes, time, fields, tuple(terms), str(source), region, eigenvalue, _switching(problem)
+    rough = _switching(problem), any(has_roots(own.residual) for own in problem.equations)
+    return Program(axes, time, fields, tuple(terms), str(source), region, eigenvalue, *rough)
+
+
+def has_roots(residual: sympy.Expr) -> bool:
+    """Whether its slope by an unknown may be infinite."""
+    powers = (own for own in find(residual, sympy.Pow, RealPower) if not own.args[1].is_Integer)
+    steep = [own.args[0] for own in powers if not own.args[0].is_positive]
+    return any(
+        own.has(Value) for own in (*steep, *find(residual, sympy.log, sympy.asin, sympy.acos))
     )
 
 

@@ -179,6 +179,8 @@ class Program:
     eigenvalue: int | None = None
     # A statement in which a term jumps with an unknown, as dry friction does with the speed.
     switching: str | None = None
+    # Whether an equation takes a root of an unknown, or the like, and so may not be Lipschitz.
+    has_roots: bool = False
     # For fitted patches, which have only the readings among the terms.
     form: "Form | None" = None
     sweep: Sweep | None = None

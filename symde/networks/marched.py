@@ -101,7 +101,7 @@ class MarchedNetwork(nn.Module):
             shares = [self._shares(slab, times, len(weights), rate) for rate in rates]
             if is_still:
                 weights = torch.tensordot(torch.cat(shares), weights, 1)
-                shares = list(torch.eye(len(rates)).to(weights))
+                shares = list(torch.eye(len(rates), dtype=weights.dtype, device=weights.device))
             found = self.bases[slab].read(weights, places[rows], own)
             pairs = zip(found, requests, strict=True)
             values[:, rows] = torch.stack(

@@ -14,8 +14,7 @@ from symde.training.adaptation.horizon import cut_off, horizons, settled
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
 from symde.training.marching.method import March
-from symde.training.marching.origin import Origin, origin
-from symde.training.marching.rest import may_rest
+from symde.training.marching.origin import origin
 from symde.training.outcome import outcome
 from symde.training.progress import log
 from symde.training.steady.method import Steady
@@ -42,8 +41,9 @@ def train_patches(
 
 
 def _is_long_table(program: Program) -> bool:
-    (axis, *others), outset = program.axes, Origin(0, program.axes[0].low)
-    return not others and len(axis.edges) > MANY_EDGES and not may_rest(program, outset)
+    """With a root or a jump, only a march sees whether the solution may rest or stick."""
+    (axis, *others), is_smooth = program.axes, not (program.switching or program.has_roots)
+    return not others and len(axis.edges) > MANY_EDGES and is_smooth
 
 
 def _trained(

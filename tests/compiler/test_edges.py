@@ -86,8 +86,8 @@ def test_oblique_fronts_give_no_edges():
 
 def test_table_knots_are_edges_and_are_thinned():
     assert edges("f(2*t)", f=([0, 3, 8, 20], [1, 2, 0, 1])) == (1.5, 4.0)
-    xs = np.linspace(0, 10, 8000)
-    assert 2500 < len(edges("f(t)", f=(xs, np.sin(xs)))) <= 5000
+    xs = np.linspace(0, 10, 20_000)
+    assert 8000 < len(edges("f(t)", f=(xs, np.sin(xs)))) <= 16_000
 
 
 def test_callables_are_sampled_for_jumps_kinks_and_bumps():

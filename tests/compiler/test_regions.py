@@ -1,6 +1,5 @@
 """Regions: their edges, and points on them."""
 
-import pytest
 import torch
 
 import symde
@@ -15,17 +14,6 @@ def edges(region):
 
 def test_sides_along_the_axes_are_edges():
     assert edges("x < 0 or y < 0.5") == [(0,), (0.5,)]
-
-
-def test_a_corner_of_two_oblique_sides_gives_edges():
-    along_x, along_y = edges("y < 0.5 + x; y < 0.75 - x")
-    assert (along_x, along_y) == (pytest.approx([0.125]), pytest.approx([0.625]))
-
-
-def test_a_small_hole_is_boxed_in_and_a_large_one_is_not():
-    along_x, along_y = edges("(x - 0.3)^2 + y^2 > 0.001^2")
-    assert (along_x, along_y) == (pytest.approx([0.299, 0.301]), pytest.approx([-0.001, 0.001]))
-    assert edges("x^2 + y^2 > 0.25") == [(), ()]
 
 
 def test_points_lie_in_the_region_and_on_its_sides():

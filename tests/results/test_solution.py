@@ -104,7 +104,7 @@ def test_positions_follow_the_calls_and_not_the_ranges():
     [
         ("y'' = -y; y(0) = 0; y'(0) = 1; t in [-30, 30]", "y''*t"),
         ("z' = I*z*w; w' = -w; z(0) = w(0) = 1; t in [0, 2]", "z'*w"),
-        ("u_t + u*u_x = 0.02*u_xx; u(x, 0) = sin(2*pi*x); periodic x; x, t in [0, 1]", "u*u_xt"),
+        ("u_t + u*u_x = u_xx/50; u(x, 0) = sin(2*pi*x); u = 0 on rest; x, t in [0, 1]", "u*u_xt"),
         ("-u'' = lam*u; u(0) = u(pi) = 0; lam ~ 3; x in [0, pi]", "lam*u_x"),
     ],
 )

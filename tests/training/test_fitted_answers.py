@@ -459,10 +459,9 @@ def test_a_problem_past_the_memory_is_refused_with_its_size(monkeypatch):
         symde.solve(f"-lap(u) = 1; {DISC}; u = 0 on boundary")
 
 
-def test_a_mean_over_a_side_cannot_drive_an_evolution():
-    text = f"u_t = lap(u) + mean(u on boundary); {DISC}; t in [0, 1]; u = 0 at t = 0"
-    with pytest.raises(symde.ProblemError, match="only if the problem is steady"):
-        symde.solve(text, "u_n = 1 on boundary")
+def test_a_mean_over_a_side_drives_an_evolution():
+    text = f"u_t = lap(u) + mean(u on boundary); {DISC}; t in [0, 1]; u = 1 at t = 0"
+    assert symde.solve(text, "u_n = 0 on boundary", tol=TOL)(0, 0, 1) == pytest.approx(exp(1), TOL)
 
 
 def test_an_integral_cannot_read_two_parts_at_once():

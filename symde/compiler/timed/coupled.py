@@ -14,6 +14,7 @@ from symde.compiler.evolution import Batch, Coupled, Evolution
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout
+from symde.compiler.lower import has_roots
 from symde.compiler.program import Field, Probe, Program
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
 from symde.language.nodes import Applied, RealPower, Value, find
@@ -64,10 +65,8 @@ def _require_lipschitz(problem: Problem) -> None:
     is_plain &= not any(own.is_complex or own.guess is not None for own in problem.unknowns)
     for equation in problem.equations if is_plain else ():
         residual = equation.residual
-        roots = (own for own in find(residual, sympy.Pow, RealPower) if not own.args[1].is_Integer)
-        rough = [own.args[0] for own in roots if not own.args[0].is_positive]
-        rough += find(residual, *SWITCHES, sympy.log, sympy.asin, sympy.acos)
-        is_plain &= not any(own.has(Value) for own in rough) and equation.where == sympy.true
+        is_rough = has_roots(residual) or any(own.has(Value) for own in find(residual, *SWITCHES))
+        is_plain &= not is_rough and equation.where == sympy.true
         is_plain &= not find(residual, sympy.Integral, sympy.DiracDelta)
     if not is_plain:
         raise UnfitError("These are not smooth real equations with initial values alone.")

@@ -73,4 +73,6 @@ def _is_pressure(
     ]
     # A multiplier enforces a constraint, which is an equation that it is absent from.
     is_multiplier = not all(found)
+    # A stream function is found anew at each time, like a pressure.
+    is_multiplier |= problem.time is not None and all(problem.time not in own for own in by)
     return (stated or is_multiplier) and all(by) and set().union(*by) == {*spatial}

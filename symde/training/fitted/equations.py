@@ -243,7 +243,7 @@ class Equations:
     def blocks(
         self, vector: Tensor, more: Sequence[Integrand] = ()
     ) -> Iterator[tuple[Integrand, Tensor, int, int, dict[Key, Tensor]]]:
-        """Each integrand with its matrices, a field that it tests, one that it reads, and slopes."""
+        """Each integrand, its matrices, a field that it tests, one that it reads, and slopes."""
         vector, start = self.remotes.filled(vector), len(self.space.mesh.cells)
         for integrand in (*self.integrands, *more):
             site = integrand.site

@@ -19,6 +19,8 @@ from symde.training.targets import PASSABLE
 
 # No slab counts for less than this, unless all that is quick fades.
 LEAST_WEIGHT = 1e-4
+# Where faint modes may grow, time is followed up to so many times more closely, toward this error.
+WARY, TOUCHY = 50.0, 1e-6
 # A space is refined once its tails reach this part of the tolerance.
 FULL = 0.8
 # A space is taken to serve for so many slabs of so many corrections, and so many factorisations.
@@ -50,7 +52,7 @@ class Course:
         self.scales = Scales([field.unknown for field in program.fields], self.orders)
         self.pace, self.record = Pace(), Record([self.start], self.scales.least)
         # If all that is quicker than the opening fades within it, its slabs need not resolve that.
-        self.stages, self.is_fading = 3, False
+        self.stages, self.is_fading, self._is_touchy = 3, False, False
         # The rate at which the squares of the fields have lately fallen.
         self._chases, self.decay = 0, 0.0
         self.notes: list[str] = []
@@ -100,20 +102,20 @@ class Course:
         """For the corrections of the next slab, whose errors add up."""
         share = np.clip((abs(length) / self.duration) ** 0.5, 0.01, 0.3)
         floors = self.scales.of(self.scales.last, self.tolerance)
-        return Aim(floors, self.tolerance * share, self.local(self.time + length))
+        return Aim(
+            floors, self.tolerance * share / self.wariness**0.5, self.local(self.time + length)
+        )
 
     def plan_stages(self, space: Space) -> None:
         """An odd number, since the follower has one more and shifts come in pairs."""
-        self.stages = max(
-            2
-            * round(
-                space.stages(-np.log10(self.tolerance))
-                + float(__import__("os").environ.get("ST", 0)) / 2
-                - 0.45
-            )
-            + 1,
-            3,
-        )
+        self._is_touchy = space.is_touchy
+        stages = space.stages(-np.log10(self.tolerance / self.wariness))
+        self.stages = max(2 * round(stages / 2 - 0.45 + self._is_touchy / 2) + 1, 3)
+
+    @property
+    def wariness(self) -> float:
+        """By how much time is followed more closely than space."""
+        return float(np.clip(self.tolerance / TOUCHY, 1, WARY)) if self._is_touchy else 1.0
 
     def memory(self, space: Space) -> float:
         """That of the lead on a space, of the follower, and of what is kept."""

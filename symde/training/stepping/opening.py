@@ -73,6 +73,7 @@ def stepper_at_start(course: Course, space: Space, stages: int) -> Stepper:
     stepper = Stepper(space, stages, course.orders, state, course.ledger)
     if not course.scales.last.any():
         course.scales.last = space.sizes(state[:1])[0]
+        course.scales.is_given = (course.scales.last > 0) & (course.orders > 0)
     if course.orders.min() == 0:
         length = course.direction * course.opening_time
         stepper.settle(course.start, 100 * length, course.aim(length))

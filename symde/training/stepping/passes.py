@@ -24,8 +24,8 @@ from symde.training.threads import quiet_blas
 CAUTION, LEAST_TOLERANCE = 0.7, 3e-14
 # The part of the time after a start in which a layer may be too thin for the space.
 OPENING = 1 / 400
-# The work of a pass goes with the tolerance to about this power.
-GROWTH = -0.2
+# The work of a pass goes with the tolerance to about this power, or that on dear spaces.
+GROWTH = (-0.2, -0.3)
 # With no `tol`, an error is accepted up to this many times the one that the next pass is worth.
 NEAR = 3.0
 
@@ -46,8 +46,8 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
     sizes = course.record.sizes()
     if (faint := np.flatnonzero(course.scales.least(sizes) > sizes)).size:
         notes.append(
-            f"{program.fields[faint[0]].unknown} and {len(faint) - 1} more stay under {NEGLIGIBLE:g} "
-            "of the largest of their kind, and their errors are measured against that size."
+            f"{program.fields[faint[0]].unknown} and {len(faint) - 1} more stay under "
+            f"{NEGLIGIBLE:g} of the largest of their kind. Their errors are measured against that."
         )
     assert program.time is not None
     bounds = [(axis.low, axis.high) for axis in program.axes]
@@ -83,7 +83,12 @@ def _best_pass(program: Program, spaces: Spaces, tol: float | None, ledger: Ledg
         if not best or (-course.share, now.error) < (-best.course.share, best.error):
             best = now
         may_mend = is_gain and (not failure or isinstance(failure, PartedError))
-        if ledger.stop or course.obstacle or not may_mend or not (tolerance := _tighter(now, tol)):
+        if (
+            ledger.stop
+            or course.obstacle
+            or not may_mend
+            or not (tolerance := _tighter(now, tol, spaces.is_dear))
+        ):
             return best
         # What a layer at the start has spoilt, a tighter tolerance alone would not mend.
         opening = course.opening / (
@@ -104,7 +109,7 @@ def _error(course: Course, tol: float | None) -> float:
     )
 
 
-def _tighter(last: Pass, tol: float | None) -> float:
+def _tighter(last: Pass, tol: float | None, is_dear: bool) -> float:
     """The tolerance of the next pass, or zero if none is needed or worth its work."""
     course, error = last.course, 1.0 if last.failure else last.error
     ledger = course.ledger
@@ -113,7 +118,7 @@ def _tighter(last: Pass, tol: float | None) -> float:
         if error <= (tol or min(NEAR * target, PASSABLE)) or course.tolerance < 2 * LEAST_TOLERANCE:
             break
         gain = min(max(0.4 * target / error, 1e-5), 0.3)
-        total = ledger.work + work * gain**GROWTH
+        total = ledger.work + work * gain ** GROWTH[is_dear]
         if total <= course.most_work and (tol or affordable(total) <= target):
             return max(course.tolerance * gain, LEAST_TOLERANCE)
     return 0.0

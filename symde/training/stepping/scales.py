@@ -27,6 +27,8 @@ class Scales:
         self.peaks, self.last, self.outlook = np.zeros((3, count))
         # The size of the terms in each equation, for a unit of a field: rows, fields and sizes.
         self._usual = np.arange(count), np.arange(count), np.ones(count)
+        # The fields that start from other values than zero, and so are never mere errors.
+        self.is_given = np.zeros(count, dtype=bool)
         self._symbol: object = None
         stems = [re.sub(r"\d+", "", name) for name in names]
         _, self._kinds, counts = np.unique(stems, return_inverse=True, return_counts=True)
@@ -43,7 +45,14 @@ class Scales:
             keys, rows = np.unique(
                 usual.row[kept].astype(int) * count + usual.col[kept], False, True
             )
-            self._usual = *np.divmod(keys, count), np.bincount(rows, usual.data[kept])
+            (rows, fields), factors = np.divmod(keys, count), np.bincount(rows, usual.data[kept])
+            # Two fields that drive each other hold each other back as well, as in a quick turn.
+            mirrors = np.searchsorted(keys, fields * count + rows) % max(len(keys), 1)
+            own = np.bincount(rows, factors * (rows == fields), count)
+            is_loop = (keys[mirrors] == fields * count + rows) & (own[fields] > 0)
+            loops = np.sqrt(factors * factors[mirrors] * own[rows] / own[fields].clip(1e-300))
+            held = np.bincount(rows, np.where(is_loop, loops, 0), count)
+            self._usual = rows, fields, np.where(rows == fields, held[rows], factors)
 
     def heights(self, sizes: Array) -> Array:
         """The size of the terms in each equation."""
@@ -73,7 +82,8 @@ class Scales:
             np.maximum(np.maximum(sizes, FADED * self.peaks), OUTLOOK * self.outlook)
         )
         reach = self.reach(sizes)
-        return np.where(sizes < min(10 * tolerance, NEGLIGIBLE) * reach, reach, sizes).clip(1e-300)
+        is_zero = (sizes < min(10 * tolerance, NEGLIGIBLE) * reach) & ~self.is_given
+        return np.where(is_zero, reach, sizes).clip(1e-300)
 
     def foresee(self, sizes: Array) -> None:
         """Take note of a slab that was too long. What has no rate may be wild on it."""

@@ -85,13 +85,13 @@ class Stepper:
     def tails(
         self, length: float, scales: Array, tolerance: float, state: Tensor | None = None
     ) -> Tails:
-        """Those of a state. A coarser space must also hold what its rates do in a slab."""
+        """Those of a state. A coarser space must also hold what its rates do."""
         state = self.state if state is None else state
         factors = state.new_tensor((length / 2) ** np.arange(len(state)))
         return self.space.tails(state * factors[:, None], scales, tolerance)
 
     def solve(self, time: float, length: float, start: Tensor, aim: Aim) -> Step | None:
-        """From a guess of the increments, which is used up. None if the corrections do not shrink."""
+        """From a guess of the increments, which is used up. None if it does not converge."""
         times = time + length * self.rule.nodes
         # The text may jump at the end of a slab.
         times[-1] -= np.sign(length) * 32 * ulp(max(abs(time), abs(times[-1])))
