@@ -36,7 +36,7 @@ def train(program: Program, settings: Settings) -> Fit:
         ledger = Ledger(
             deadline=begun + (settings.max_time or inf), limits=limits, progress=progress
         )
-        fit = (_warm if settings.start else _judged)(program, settings, ledger)
+        fit = (_warm if settings.start and not program.evolution else _judged)(program, settings, ledger)
     log.info(
         "Estimated error %.1e after %d steps and %.3g s",
         fit.error,
