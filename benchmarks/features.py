@@ -19,6 +19,7 @@ from sympy.core.cache import clear_cache
 import symde
 from benchmarks.command import command
 from benchmarks.markdown import figure, table
+from benchmarks.problems import spring_chain
 
 # A feature is timed again while it has taken less than this many seconds in all.
 REPEAT_WITHIN, REPEATS = 1.0, 200
@@ -33,16 +34,6 @@ class Subject:
     options: dict[str, Any] = field(default_factory=dict)
 
 
-def _chain(count: int) -> str:
-    """Masses on springs that stiffen."""
-    x = ["0", *(f"q{i}" for i in range(count)), "0"]
-    return "t in [0, 2]\n" + "\n".join(
-        f"{x[i]}'' = {x[i - 1]} - 2*{x[i]} + {x[i + 1]} - {x[i]}^3\n"
-        f"{x[i]}(0) = sin({i}); {x[i]}'(0) = 0"
-        for i in range(1, count + 1)
-    )
-
-
 def _readings(count: int) -> dict[str, Any]:
     t = np.linspace(0, 8, count)
     noise = np.random.default_rng(0).normal(0, 0.01, count)
@@ -55,7 +46,7 @@ SUBJECTS = {
     "long ODE": Subject(
         "x'' - 3*(1 - x^2)*x' + x = 0; x(0) = 2; x'(0) = 0; t in [0, 200]", "x'^2 + x^2"
     ),
-    "50 ODEs": Subject(_chain(50), "q7'^2"),
+    "50 ODEs": Subject(spring_chain(50, 2), "q7'^2"),
     "20,000 readings": Subject(
         "y' = r*y*(1 - y/K); r ~ 2; K ~ 2; t in [0, 8]", "y'/y", _readings(20_000)
     ),

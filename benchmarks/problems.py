@@ -79,6 +79,16 @@ def outside(holes: Iterable[Ball]) -> str:
     return "; ".join(f"{squared_distance(hole)} > {hole[-1]}^2" for hole in holes)
 
 
+def spring_chain(count: int, end: float) -> str:
+    """Masses on springs that stiffen."""
+    x = ["0", *(f"q{i}" for i in range(count)), "0"]
+    return f"t in [0, {end}]\n" + "\n".join(
+        f"{x[i]}'' = {x[i - 1]} - 2*{x[i]} + {x[i + 1]} - {x[i]}^3\n"
+        f"{x[i]}(0) = sin({i}); {x[i]}'(0) = 0"
+        for i in range(1, count + 1)
+    )
+
+
 def wave_packet(d: int) -> Problem:
     """Poisson's equation in d variables. The solution is a Gaussian times an oblique wave."""
     return Problem(

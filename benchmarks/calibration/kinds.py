@@ -1,6 +1,6 @@
 """Seeded problems: a generator draws an operator and a solution, and SymPy derives the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -117,6 +117,59 @@ def region(draw: Random) -> Case:
     shape = draw.choice([f"x^2 + {c}*y^2 < 1", f"x + {c}*y < 0", "x^2 + y^2 > 0.25"])
     text = f"lap(u) = {u.diff(x, 2) + u.diff(y, 2)}; u = {u} on boundary; {shape}; x, y in [-1, 1]"
     return Case(text, {"u": u}, {x: (-1, 1), y: (-1, 1)})
+
+
+def torus(draw: Random) -> Case:
+    """A pattern that drifts over a periodic plane."""
+    u = smooth(draw, sin(x - number(draw, -2, 2) * t) / 2, cos(y) / 2, t / 2)
+    g, nu, end = reaction(draw), number(draw, 0.05, 0.5), draw.randint(1, 3)
+    forcing = u.diff(t) + u * u.diff(x) - nu * (u.diff(x, 2) + u.diff(y, 2)) + g(u)
+    text = (
+        f"u_t + u*u_x - {nu}*lap(u) + {g(U)} = {forcing}; u = {u} at t = 0; "
+        f"x, y in [0, 2*pi]; periodic x, y; t in [0, {end}]"
+    )
+    return Case(text, {"u": u}, {x: (0, float(2 * pi)), y: (0, float(2 * pi)), t: (0, end)})
+
+
+def walls(draw: Random) -> Case:
+    """Diffusion in a box, with a value, a flux or Newton's law on its top."""
+    u, g, nu = smooth(draw, x, y, t), reaction(draw), number(draw, 0.05, 1)
+    forcing = u.diff(t) - nu * (u.diff(x, 2) + u.diff(y, 2)) + g(u)
+    top = draw.choice([f"u = {u}", f"u_n = {u.diff(y)}", f"u_n + u = {u.diff(y) + u}"])
+    text = (
+        f"u_t - {nu}*lap(u) + {g(U)} = {forcing}; x, y in [0, 1]; t in [0, 2]; "
+        f"u = {u} at t = 0; {top} on y = 1; u = {u} on rest"
+    )
+    return Case(text, {"u": u}, {x: (0, 1), y: (0, 1), t: (0, 2)})
+
+
+def region_in_time(draw: Random) -> Case:
+    """Heat or a wave, in an ellipse or around a hole."""
+    u, g, order = smooth(draw, x / 2, y / 2, t), reaction(draw), draw.randint(1, 2)
+    shape = draw.choice([f"x^2 + {number(draw, 1, 3)}*y^2 < 1", "x^2 + y^2 > 0.25"])
+    forcing = u.diff(t, order) - u.diff(x, 2) - u.diff(y, 2) + g(u)
+    speed = f"; u_t = {u.diff(t)} at t = 0" * (order - 1)
+    text = (
+        f"u_{'t' * order} - lap(u) + {g(U)} = {forcing}; {shape}; x, y in [-1, 1]; t in [0, 1]; "
+        f"u = {u} on boundary; u = {u} at t = 0{speed}"
+    )
+    return Case(text, {"u": u}, {**SQUARE, t: (0, 1)})
+
+
+def chain(draw: Random) -> Case:
+    """A ring of ODEs, each a little ahead of the last, whose coupling may be stiff."""
+    shape, g, count = smooth(draw, t), reaction(draw), draw.randint(12, 24)
+    rate, names = round(10 ** draw.uniform(0, 3)), sympy.symbols(f"q:{count}", real=True)
+    exact = [shape.subs(t, t + Rational(i, 7)) for i in range(count)]
+
+    def pull(q: Sequence[Expr], i: int) -> Expr:
+        return rate * (2 * q[i] - q[i - 1] - q[(i + 1) % count]) + g(q[i])
+
+    text = "t in [0, 3]; " + "; ".join(
+        f"{q}' + {pull(names, i)} = {u.diff(t) + pull(exact, i)}; {q}(0) = {u.subs(t, 0)}"
+        for i, (q, u) in enumerate(zip(names, exact, strict=True))
+    )
+    return Case(text, {q.name: u for q, u in zip(names, exact, strict=True)}, {t: (0, 3)})
 
 
 def holes(draw: Random) -> Case:
@@ -242,8 +295,8 @@ def si_sized(draw: Random) -> Case:
 
 # How many of each kind a round of 100 holds. The cheap kinds come most often.
 WEIGHTS: dict[Callable[[Random], Case], int] = {
-    ivp: 8,
-    bvp: 10,
+    ivp: 7,
+    bvp: 8,
     stiff: 5,
     system: 6,
     dae: 6,
@@ -251,16 +304,20 @@ WEIGHTS: dict[Callable[[Random], Case], int] = {
     parabolic: 2,
     wave: 2,
     region: 2,
+    torus: 2,
+    walls: 2,
+    region_in_time: 2,
+    chain: 2,
     holes: 4,
     corner: 4,
     inclusion: 3,
     checkerboard: 2,
     infinite: 6,
-    volterra: 6,
-    fredholm: 7,
+    volterra: 5,
+    fredholm: 5,
     delay: 6,
-    eigenvalue: 7,
+    eigenvalue: 6,
     swept: 3,
     five_variables: 1,
-    si_sized: 7,
+    si_sized: 6,
 }

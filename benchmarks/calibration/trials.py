@@ -1,6 +1,7 @@
 """Solve one generated problem, and measure its true error."""
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -54,11 +55,11 @@ def true_error(case: Case, sol: Any, seed: int) -> float:
     return float(np.max(errors))
 
 
-def run(seed: int) -> Trial:
+def run(seed: int, kinds: Sequence[Callable[[Random], Case]] = ROUND) -> Trial:
     """The seed picks the kind and the tolerance, so that every kind meets every tolerance."""
-    lap, place = divmod(seed, len(ROUND))
-    kind = ROUND[place]
-    tol = TOLERANCES[(lap + ROUND[:place].count(kind)) % len(TOLERANCES)]
+    lap, place = divmod(seed, len(kinds))
+    kind = kinds[place]
+    tol = TOLERANCES[(lap + kinds[:place].count(kind)) % len(TOLERANCES)]
     case, failure, start = kind(Random(seed)), None, time.perf_counter()
     sol: Any
     try:

@@ -42,7 +42,7 @@ def disc(size: float, degree: int) -> ng.Mesh:
 
 def plate(problem: Problem, size: float, hole_size: float, degree: int, grading: float) -> ng.Mesh:
     shape = SplineGeometry()
-    low, high = zip(*problem.ranges.values(), strict=True)
+    low, high = zip(problem.ranges["x"], problem.ranges["y"], strict=True)
     shape.AddRectangle(low, high, bcs=("wall", "right", "wall", "left"))
     for *centre, radius in problem.holes:
         shape.AddCircle(centre, radius, leftdomain=0, rightdomain=1, bc="hole", maxh=hole_size)
@@ -90,7 +90,7 @@ def dirichlet(
         u.vec.data += form.harmonic_extension * u.vec
     if source is not None:
         load = ng.LinearForm(source * space.TestFunction() * dx(bonus_intorder=2)).Assemble()
-        u.vec.data += _uncondensed(form, inverse) * load.vec
+        u.vec.data += uncondensed(form, inverse) * load.vec
     return u
 
 
@@ -99,7 +99,7 @@ def eigenvalue(mesh: ng.Mesh, degree: int, guess: float, tolerance: float) -> fl
     space = ng.H1(mesh, order=degree, dirichlet=".*")
     u, v = space.TnT()
     form = _helmholtz_form(space, guess).Assemble()
-    inverse = _uncondensed(form, form.mat.Inverse(space.FreeDofs(True), "sparsecholesky"))
+    inverse = uncondensed(form, form.mat.Inverse(space.FreeDofs(True), "sparsecholesky"))
     mass = ng.BilinearForm(u * v * dx, symmetric=True).Assemble().mat
     load = ng.LinearForm(v * dx).Assemble().vec
     mode, weighted, gap = load.CreateVector(), load.CreateVector(), np.inf
@@ -120,7 +120,7 @@ def _helmholtz_form(space: ng.FESpace, shift: float) -> ng.BilinearForm:
     return form
 
 
-def _uncondensed(form: ng.BilinearForm, inverse: ng.BaseMatrix) -> ng.BaseMatrix:
+def uncondensed(form: ng.BilinearForm, inverse: ng.BaseMatrix) -> ng.BaseMatrix:
     """The inverse of the whole matrix, from that of the condensed one."""
     same = ng.IdentityMatrix()
     extension, restriction = same + form.harmonic_extension, same + form.harmonic_extension_trans
@@ -169,7 +169,7 @@ def flow(
         if size < tolerance:
             break
         if inverse is None:
-            inverse = _uncondensed(jacobian.Assemble(), jacobian.mat.Inverse(free, "umfpack"))
+            inverse = uncondensed(jacobian.Assemble(), jacobian.mat.Inverse(free, "umfpack"))
         step.data = inverse * residual.vec
         state.vec.data -= step
         size, before = step.Norm() / state.vec.Norm(), size

@@ -13,7 +13,7 @@ import torch
 
 from benchmarks import equations
 from benchmarks.arrays import Array
-from benchmarks.measure import Answer, Ladder, Limits, Run, sweep
+from benchmarks.measure import Answer, Ladder, Limits, Run, Solve, sweep
 from benchmarks.problems import Problem
 from benchmarks.solvers import ngsolve_methods as methods
 
@@ -38,12 +38,16 @@ def ladder(problem: Problem) -> Ladder:
 
 
 def solve(problem: Problem, *setting: float) -> Answer:
+    return threaded(partial(SETUPS[problem.name][0], problem, *setting))
+
+
+def threaded(work: Solve) -> Answer:
     """On as many threads as symde has."""
     _serial_blas()
     ng.SetNumThreads(torch.get_num_threads())
     ng.SetHeapSize(HEAP_BYTES)
     with ng.TaskManager():
-        return SETUPS[problem.name][0](problem, *setting)
+        return work()
 
 
 @cache

@@ -1,0 +1,1 @@
+"""symde's march beside Exponax, NGSolve and SciPy: `python -m benchmarks.evolution`."""
