@@ -48,12 +48,14 @@ KNOWN = {
     "orbit": {"miss": approx(0, abs=1e-7), "jacobi(t=8) / jacobi(t=0)": approx(1)},
     "reaction": {"A": approx(0.7158271), "B": approx(9.185535e-6)},
     "soliton": {"peak": approx(16, rel=1e-4)},
+    # By Exponax's ETDRK4.
+    "spots": {"amount": approx(2497.9, rel=1e-3)},
     # By a cosine series in x, with SciPy's BDF.
     "turing": {"list(stripes)": approx([13.2, 26.7, 40.4, 54.5], abs=0.2)},
     "wall": {"loss / steady": approx(1, rel=1e-3)},
     "white_dwarf": {"sol['R']": approx(6.896849), "omega": approx(2.018236)},
 }
-TOLERANCES = {"bracket": 1e-2}
+TOLERANCES = {"bracket": 1e-2, "spots": 1e-3}
 
 
 @pytest.mark.parametrize("name", NAMES)
