@@ -58,8 +58,8 @@ _CONTESTS = (
     Contest(
         problems.BURGERS,
         "Exponax",
-        _waves(192, 300),
-        [_waves(96, 85), _waves(100, 80), _waves(108, 80)],
+        _waves(128, 400),
+        [_waves(54, 85), _waves(60, 85), _waves(64, 80)],
         (3e-5, 1e-5),
     ),
     Contest(
@@ -75,7 +75,7 @@ _CONTESTS = (
         "NGSolve",
         _elements(12, 0.6, 30, 0.2),
         [_elements(8, 1, 14, 0.2), _elements(10, 2, 14, 0.2), _elements(9, 1.5, 14, 0.2)],
-        (3e-4, 1e-4),
+        (2e-4, 1e-4),
     ),
     Contest(
         problems.STRUCK_DRUM,
@@ -89,7 +89,7 @@ _CONTESTS = (
         "SciPy",
         _steps("dop853", 1e-13),
         [_steps("lsoda", 5e-11), _steps("dop853", 1e-7)],
-        (3e-4, 1e-4),
+        (6e-4, 3e-4),
     ),
     Contest(
         problems.CHAIN,
