@@ -85,6 +85,7 @@ def solve(
 def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any) -> "Solution":
     # Torch takes a second to import, which a mistake in the text should not wait for.
     from symde.compiler.choice import default_program
+    from symde.compiler.edges.pulses import with_pulses
     from symde.compiler.lower import compile_problem
     from symde.compiler.reality import check_demands
     from symde.results.solution import Solution
@@ -99,7 +100,12 @@ def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any)
     if start:
         old, bounds = start.problem, opened(start.problem, start.fit.bounds)
         warm = Start(start.model, bounds, *old.columns, program, lambda: compile_problem(old))
-    fit = train(program, Settings.read(program, warm, **options))
+    settings = Settings.read(program, warm, **options)
+    fit = train(program, settings)
+    while (
+        is_default and not fit.shortfall and (finer := with_pulses(problem, program, fit.network))
+    ):
+        fit = train(program := finer, settings)
     if fit.shortfall:
         raise (Interrupted if fit.interrupted else ConvergenceError)(
             fit.shortfall, Solution(problem, fit)

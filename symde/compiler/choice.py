@@ -104,7 +104,9 @@ def _frozen(problem: Problem) -> Program:
 
 def _whole(problem: Problem, is_squared: bool) -> Program:
     from symde.compiler.tested.whole import compile_whole
+    from symde.compiler.timed.outset import require_settled_start
 
+    require_settled_start(problem)
     return compile_whole(problem, is_squared)
 
 

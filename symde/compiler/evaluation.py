@@ -101,14 +101,14 @@ def _integrate(
 ) -> Tensor:
     if not len(points):
         return points.new_zeros(0)
-    rule = nodes(integral, points.unbind(1), axes, _edges(axes, model), NODES)
+    rule = nodes(integral, points.unbind(1), axes, panel_edges_of(axes, model), NODES)
     inner = torch.stack(tuple(rule.coordinates), dim=1).to(points)
     (values,) = evaluate(integral.kernel, integral.probes, model, inner, axes)
     shares = values * rule.weights.to(values)
     return shares.new_zeros(len(points)).index_add(0, rule.owner.to(shares.device), shares)
 
 
-def _edges(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
+def panel_edges_of(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
     if isinstance(model, PatchNetwork):
         return [np.unique(np.concatenate(edges)) for edges in zip(*model.grids, strict=True)]
     if isinstance(model, FittedNetwork):
@@ -133,5 +133,5 @@ def _cut_off(axes: Sequence[Axis], model: nn.Module) -> Sequence[Axis]:
             low=axis.low if isfinite(axis.low) else float(edges[0]),
             high=axis.high if isfinite(axis.high) else float(edges[-1]),
         )
-        for axis, edges in zip(axes, _edges(axes, model), strict=True)
+        for axis, edges in zip(axes, panel_edges_of(axes, model), strict=True)
     ]

@@ -39,6 +39,8 @@ class Box:
     outputs: tuple[tuple[int, tuple[int, ...]], ...]
     walls: tuple[Wall, ...]
     pivots: tuple[int, ...]
+    # Whether the initial values jump along a curve, which no quadrature of the axes follows.
+    is_ragged: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,12 @@ from symde.networks.spectral import SpectralBasis
 from symde.training.fit import Fit
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve, Spaces
+from symde.training.stepping.symbol import exponents
 
 # The features of the patch that holds a slab. They span its polynomials to rounding.
 WIDTH = 16
+# Up to so many fields, all eigenvalues of the slopes cost less than a slab.
+DENSE = 40
 
 
 def coupled_spaces(program: Program, device: torch.device) -> Spaces:
@@ -174,6 +177,17 @@ class _Matrix:
     def usual(self, duration: float) -> sparse.coo_array:
         sizes = np.abs(self.values) / duration**self.orders
         return sparse.coo_array((sizes, (self.rows, self.fields)), (self.size,) * 2)
+
+    def rates(self, length: float) -> np.ndarray:
+        """Of a large system, those that each field would have by itself."""
+        top, rows, fields = self.orders.max() + 1, self.rows, self.fields
+        if self.size <= DENSE:
+            matrices = np.zeros((top, self.size, self.size))
+            np.add.at(matrices, (self.orders, rows, fields), self.values)
+        else:
+            matrices = np.zeros((top, self.size, 1, 1))
+            np.add.at(matrices, (self.orders, rows, 0, 0), self.values * (rows == fields))
+        return exponents(matrices, length)
 
     def swiftness(self, span: float) -> float:
         return inf

@@ -101,6 +101,12 @@ class _Trainer:
             except ProblemError:
                 raise fault from None
             return self.train(rival)
+        except ConvergenceError:
+            if len(program.axes) > 2 or self.ledger.stop:
+                raise
+            if (found := self._rival(program)) and self._passes(found):
+                return found
+            raise
         is_rough = (
             fit.shortfall or (fit.notes and len(program.axes) > 1) or fit.error > (self.tol or GOOD)
         )

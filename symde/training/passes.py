@@ -37,6 +37,7 @@ def train_patches(
             ledger.stop = trial.stop
             if trial.stop or not (fit.shortfall or fit.error > (tol or GOOD)):
                 return fit
+        ledger.work = trial.work
     return _trained(program, tol, device, ledger, start, may_march=True)
 
 

@@ -36,7 +36,9 @@ def train(program: Program, settings: Settings) -> Fit:
         ledger = Ledger(
             deadline=begun + (settings.max_time or inf), limits=limits, progress=progress
         )
-        fit = (_warm if settings.start and not program.evolution else _judged)(program, settings, ledger)
+        fit = (_warm if settings.start and not program.evolution else _judged)(
+            program, settings, ledger
+        )
     log.info(
         "Estimated error %.1e after %d steps and %.3g s",
         fit.error,
@@ -60,6 +62,14 @@ def _warm(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     return fit if fit.shortfall else replace(fit, notes=(*fit.notes, COLD))
 
 
+def _progress(program: Program, fit: Fit) -> str:
+    """How far a solve that was stopped had come."""
+    for axis, (low, high) in zip(program.axes, fit.bounds, strict=True):
+        if program.evolution and (low, high) != (axis.low, axis.high):
+            return f" It had covered {axis.name} in [{low:.4g}, {high:.4g}]."
+    return f" Its estimated error was {fit.error:.1e}." if fit.error < inf else ""
+
+
 def _judged(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     fit = None
     try:
@@ -75,7 +85,11 @@ def _judged(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     if not fit:
         raise (Interrupted if interrupted else ConvergenceError)(ledger.reason)
     if interrupted or (ledger.stop and (fit.shortfall or not fit.error <= required)):
-        return replace(fit, shortfall=ledger.reason, interrupted=interrupted)
+        return replace(
+            fit,
+            shortfall=Message(ledger.reason).marked + _progress(program, fit),
+            interrupted=interrupted,
+        )
     if fit.shortfall or fit.error <= required:
         return fit
     keep = mention("keep", "take the best try from this error's `solution`")

@@ -145,3 +145,8 @@ def test_a_shape_may_follow_a_parameter():
     text = "u_xx + u_yy = -4; x^2 + y^2 < a^2; x, y in [-1, 1]; a in [0.5, 1]"
     sol = symde.solve(text, "u = 0 on x^2 + y^2 = a^2", tol=TOL)
     assert sol(x=0.1, y=0.2, a=0.7) == pytest.approx(0.44, rel=TOL)
+
+
+def test_a_start_without_slopes_is_no_solution():
+    with pytest.raises(symde.ConvergenceError):
+        symde.solve("u_x^2 + u_y^2 = -1; u = 0 on boundary; x^2 + y^2 < 1", tol=1e-3)

@@ -299,7 +299,7 @@ def test_the_far_end_of_a_chain_is_measured_against_the_near_end():
     sol = symde.solve(text, "t in [0, 2]")
     right = expm(2 * (np.eye(40, k=1) + np.eye(40, k=-1) - 2 * np.eye(40)))[:, 0]
     assert [sol[f"q{i + 1}"](t=2) for i in range(40)] == pytest.approx(right, 1e-7, 1e-13)
-    assert any("largest of their kind" in note for note in sol.notes)
+    assert any("largest of its kind" in note for note in sol.notes)
 
 
 def test_many_odes_run_backward():
@@ -316,3 +316,88 @@ def test_a_long_table_drives_an_ode():
     assert sol(t=1400) == pytest.approx(
         PchipInterpolator(times, readings).integrate(0, 1400), 1e-10
     )
+
+
+def test_terms_that_differ_only_in_a_shift_are_told_apart():
+    sol = symde.solve(chain(10, "{q}' = f(t - {i}); {q}(0) = 0"), "t in [0, 1]", given={"f": cos})
+    shifts = np.arange(1, 11)
+    assert [sol[f"q{i}"](t=1) for i in shifts] == pytest.approx(sin(1 - shifts) + sin(shifts))
+
+
+PADDING = "; ".join(f"q{i}' = -q{i}; q{i}(0) = 1" for i in range(10))
+PULSE = "exp(-((c - 0.41)/0.002)^2)/0.002/sqrt(pi)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"u_t = lap(u) + 300*(u - 1)*(2 - u); u = 1 + 1e-8 at t = 0; {TORUS}",
+        f"u' = 1000*(u - 1)*(2 - u); u(0) = 1 + 1e-6; {PADDING}",
+        f"u' = {PULSE}; c' = 1; u(0) = 1; c(0) = 0",
+        f"u_t = lap(u) + {PULSE}; c_t = lap(c) + 1; (u, c) = (1, 0) at t = 0; {TORUS}",
+        f"u_t = lap(u) + 1; v_t = lap(v); (u, v) = (1, 0) at t = 0; {TORUS}",
+    ],
+)
+def test_nothing_faint_or_brief_is_stepped_over(text):
+    sol = symde.solve(text, "t in [0, 1]", tol=1e-4)
+    point = {own.name: 1.0 for own in sol.problem.variables}
+    assert sol["u"](**point) == pytest.approx(2, 1e-3)
+
+
+def test_a_turn_that_is_damped_counts_as_an_error():
+    text = f"u_tt = lap(u) - 1e8*(u - 1); u = 1.001 at t = 0; u_t = 0 at t = 0; {TORUS}; t in [0, 1]"
+    sol = symde.solve(text, tol=1e-2)
+    assert true_error(sol, lambda x, y, t: 1 + cos(1e4 * t) / 1000) < 3 * sol.error
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"u_xxt = 1 + cos(x); u(x, 0) = sin(x); {RING}",
+        f"t*u' = 2*u; u(0) = 0; {PADDING}",
+        f"u_t = u_xx + sqrt(u); u(x, 0) = 0; {RING}",
+        f"u_t = lap(u) + sqrt(u); u = 0 at t = 0; u = 0 on boundary; {DISC}",
+    ],
+)
+def test_an_evolution_without_one_solution_is_refused(text):
+    with pytest.raises(symde.SymdeError):
+        symde.solve(text, "t in [0, 1]", tol=1e-3)
+
+
+def test_a_smooth_start_is_followed_however_long_the_range():
+    sol = symde.solve(f"u_t = lap(u); u = 1 + sin(5*x) at t = 0; {TORUS}; t in [0, 1e5]")
+    assert sol(x=0.3, y=0, t=0.05) == pytest.approx(1 + sin(1.5) * exp(-1.25), 1e-4)
+    assert not sol.notes
+
+
+def test_a_spot_that_moves_over_a_warm_plate_gives_off_all_its_heat():
+    spot = "100*exp(-((x - 0.2 - 0.6*t)^2 + (y - 0.5)^2)/0.03^2)"
+    text = f"T_t = lap(T)/100 + {spot}; T = 300 at t = 0; T_n = 0 on boundary; x, y, t in [0, 1]"
+    sol = symde.solve(text, tol=1e-4)
+    assert sol["integral(T - 300)"](t=1) == pytest.approx(100 * pi * 0.03**2, 1e-2)
+
+
+@pytest.mark.parametrize("sides", ["periodic x, y", "u = 0 on boundary"])
+def test_a_narrow_bump_is_read_and_integrated_in_full(sides):
+    bump = "u = exp(-((x - 0.37)^2 + (y - 0.43)^2)/0.0004) at t = 0"
+    sol = symde.solve("u_t = lap(u)/1e4; x, y, t in [0, 1]", bump, sides)
+    assert sol["integral(u)"](t=0.5) == pytest.approx(pi * 0.0004, 1e-7)
+    x, y = np.random.default_rng(0).uniform(0.3, 0.5, (2, 30_000))
+    right = exp(-((x - 0.37) ** 2 + (y - 0.43) ** 2) / 0.0008) / 2
+    assert sol(x=x, y=y, t=1) == pytest.approx(right, abs=1e-8)
+
+
+def test_a_round_seed_keeps_its_mass():
+    seed = "u = where((x - 3)^2 + (y - 3)^2 < 1, 1, 0) at t = 0"
+    sol = symde.solve(f"u_t = lap(u + u^2/10); {seed}; {TORUS}; t in [0, 2]", tol=1e-2)
+    assert sol["integral(u)"](t=1) == pytest.approx(pi, 1e-3)
+
+
+def test_sound_of_first_order_is_reflected_by_walls():
+    sol = symde.solve(
+        "p_t + u_x + v_y = 0; u_t + p_x = 0; v_t + p_y = 0; u = 0 on x = 0 or x = pi",
+        f"v = 0 on y = 0 or y = pi; (p, u, v) = (cos(x)*cos(y), 0, 0) at t = 0; {SQUARE}",
+        "t in [0, 2]",
+        tol=1e-6,
+    )
+    assert sol["p"](x=1, y=0.5, t=2) == pytest.approx(cos(1) * cos(0.5) * cos(sqrt(8)), 1e-5)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -39,11 +40,12 @@ def compile_box(stated: Problem) -> Program:
         raise UnfitError("The equations change too quickly in one place.")
     if with_thin_layer(stated):
         raise UnfitError("A layer is too thin for waves to see it.")
-    if any(curves_in(own, stated, *SWITCHES) for own in stated.conditions):
-        raise UnfitError("The initial values jump along a curve.")
     fields = tuple(fields_of(source, ()))
     writer = _Writer(problem, source)
     box, labels = writer.box(fields)
+    box = replace(box, is_ragged=any(curves_in(c, stated, *SWITCHES) for c in stated.conditions))
+    if box.is_ragged and not box.probes:  # Fitted patches follow it, and need few factors here.
+        raise UnfitError("The initial values jump along a curve.")
     evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, box)
     return Program(axes_of(stated, edges), time, fields, (), str(source), evolution=evolution)
 
@@ -195,16 +197,23 @@ class _Writer:
         varying: Sequence[Probe],
         walls: Sequence[Wall],
     ) -> None:
-        """Between walls a field diffuses, or is not differentiated. A flux has a plain factor."""
-        needed = [
+        """Between walls a field diffuses, with a condition on each, or is of first order with at
+        most its value given. A flux has a plain factor.
+        """
+        given = [wall[:3] for wall in walls]
+        needed = {
             (axis, end, field)
             for axis in self.walled
             for field, about in enumerate(fields)
-            if about.orders[axis]
+            if about.orders[axis] == 2
             for end in (-1, 0)
-        ]
-        is_second = all(own.orders[axis] in (0, 2) for own in fields for axis in self.walled)
-        if not is_second or sorted(wall[:3] for wall in walls) != sorted(needed):
+        }
+        orders = {own.orders[axis] for own in fields for axis in self.walled}
+        spare = (own for own in walls if own[:3] not in needed)
+        is_sound = all(own.ratio == inf and fields[own.field].orders[own.axis] for own in spare)
+        is_sound &= len({*given}) == len(given) and needed <= {*given}
+        is_flowing = orders <= {0, 1} and all(own.orders[self.time] == 1 for own in fields)
+        if not is_sound or not (orders <= {0, 2} or is_flowing):
             raise UnfitError("Between walls, a field must diffuse and have a condition on each.")
         mixed = [own for own in linear if sum(own.orders) > 2]
         for wall in (own for own in walls if own.ratio != inf):

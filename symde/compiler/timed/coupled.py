@@ -129,7 +129,7 @@ def _shape(node: sympy.Basic) -> tuple[str, list[Leaf]]:
     if node.is_number:
         return "n", [node]
     if isinstance(node, Applied) or not node.args or not isinstance(node, sympy.Expr):
-        return f"{TIME}{hash(node)}", list(find(node, Value))
+        return f"{TIME}{sympy.srepr(node)}", [*sympy.ordered(find(node, Value))]
     if isinstance(node, sympy.Pow | RealPower) and node.args[1].is_Number:
         shape, leaves = _shape(node.args[0])
         return f"{type(node).__name__}({shape},{node.args[1]})", leaves
@@ -143,7 +143,7 @@ def _rebuilt(node: sympy.Basic, leaves: Iterator[Leaf]) -> sympy.Basic:
     if isinstance(node, Value) or node.is_number:
         return next(leaves)
     if isinstance(node, Applied) or not node.args or not isinstance(node, sympy.Expr):
-        return node.xreplace({own: next(leaves) for own in find(node, Value)})
+        return node.xreplace({own: next(leaves) for own in sympy.ordered(find(node, Value))})
     if isinstance(node, sympy.Pow | RealPower) and node.args[1].is_Number:
         return node.func(_rebuilt(node.args[0], leaves), node.args[1])
     return node.func(*(_rebuilt(part[2], leaves) for part in _ordered(node)))

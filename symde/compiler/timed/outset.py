@@ -10,9 +10,14 @@ from symde.compiler.codegen.source import Source
 from symde.compiler.edges.search import find_edges
 from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout, real
+from symde.compiler.lower import has_roots
 from symde.compiler.program import Axis, Kernel
-from symde.language.nodes import Over, Value, find
+from symde.language.nodes import Over, RealPower, Value, find
 from symde.problem.model import Problem, Relation
+
+
+class OpenStartError(UnfitError):
+    """Only the grid can tell whether such a problem has one solution."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,48 @@ def outset_of(problem: Problem) -> Outset:
         ):
             raise UnfitError("A march takes no impulse, and no place that changes with time.")
     (start,), (end,) = starts, {*layout.bounds[time]} - starts
-    return Outset(rest, start, end, {key: sympy.Piecewise(*own) for key, own in branches.items()})
+    given = {key: sympy.Piecewise(*own) for key, own in branches.items()}
+    _require_one_way(outset := Outset(rest, start, end, given))
+    return outset
+
+
+def _require_one_way(outset: Outset) -> None:
+    """A solution may leave in many ways where a root is zero, or where its rate has no factor."""
+    problem, layout = outset.problem, Layout(outset.problem)
+    orders, time = time_orders(problem), layout.axis[problem.time]
+
+    def order(value: Value) -> int:
+        return value.orders[layout.axes_of[value.name].index(time)]
+
+    for residual in (own.residual for own in problem.equations):
+        values = find(residual, Value)
+        rates = {own for own in values if 0 < order(own) == orders[own.name]}
+        terms = sympy.Add.make_args(residual)
+        if not has_roots(residual) and any(own.as_coeff_Mul()[1] in rates for own in terms):
+            continue
+        known = ((own, outset.values.get((own.name, order(own)))) for own in values)
+        table = {
+            own: at if sum(own.orders) == order(own) else sympy.S.Zero
+            for own, at in known
+            if at is not None and at.is_number
+        }
+        table |= {own: sympy.Dummy(real=True) for own in values - table.keys()}
+        table[problem.time] = sympy.nsimplify(outset.start)
+        bases = (own.args[0] for own in find(residual, sympy.Pow, RealPower) if has_roots(own))
+        slopes = [residual.xreplace(table).diff(table[own]) for own in rates]
+        if any(own.xreplace(table) == 0 for own in bases) or (slopes and not any(slopes)):
+            raise OpenStartError(
+                "The solution may not be unique: its start does not settle how it goes on."
+            )
+
+
+def require_settled_start(problem: Problem) -> None:
+    try:
+        outset_of(problem)
+    except OpenStartError:
+        raise
+    except UnfitError:
+        return
 
 
 def time_orders(problem: Problem) -> dict[str, int]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
+from weakref import proxy
 
 import numpy as np
 import torch
@@ -113,7 +114,9 @@ class Moving:
         self.index = {field: self.numbers[space.index[field]] for field in self.fields}
 
     def on(self, mesh: Mesh, degree: int) -> "Moving":
-        return Moving(self.setting, self.space.on(mesh, degree))
+        other = Moving(self.setting, self.space.on(mesh, degree))
+        other.is_rounded = self.is_rounded or len(mesh.cells) < len(self.space.mesh.cells)
+        return other
 
     def finer(self) -> "Moving":
         return self.on(self.space.mesh, self.space.degree + 1)
@@ -155,7 +158,7 @@ class Moving:
         own = self.numbers[entries[:, columns]], self.equations.free[self.kept], last
         return Pattern(*own, mesh.neighbours // (mesh.dimension + 1), cells, self.device)
 
-    @cached_property
+    @property
     def cost(self) -> Cost:
         plan, width, mesh = self.pattern.plan, 4 if self.is_rounded else 8, self.space.mesh
         numbers = self.pattern.entries.size * self.pattern.entries.shape[1]
@@ -208,7 +211,8 @@ class Moving:
 
     @cached_property
     def invariant(self) -> Linearised:
-        return Linearised(self, self.space.blank())
+        # A cycle would keep the matrices until Python collects it.
+        return Linearised(proxy(self), self.space.blank())
 
     @cached_property
     def loads(self) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 from symde.compiler.form import Form, Load, Rows
 from symde.meshing.bisection import Mask
 from symde.meshing.simplex import Array
+from symde.training.findings import StalledError, unconverged
 from symde.training.fitted.corners import Corners, find_corners
 from symde.training.fitted.integrands import Added, beside, keys_of, run, slopes_of
 from symde.training.fitted.parts import Parts
@@ -111,6 +112,15 @@ class Squared:
         misses, (slopes, weights) = self.misses(jets), self._slopes(jets)
         for row, weight in weights.items():
             found[0] += weight * misses[row].square()
+        for row, miss in misses.items() if not self.rows.linear else ():
+            # No step mends a row that has no slope, and it has no weight to show that.
+            if ((miss != 0) & (weights.get(row, 0 * miss) == 0)).double().mean() > 0.5:
+                raise StalledError(
+                    unconverged(
+                        f"`{self.rows.labels[0]}` is not met",
+                        self.site.space.parts.program.fields[0].unknown,
+                    )
+                )
         for (row, key), slope in slopes.items():
             found[1] += weights[row] * (slope * jets[key]).square()
         return (found * self.site.measure).sum(2).numpy(force=True)

@@ -1,5 +1,6 @@
 """One axis of a box: whole waves, applied by FFT, or the nodes of one polynomial between walls."""
 
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from math import inf, pi, prod
 
@@ -15,6 +16,8 @@ from symde.networks.marched import legendre_table
 SIZES = np.outer(2 ** np.arange(1, 14), [4, 5, 6, 7]).ravel()
 # Data are integrated with so many points in a panel, and so many for each feature.
 PANEL, DENSITY = 32, 2.2
+# They are projected on so many waves at a time, which bounds the memory.
+RUN = 256
 
 # What each wall says of a field: the ratio of its value to its slope, or infinity for the value.
 Ratios = tuple[float, float]
@@ -48,9 +51,9 @@ class Line:
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(np.ascontiguousarray(values), device=self.device)
 
-    def quadrature(self) -> tuple[Array, Array]:
+    def quadrature(self, more: int) -> tuple[Array, Array]:
         """Places in [0, 1], in panels that keep to the edges of the data; and their weights."""
-        shares = np.linspace(0, 1, int(DENSITY * self.count / PANEL) + 2)
+        shares = np.linspace(0, 1, int((DENSITY * self.count + more) / PANEL) + 2)
         shares = shares if self.about.periodic else np.sin(pi / 2 * shares) ** 2
         edges = np.union1d(shares, (np.array(self.about.edges) - self.about.low) / self.length)
         (nodes, weights), widths = gauss(PANEL), np.diff(edges)[:, None]
@@ -72,9 +75,11 @@ class Waves(Line):
     def factors(self, order: int) -> np.ndarray:
         return (2 * pi / self.length * self.waves) ** order * 1j**order
 
-    def projection(self, places: Array, weights: Array) -> Tensor:
-        angles = self.tensor(np.outer(-2 * pi * self.waves, places))
-        return torch.polar(self.tensor(np.outer(self.is_kept, weights)), angles)
+    def projection(self, places: Array, weights: Array) -> Iterator[Tensor]:
+        """The rows of the matrix from values at those places to the modes, a run at a time."""
+        for run in np.array_split(np.arange(self.modes), self.modes // RUN + 1):
+            angles = self.tensor(np.outer(-2 * pi * self.waves[run], places))
+            yield torch.polar(self.tensor(np.outer(self.is_kept[run], weights)), angles)
 
     def carried(self, x: Tensor, dim: int, other: "Waves") -> Tensor:
         half = min(self.count, other.count) // 2
@@ -120,9 +125,9 @@ class Walls(Line):
         values, into, back = _eigen(self.count, low, high)
         return -values / self.length**2, self.tensor(into), self.tensor(back)
 
-    def projection(self, places: Array, weights: Array) -> Tensor:
+    def projection(self, places: Array, weights: Array) -> Iterator[Tensor]:
         moments = (legendre_table(places, self.count) * weights[:, None]).T
-        return self.tensor(legendre_table(self.places, self.count) @ moments)
+        yield self.tensor(legendre_table(self.places, self.count) @ moments)
 
     def carried(self, x: Tensor, dim: int, other: "Walls") -> Tensor:
         return along(self.tensor(_carrier(self.count, other.count)), x, dim)

@@ -16,6 +16,8 @@ from symde.networks.features import Array
 LINES, SAMPLES = 6, 2048
 # A mode is a surprise if it is this much larger than all in the third below it, and above rounding.
 SURPRISE, ROUNDING = 3.0, 1e-12
+# Modes above this part of the largest make up a function's shape, and so a narrow spot.
+BULK = 0.03
 FEWEST = 8
 
 
@@ -27,8 +29,10 @@ def least_counts(program: Program) -> tuple[list[int], list[int]]:
     assert evolution
     box = evolution.equations
     assert isinstance(box, Box)
-    lasting = [(box.kernel, len(box.probes)), *((wall.given, 0) for wall in box.walls)]
-    initial = [(kernel, 0) for kernel in evolution.initial.values()]
+    kernels = [(box.kernel, len(box.probes)), *((wall.given, 0) for wall in box.walls)]
+    lasting = [(*own, _through_peaks(program, *own, None)) for own in kernels]
+    starts = evolution.initial.values()
+    initial = [(own, 0, _through_peaks(program, own, 0, evolution.start)) for own in starts]
     least, first = [], []
     for axis in range(len(program.axes)):
         if axis != program.time:
@@ -37,9 +41,22 @@ def least_counts(program: Program) -> tuple[list[int], list[int]]:
     return least, first
 
 
-def _scattered(program: Program) -> list[Array]:
+def _scattered(program: Program, count: int = LINES) -> list[Array]:
     random = np.random.default_rng(0)
-    return [random.uniform(own.low, own.high, (LINES, 1)) for own in program.axes]
+    return [random.uniform(own.low, own.high, (count, 1)) for own in program.axes]
+
+
+def _through_peaks(
+    program: Program, kernel: Kernel, probes: int, time: float | None
+) -> list[Array]:
+    """Some points at random, and those at which each output is least like the rest."""
+    points = _scattered(program, 10 * SAMPLES)
+    if time is not None:
+        points[program.time or 0][:] = time
+    rows = [*range(LINES)]
+    for values in (np.nan_to_num(own.ravel()) for own in _values(kernel, points, probes)):
+        rows += [values.argmin(), values.argmax()] * (len(values) > 1)
+    return [own[rows] for own in points]
 
 
 def _values(kernel: Kernel, points: list[Array], probes: int = 0) -> list[Array]:
@@ -48,8 +65,8 @@ def _values(kernel: Kernel, points: list[Array], probes: int = 0) -> list[Array]
     return [own.numpy() for own in kernel(coordinates, stand_ins)]
 
 
-def _needed(program: Program, axis: int, kernel: Kernel, probes: int) -> int:
-    about, points = program.axes[axis], _scattered(program)
+def _needed(program: Program, axis: int, kernel: Kernel, probes: int, points: list[Array]) -> int:
+    about, points = program.axes[axis], [*points]
     shares = (np.arange(SAMPLES) + 0.5) / SAMPLES
     shares = shares if about.periodic else np.sin(np.pi / 2 * shares) ** 2
     points[axis], needed = about.low + (about.high - about.low) * shares[None], 0
@@ -62,6 +79,7 @@ def _needed(program: Program, axis: int, kernel: Kernel, probes: int) -> int:
             bounds = np.column_stack([np.minimum(2 * degrees // 3, degrees - 2), degrees]).ravel()
             below = np.maximum.reduceat(modes, bounds)[::2]
             is_new = modes[3:] > np.maximum(SURPRISE * below, ROUNDING * modes.max())
+            is_new |= modes[3:] > max(BULK * modes[3:].max(), ROUNDING * modes.max())
             needed = max(needed, degrees[is_new].max(initial=0))
     return int(needed * (2.5 if about.periodic else 1.3))
 

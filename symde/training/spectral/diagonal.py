@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The middle of a factor's range is worth solving for if it is this part of the largest.
 WORTH = 0.25
+# A wave slower than this part of the fastest stands still at a wall.
+STILL = 0.2
 
 
 def slopes_of(space: "Spectral", time: float, jets: Sequence[Tensor]) -> Slopes:
@@ -39,8 +41,29 @@ def slopes_of(space: "Spectral", time: float, jets: Sequence[Tensor]) -> Slopes:
     for row, field, orders, (low, high, mean, size) in _ranges(space, time, jets):
         middle = (low + high) / 2
         add(row, field, orders, middle * (abs(middle) > WORTH * max(-low, high)), mean, size)
+    if space.walls and not any(2 in own.orders for own in factors):
+        _require_inflows(space, factors)
     lengths = [high - low for low, high in space.basis.bounds]
     return Slopes(partial(Diagonal, space, middles), Symbol(factors, space.shape[0], lengths))
+
+
+def _require_inflows(space: "Spectral", factors: Mapping[Entry, tuple[float, float]]) -> None:
+    """Of first order, a wall needs a condition for each wave that may come in there."""
+    count = space.shape[0]
+    for axis, spatial in zip(space.axes, space.basis.axes[: len(space.walls)], strict=False):
+        inertia, means, sizes = np.zeros((3, count, count))
+        for (row, field, rate, orders), (mean, size) in factors.items():
+            inertia[row, field] += mean * rate
+            means[row, field] += mean * orders[spatial]
+            sizes[row, field] += size * orders[spatial]
+        speeds = np.linalg.eigvals(np.linalg.lstsq(inertia, means, rcond=None)[0])
+        # One field's speed may change its sign from place to place.
+        is_turning = count == 1 and sizes[0, 0] > 1.001 * abs(means[0, 0])
+        for end, inward in ((0, 1), (-1, -1)):
+            entering = np.sum(inward * speeds.real > STILL * np.abs(speeds).max())
+            given = sum((own.axis, own.end) == (axis, end) for own in space.box.walls)
+            if given < max(entering, is_turning):
+                raise UnfitError("A wall may lack the condition for what flows in.")
 
 
 def _ranges(
@@ -89,6 +112,8 @@ class Diagonal:
             if (term := self._term(entry)) is not None:
                 key = entry.row, entry.field
                 self.matrix[key] = self.matrix.get(key, 0) + factor * term
+        # The fields whose own rate keeps every pivot from zero.
+        self.massive = {e.row for e in factors if e.rate and e.row == e.field and not any(e.orders)}
         self.room: Tensor | None = None
         self._eliminate()
 
@@ -125,7 +150,7 @@ class Diagonal:
             if (pivot, pivot) not in matrix:
                 raise UnfitError("An equation does not settle its unknown mode by mode.")
             own = matrix[pivot, pivot]
-            if not space.program.fields[pivot].orders[space.equations.time]:
+            if pivot not in self.massive:
                 own = self._with_free_mean(own, pivot)
             inverse = matrix[pivot, pivot] = own.reciprocal().nan_to_num_(0.0, 0.0, 0.0) * kept
             later = pivots[position + 1 :]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from math import log2, prod
+from weakref import proxy
 
 import numpy as np
 import torch
@@ -18,6 +19,9 @@ from symde.training.spectral.diagonal import slopes_of
 from symde.training.spectral.equations import RUN_NUMBERS, Equations, Stages
 from symde.training.spectral.tails import SpectralTails
 from symde.training.stepping.space import Cost, Slopes, Space, Spaces
+
+# Initial values that jump along a curve are integrated at about so many points.
+RAGGED_POINTS = 3e6
 
 
 def spaces_in_a_box(program: Program, device: torch.device) -> Spaces:
@@ -141,10 +145,13 @@ class Spectral:
         evolution = self.program.evolution
         assert evolution
         state = torch.zeros(orders, self.size, dtype=torch.float64, device=self.device)
-        rules = [line.quadrature() for line in self.lines]
+        # A finer space takes other points, so the two solves differ by what these miss.
+        more = self.box.is_ragged * int(
+            RAGGED_POINTS ** (1 / len(self.lines)) + 10 * self.counts[0] ** 0.5
+        )
+        rules = [line.quadrature(more) for line in self.lines]
         pairs = [*zip(self.lines, rules, strict=True)]
         nodes = [line.tensor(line.about.low + line.length * x) for line, (x, _) in pairs]
-        matrices = [line.projection(*rule) for line, rule in pairs]
         coordinates = self.coordinates(np.array([evolution.start]), nodes)
         kernels: dict[tuple[int, int], Kernel | None] = {
             (index, 0): field.guess for index, field in enumerate(self.program.fields)
@@ -153,15 +160,16 @@ class Spectral:
             if kernel:
                 values = self.whole(kernel(coordinates, ())[0])[0]
                 for dim in np.argsort(values.shape, kind="stable")[::-1].tolist():
-                    matrix = matrices[dim]
-                    matrix = matrix.sum(1, keepdim=True) if values.shape[dim] == 1 else matrix
-                    values = along(matrix, values, dim)
+                    runs = self.lines[dim].projection(*rules[dim])
+                    if values.shape[dim] == 1:
+                        runs = (own.sum(1, keepdim=True) for own in runs)
+                    values = torch.cat([along(own, values, dim) for own in runs], dim)
                 self.view(state)[order, field] = values
         return state
 
     @cached_property
     def equations(self) -> Equations:
-        return Equations(self)
+        return Equations(proxy(self))  # A cycle would keep its buffers until Python collects it.
 
     def at(self, times: Array) -> Stages:
         return Stages(self.equations, times)

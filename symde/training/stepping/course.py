@@ -51,8 +51,8 @@ class Course:
         self.orders = np.array([field.orders[program.time] for field in program.fields])
         self.scales = Scales([field.unknown for field in program.fields], self.orders)
         self.pace, self.record = Pace(), Record([self.start], self.scales.least)
-        # If all that is quicker than the opening fades within it, its slabs need not resolve that.
-        self.stages, self.is_fading, self._is_touchy = 3, False, False
+        # If all that is quicker than the opening fades within it, a layer need not be followed.
+        self.stages, self.is_fading, self.has_layer, self._is_touchy = 3, False, False, False
         # The rate at which the squares of the fields have lately fallen.
         self._chases, self.decay = 0, 0.0
         self.notes: list[str] = []
@@ -83,12 +83,12 @@ class Course:
             yield
 
     def is_opening(self, end: float) -> bool:
-        return abs(end - self.since) < 1.02 * self.opening_time
+        return self.has_layer and abs(end - self.since) < 1.02 * self.opening_time
 
     def local(self, end: float) -> float:
         """The tolerance on the tails of a slab that ends there. Early ones count for little."""
         share = abs((end - self.since) / (self.stop - self.since))
-        least = self.opening**0.5 if self.is_fading else LEAST_WEIGHT
+        least = self.opening**0.5 if self.has_layer else LEAST_WEIGHT
         # What fades quickly has most of its size early on.
         weight = min(max(share**0.5, least) * (1 + self.decay * self.duration) ** 0.5, 1.0)
         return min(self.tolerance / weight, max(self.tolerance, PASSABLE))

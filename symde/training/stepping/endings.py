@@ -74,11 +74,11 @@ def _blown_up(course: "Course") -> ConvergenceError | None:
     return ConvergenceError(findings.blown_up(name, place(course)))
 
 
-def stuck(course: "Course") -> ConvergenceError:
+def stuck(course: "Course", field: int) -> ConvergenceError:
     return _blown_up(course) or ConvergenceError(
         f"The solution cannot be continued past {place(course)}: there "
-        f"`{_label(course.program)}` becomes singular, has no real value, or contradicts the "
-        "conditions."
+        f"`{_label(course.program, field)}` becomes singular, has no real value, or "
+        "contradicts the conditions."
     )
 
 

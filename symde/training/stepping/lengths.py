@@ -20,7 +20,7 @@ WARY = 4
 class Lengths:
     def __init__(self) -> None:
         self.length, self._stretch, self._wary = 0.0, 1.0, 0
-        self._wasted, self._last_cost = 0.0, np.inf
+        self._wasted, self._last_cost, self.longest = 0.0, np.inf, np.inf
 
     def failed(self, length: float, is_first: bool) -> None:
         self.length, self._wary = length / (8 if is_first else 2), WARY
@@ -47,7 +47,10 @@ class Lengths:
 
     def plan(self, stepper: Stepper, rate: float, corrections: int, left: float) -> None:
         """After a slab that was kept, with the `rate` of its corrections, and time `left`."""
-        stretch, cost = self._stretch, corrections / self.length
+        stretch, cost = (
+            min(self._stretch, max(self.longest / self.length, 1)),
+            corrections / self.length,
+        )
         if rate > SLOW / 2 and corrections > 3:
             # Slow corrections may be due to the length, or to stiff terms at any length.
             is_better = cost < 1.05 * self._last_cost or rate < SLOW

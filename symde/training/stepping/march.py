@@ -13,14 +13,18 @@ from symde.training.progress import log
 from symde.training.stepping import endings
 from symde.training.stepping.course import Course
 from symde.training.stepping.lengths import REJECTED, Lengths
-from symde.training.stepping.opening import SHORTEST, probed, stepper_at_start
-from symde.training.stepping.space import Space, Tails, beyond
+from symde.training.stepping.opening import SHORTEST, probed, stepper_at_start, vet
+from symde.training.stepping.space import Spaces, Tails, beyond
 from symde.training.stepping.stages import Aim, Step, Stepper
 
 # A slab is solved again if its space misses the tolerance so many times. Under that, the next is.
 REDO = 4.0
 # The part of the error that the tails stand for which both solves are taken to share.
 SHARED = 0.3
+# For each stage, a slab follows a growth by this exponent.
+GROWTH = 0.8
+# A wave that a slab damps is about so many times the tail that it leaves.
+LOST = 4.0
 
 
 class March:
@@ -34,56 +38,71 @@ class March:
         # What foretells the next slab: polynomials, and the length of their own.
         self.before: tuple[Tensor, float] | None = None
         self.failure: ConvergenceError | None = None
-        self.is_jolted = False
+        self.is_jolted, self.lost = False, np.zeros(len(course.orders))
+        self._known: tuple[object, float, np.ndarray] = None, 1.0, np.zeros(0)
 
-    def run(self, space: Space) -> None:
+    def run(self, spaces: Spaces) -> None:
         course = self.course
         try:
             with course.ledger.stoppable():
-                if not (found := probed(course, space)):
+                if not (found := probed(course, spaces.first(course.tolerance))):
                     return
                 self.lead, self.lengths.length = found
                 for _ in course.stretches():
                     self.before = None
+                    if course.time != course.start:
+                        vet(course, self.lead)
                     while course.time != course.stop:
                         if self._slab() and course.starts_anew(self.lead.space):
                             return
         except ConvergenceError as failure:
-            self.failure = failure
+            self.failure = failure.with_traceback(None)  # That would hold on to the factors.
 
     def _slab(self) -> bool:
         """Try the next slab, and say whether it was kept."""
         course, lead, lengths = self.course, self.lead, self.lengths
         left, is_first = course.stop - course.time, course.time == course.since
         if lengths.length < max(256 * ulp(course.time), 1e-15 * course.duration):
-            raise endings.stuck(course)
+            raise endings.stuck(course, lead.worst)
         count = max(ceil(abs(left) / lengths.length - 0.01), 1)
         length = left / count
         end = course.stop if count == 1 else course.time + length
         aim, is_opening = course.aim(length), course.is_opening(end)
-        if not (step := lead.solve(course.time, length, self._guess(length), aim)):
+        if not (step := lead.solve(course.time, length, self._guess(length), aim, count == 1)):
             lengths.failed(abs(length), is_first)
             return False
         course.scales.learn(lead.slopes, course.duration)
+        # A slab that is long against a growth damps it, and both solves would agree on that.
+        exponents = self._exponents(length)
+        if (growth := exponents.real.max(initial=0) / (GROWTH * len(lead.rule.nodes))) > 1:
+            lengths.length = lengths.longest = 0.8 * abs(length) / growth
+            return False
+        lengths.longest = 0.8 * abs(length) / growth if growth > 0.1 else np.inf
         sizes = lead.space.sizes(step.series)
         scales = course.scales.of(whole := np.linalg.norm(sizes, axis=0), course.tolerance)
         if is_first:  # Given values may jump here, and no slab is short enough for that.
             sizes = lead.space.sizes(step.series * ~lead.space.given)
         sizes, tolerance = sizes / scales, course.local(end)
-        error = float(beyond(np.where(course.orders > 0, sizes[-3:], sizes[-4:-1]))[0].max())
-        error *= course.wariness
-        if error > REJECTED * tolerance and not (is_opening and course.is_fading):
+        misses, falls = beyond(np.where(course.orders > 0, sizes[-3:], sizes[-4:-1]))
+        error = course.wariness * float(misses.max())
+        if error > REJECTED * tolerance and not (is_opening and course.has_layer):
             if self._settled(length):
                 return False
             course.scales.foresee(whole)
             lengths.rejected(abs(length), error / tolerance, len(sizes), is_first)
-            if course.is_fading and is_first and lengths.length < abs(length) / 10:
+            if course.has_layer and is_first and lengths.length < abs(length) / 10:
                 lengths.length = SHORTEST * course.opening_time
             return False
         tails = None if is_opening else lead.tails(length, scales, tolerance, step.state)
         if tails and tails.excess > REDO and self._adapted(tails):
             return False
-        shared = SHARED * tails.excess * tolerance if tails else 0.0
+        # Both also damp a turn that is too quick, and miss it from then on.
+        is_lasting = -exponents.real * abs(course.end - end) < 3 * abs(length)
+        if (is_lasting & (np.abs(exponents.imag) > 2 * len(sizes))).any():
+            self.lost = np.maximum(self.lost, LOST * misses * scales * (falls > 0.7))
+        shared = np.maximum(self.lost, SHARED * tails.excess * tolerance * scales if tails else 0)
+        # The time itself has only so many digits.
+        shared = np.maximum(shared, ulp(end) / abs(length) * sizes[1] * scales) * (scales > 1e-290)
         if not self._followed(step, end, Aim(scales, aim.error / 3, aim.rounding), shared):
             lengths.failed(abs(length), is_first=False)
             return False
@@ -105,27 +124,40 @@ class March:
             self._adapted(tails, lead.is_cheap or lengths.length != abs(length))
         return True
 
+    def _exponents(self, length: float) -> np.ndarray:
+        """Those of the free motions over a slab, by the lead's slopes."""
+        assert self.lead.slopes
+        symbol, (known, its_length, exponents) = self.lead.slopes.symbol, self._known
+        if known is not symbol or not 0.01 < length / its_length < 100:
+            _, its_length, exponents = self._known = symbol, length, symbol.rates(length)
+        return exponents * (length / its_length)
+
     def _guess(self, length: float) -> Tensor:
         if not self.before:
-            return self.lead.state.new_zeros(self.course.stages, self.lead.space.size)
+            return self.lead.state.new_zeros(len(self.lead.rule.nodes), self.lead.space.size)
         series, last = self.before
         return self.lead.along(series[: 2 if length / last > 2.5 else None], 1, length / last)
 
-    def _followed(self, step: Step, end: float, aim: Aim, shared: float) -> bool:
+    def _followed(self, step: Step, end: float, aim: Aim, shared: Array) -> bool:
         """Solve the slab on the finer space, from that solve's own state, and keep it."""
         course = self.course
         if not self.follower:
-            self.follower = stepper_at_start(course, self.lead.space.finer(), course.stages + 1)
+            stages = len(self.lead.rule.nodes) + 1
+            self.follower = stepper_at_start(course, self.lead.space.finer(), stages)
         follower, space = self.follower, self.follower.space
         rough = self.lead.space.carried(step.series, space)
-        if not (fine := follower.solve(course.time, step.length, follower.along(rough), aim)):
+        if not (
+            fine := follower.solve(
+                course.time, step.length, follower.along(rough), aim, end == course.stop
+            )
+        ):
             return False
         sizes = space.sizes(fine.series)
         whole = np.linalg.norm(sizes, axis=0)
         apart = np.linalg.norm([*space.sizes(rough.sub_(fine.series[:-1])), sizes[-1]], axis=0)
         if not (is_opening := course.is_opening(end)):
             endings.require_sound(course, fine.unmet, apart, aim.floors)
-        row = np.array([whole, course.scales.reach(whole), np.maximum(apart, shared * aim.floors)])
+        row = np.array([whole, course.scales.reach(whole), np.maximum(apart, shared)])
         digits = (sizes / aim.floors).max(axis=1) / course.tolerance
         course.record.keep(end, space.basis, space.weights(fine.series), digits, row, is_opening)
         follower.state = fine.state

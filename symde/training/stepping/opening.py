@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from symde.compiler.form import UnfitError
 from symde.networks.features import Array
 from symde.training.stepping import endings
 from symde.training.stepping.course import Course
@@ -30,19 +31,20 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
     None if the tolerance has become so much looser that another space should be the first.
     """
     course.plan_stages(space)
-    first, scales = _vetted(course, space), course.scales
+    first, scales = stepper_at_start(course, space, course.stages), course.scales
+    vet(course, first)
     if course.earlier is not None:
         scales.foresee(course.earlier * (scales.last == 0))
     elif not scales.last[course.orders > 0].all():
         _glance(course, first)
-    tries = 0
+    tries, has_layer = 0, False
     while True:
         length = course.direction * course.opening_time / PROBES
         probe = Stepper(first.space, 2, course.orders, first.state, course.ledger)
         if not (steps := _steps(course, probe, length)):
             course.opening, tries = course.opening / SHORTER, tries + 1
             if tries > TRIES:
-                raise endings.stuck(course)
+                raise endings.stuck(course, probe.worst)
             continue
         scales.learn(probe.slopes, course.duration)
         scales.foresee(sizes := probe.space.sizes(probe.state[:1])[0])
@@ -52,7 +54,10 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
         while (better := _better(course, probe, floors)) is space:
             if course.is_much_looser:
                 return None
+        has_layer |= bool(better)
         if not better:
+            has_layer |= first.tails(0.0, floors, course.tolerance).excess > 1
+            course.has_layer &= has_layer
             course.first_tolerance = course.tolerance
             first = Stepper(space, course.stages, course.orders, first.state, course.ledger)
             return first, _first_length(course, space.sizes(steps[0].series) / floors)
@@ -73,6 +78,8 @@ def stepper_at_start(course: Course, space: Space, stages: int) -> Stepper:
     stepper = Stepper(space, stages, course.orders, state, course.ledger)
     if not course.scales.last.any():
         course.scales.last = space.sizes(state[:1])[0]
+        if not all(not own or 1e-100 < own < 1e100 for own in state.abs().amax(1).tolist()):
+            raise UnfitError("The initial values are too small or too large. Change their unit.")
         course.scales.is_given = (course.scales.last > 0) & (course.orders > 0)
     if course.orders.min() == 0:
         length = course.direction * course.opening_time
@@ -80,23 +87,23 @@ def stepper_at_start(course: Course, space: Space, stages: int) -> Stepper:
         moves, before = space.sizes(torch.stack([stepper.state[0] - state[0], state[0]]))
         has_rate = course.orders > 0
         is_jump = moves[has_rate].max() > max(JUMP, 30 * course.tolerance) * before[has_rate].max()
-        course.notes = [endings.JUMPED] * bool(is_jump and space.is_constrained)
+        course.notes = [endings.JUMPED] * bool(is_jump)
     return stepper
 
 
-def _vetted(course: Course, space: Space) -> Stepper:
-    first = stepper_at_start(course, space, course.stages)
-    slopes = space.slopes(course.start + course.direction * course.opening_time, [*first.state])
+def vet(course: Course, stepper: Stepper) -> None:
+    """At the start, and after each break: refuse what is ill posed, and see what fades."""
+    time = course.time + course.direction * course.opening_time
+    slopes = stepper.space.slopes(time, [*stepper.state])
     course.scales.learn(slopes, course.duration)
     if (axis := slopes.symbol.unstable_axis(course.end - course.start)) is not None:
         raise endings.ill_posed(course.program, axis)
-    course.is_fading = slopes.symbol.swiftness(course.opening_time) < np.inf
+    course.is_fading = course.has_layer = slopes.symbol.swiftness(course.opening_time) < np.inf
     while (
         course.is_fading
         and slopes.symbol.swiftness(course.opening_time) * course.opening_time > TURN
     ):
         course.opening /= 4
-    return first
 
 
 def _glance(course: Course, first: Stepper) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.training.fit import Fit
@@ -17,11 +18,13 @@ from symde.training.stepping.march import March
 from symde.training.stepping.pace import affordable
 from symde.training.stepping.scales import NEGLIGIBLE
 from symde.training.stepping.space import Spaces
-from symde.training.targets import AIM, PASSABLE
+from symde.training.targets import AIM, GOOD, PASSABLE
 from symde.training.threads import quiet_blas
 
 # The first tolerance on each slab, as a part of the target, and the tightest that rounding allows.
 CAUTION, LEAST_TOLERANCE = 0.7, 3e-14
+# No `tol` makes it looser than this.
+LOOSEST = 4e-3
 # The part of the time after a start in which a layer may be too thin for the space.
 OPENING = 1 / 400
 # The work of a pass goes with the tolerance to about this power, or that on dear spaces.
@@ -45,9 +48,10 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
         notes.append(_opening_note(course))
     sizes = course.record.sizes()
     if (faint := np.flatnonzero(course.scales.least(sizes) > sizes)).size:
+        names = ", ".join(program.fields[own].unknown for own in faint[:3])
         notes.append(
-            f"{program.fields[faint[0]].unknown} and {len(faint) - 1} more stay under "
-            f"{NEGLIGIBLE:g} of the largest of their kind. Their errors are measured against that."
+            f"What stays under {NEGLIGIBLE:g} of the largest of its kind has its error measured "
+            f"against that: {names}{' and more' * (len(faint) > 3)}."
         )
     assert program.time is not None
     bounds = [(axis.low, axis.high) for axis in program.axes]
@@ -63,13 +67,19 @@ class Pass(NamedTuple):
 
 
 def _best_pass(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Pass:
-    tolerance = CAUTION * min(tol or AIM, PASSABLE)
+    tolerance = CAUTION * min(tol or AIM, LOOSEST)
     if spaces.is_dear and not tol:  # What it costs shows too late, so a loose march finds out.
         tolerance = affordable(inf)
     course = Course(program, ledger, tolerance, tolerance if tol else inf, OPENING)
     best: Pass | None = None
+    idle = 0
     while True:
-        (march := March(course)).run(spaces.first(course.tolerance))
+        try:
+            (march := March(course)).run(spaces)
+        except UnfitError:
+            if best and not best.failure and best.error <= (tol or GOOD):
+                return best
+            raise
         failure, is_over = march.failure, course.share == 1 or march.failure or ledger.stop
         del march  # Its factors would double the memory.
         if not is_over:
@@ -82,7 +92,8 @@ def _best_pass(program: Program, spaces: Spaces, tol: float | None, ledger: Ledg
         is_gain = not best or course.share > best.course.share or now.error < best.error / 2
         if not best or (-course.share, now.error) < (-best.course.share, best.error):
             best = now
-        may_mend = is_gain and (not failure or isinstance(failure, PartedError))
+        idle = 0 if is_gain else idle + 1
+        may_mend = idle <= bool(tol) and (not failure or isinstance(failure, PartedError))
         if (
             ledger.stop
             or course.obstacle
@@ -125,8 +136,9 @@ def _tighter(last: Pass, tol: float | None, is_dear: bool) -> float:
 
 
 def _opening_note(course: Course) -> str:
+    span = course.opening * np.abs(np.diff([course.start, *course.stops])).max()
     return (
-        "The data jump or disagree, which makes layers of no thickness at first. The error is "
-        f"measured from {course.opening * course.duration:.2g} in {course.axis.name} after that; "
-        f"over the whole range it is {course.record.error(with_openings=True):.0e}."
+        "The data jump, disagree or are steep, which makes very thin layers at first. The error is "
+        f"measured from {'at most ' * (len(course.stops) > 1)}{span:.2g} in {course.axis.name} "
+        f"after that; over the whole range it is {course.record.error(with_openings=True):.0e}."
     )

@@ -59,7 +59,7 @@ class Record:
 
     def sizes(self) -> Array:
         shares = np.abs(np.diff(self.edges))
-        return np.sqrt(shares @ np.array(self.rows)[:, 0] ** 2 / shares.sum())
+        return np.sqrt(shares @ np.array(self.rows[: len(shares)])[:, 0] ** 2 / shares.sum())
 
     def is_spoilt_early(self) -> bool:
         """Whether the error that the first opening left was never much exceeded."""

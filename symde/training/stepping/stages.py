@@ -58,6 +58,8 @@ class Stepper:
         self._solve: Solve | None = None
         # The length that the factors are for, and the last ratio of two corrections.
         self.length, self.rate = 0.0, 1.0
+        # The field whose last correction was the largest.
+        self.worst = 0
         self._fewest, self._wasted, self._is_fresh = MOST_CORRECTIONS, 0.0, False
 
     def on(self, space: Space) -> "Stepper":
@@ -90,11 +92,13 @@ class Stepper:
         factors = state.new_tensor((length / 2) ** np.arange(len(state)))
         return self.space.tails(state * factors[:, None], scales, tolerance)
 
-    def solve(self, time: float, length: float, start: Tensor, aim: Aim) -> Step | None:
+    def solve(
+        self, time: float, length: float, start: Tensor, aim: Aim, is_last: bool = False
+    ) -> Step | None:
         """From a guess of the increments, which is used up. None if it does not converge."""
         times = time + length * self.rule.nodes
-        # The text may jump at the end of a slab.
-        times[-1] -= np.sign(length) * 32 * ulp(max(abs(time), abs(times[-1])))
+        # The text may jump at the end of the last slab.
+        times[-1] -= is_last * np.sign(length) * 32 * ulp(max(abs(time), abs(times[-1])))
         slab = self.space.at(times)
         start = slab.placed(self.state[0], start)
         is_stale = self._wasted > self.factorisation_work and self.rate > QUICK
@@ -169,7 +173,8 @@ class Stepper:
             moves = np.sqrt(np.mean(self.space.sizes(correction) ** 2, axis=0))
             # A field that sets out from zero is as large as its corrections.
             scales = np.maximum(scales, moves) if count < 4 else scales
-            norms.append(norm := float((moves / scales.clip(1e-300)).max()))
+            self.worst = int((moves := moves / scales.clip(1e-300)).argmax())
+            norms.append(norm := float(moves[self.worst]))
             if not norm < inf:
                 return None
             if count > 1:

@@ -10,6 +10,8 @@ from scipy.sparse import coo_array
 
 # Ripples are tried at these many waves in a range. Growth that is ill posed rises with them.
 RIPPLES = (1e5, 1e6)
+# Growth is sought at these many half waves in a range.
+WAVES = np.array([0, *np.geomspace(1, 300, 18)])
 # A ripple has faded once its exponent is this.
 FADED = 20.0
 
@@ -68,6 +70,16 @@ class Symbol:
             rates.append(rate)
         return max(rates)
 
+    def rates(self, length: float) -> np.ndarray:
+        """How some ripples, from the longest on, grow and turn in a slab of a length."""
+        entries = np.array([(*own[:3], *own.orders) for own in self.factors]).T
+        factors = np.array([own for own, _ in self.factors.values()])
+        waves = 1j * np.pi * WAVES[:, None, None] / np.array(self.lengths)[:, None]
+        terms = factors * (waves ** entries[3:]).prod(axis=1)
+        matrices = np.zeros((entries[2].max() + 1, len(WAVES), self.count, self.count), complex)
+        np.add.at(matrices, (entries[2], slice(None), entries[0], entries[1]), terms.T)
+        return exponents(matrices, length)
+
     def unstable_axis(self, duration: float) -> int | None:
         """One along which ever finer ripples grow ever faster. A negative duration runs back."""
         for axis in range(len(self.lengths)):
@@ -89,3 +101,23 @@ class Symbol:
         signs = np.column_stack([np.linalg.slogdet(matrices)[0], diagonal[:, alone]])
         turns = signs * signs[-1].conj()
         return float(rates[(turns.real < -10 * np.abs(turns.imag)).any(axis=1)].max(initial=0))
+
+
+def exponents(matrices: np.ndarray, length: float) -> np.ndarray:
+    """Those of the free motions over a length of time, for matrices (order, ..., row, field)."""
+    top, count, shift = len(matrices) - 1, matrices.shape[-1], -1.1 - 0.4j
+    scaled = [own / length**order for order, own in enumerate(matrices)]
+    # As a first order: the motions are where `fixed + exponent*moving` is singular.
+    fixed = np.zeros((*matrices.shape[1:-2], top * count, top * count), complex)
+    moving = fixed + np.eye(top * count)
+    fixed[..., :-count, count:] = -np.eye((top - 1) * count)
+    fixed[..., -count:, :], moving[..., -count:, -count:] = (
+        np.concatenate(scaled[:-1], -1),
+        scaled[-1],
+    )
+    shifted = (fixed + shift * moving).reshape(-1, *fixed.shape[-2:])
+    is_regular = np.linalg.slogdet(shifted)[0] != 0
+    ratios = np.linalg.solve(shifted[is_regular], moving.reshape(shifted.shape)[is_regular])
+    inverses = np.linalg.eigvals(np.nan_to_num(ratios))
+    # A constraint has infinite ones, which rounding makes merely huge.
+    return shift - 1 / inverses[np.abs(inverses) > 1e-6]
