@@ -102,9 +102,9 @@ def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any)
         warm = Start(start.model, bounds, *old.columns, program, lambda: compile_problem(old))
     settings = Settings.read(program, warm, **options)
     fit = train(program, settings)
-    while (
-        is_default and not fit.shortfall and (finer := with_pulses(problem, program, fit.network))
-    ):
+    while is_default and not (fit.interrupted or (fit.shortfall and settings.max_time)):
+        if not (finer := with_pulses(problem, program, fit.network)):
+            break
         fit = train(program := finer, settings)
     if fit.shortfall:
         raise (Interrupted if fit.interrupted else ConvergenceError)(

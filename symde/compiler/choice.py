@@ -29,7 +29,7 @@ def default_program(problem: Problem) -> Program:
 def _compilers(problem: Problem) -> list[Compiler]:
     """A region takes fitted patches, and so does a box with something that no grid can follow."""
     if len(problem.variables) == 1:
-        return [_coupled] * (len(problem.unknowns) >= MANY_ODES) + [_grid]
+        return [_coupled, _grid] if len(problem.unknowns) >= MANY_ODES else [_grid]
     is_region = problem.region != sympy.true
     whole = all_at_once() if is_region and len(problem.variables) in (2, 3) else []
     # A grid can leave out whole patches, but not follow a curved side.

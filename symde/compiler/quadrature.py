@@ -1,6 +1,6 @@
 """Where a moved probe is read, and the nodes of an integral."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -109,9 +109,10 @@ def _crossings(
     found = []
     start = torch.where(high - low < FARTHEST / 2, low, torch.zeros_like(low).clamp(low, high))
     span = torch.where(high - low < FARTHEST / 2, high - low, 1.0)
-    for probe in {p.moved: p for p in integral.probes if isinstance(p, Probe) and p.moved}.values():
+    for probe, depth in {p.moved: (p, depth) for p, depth in _moved(integral)}.values():
         here, there = (
-            _unwrapped(probe, [*coordinates, s[:, 0]], len(axes)) for s in (start, start + span)
+            _unwrapped(probe, [*coordinates, s[:, 0], *[0 * s[:, 0]] * depth], len(axes))
+            for s in (start, start + span)
         )
         for axis, about in enumerate(axes):
             rate = (there - here)[:, axis, None] / span
@@ -121,6 +122,15 @@ def _crossings(
                 marks = torch.as_tensor(np.add.outer(turns, own).ravel(), device=low.device)
                 found.append((start + (marks - here[:, axis, None]) / rate).nan_to_num(FARTHEST))
     return found
+
+
+def _moved(integral: Integral, depth: int = 0) -> Iterator[tuple[Probe, int]]:
+    """Each with the number of further integrals that it lies in."""
+    for probe in integral.probes:
+        if isinstance(probe, Integral):
+            yield from _moved(probe, depth + 1)
+        elif probe.moved:
+            yield probe, depth
 
 
 def _grading(cuts: Tensor, point: Tensor, length: Tensor, power: float | None) -> Tensor:

@@ -100,8 +100,8 @@ class Entries:
                     slopes = torch.autograd.grad(total, inputs)[0].nan_to_num(0.0, 0.0, 0.0)
                 values = slopes.numpy(force=True) * own.factors
                 found.append((np.tile(own.rows, len(entries)), own.entries.ravel(), values.ravel()))
-        rows, entries, values = map(np.concatenate, zip(*found, strict=True))
-        matrix = _Matrix(self.size, rows, *np.divmod(entries, self.size), values)
+        rows, columns, values = map(np.concatenate, zip(*found, strict=True))
+        matrix = _Matrix(self.size, rows, *np.divmod(columns, self.size), values)
         return Slopes(matrix.factorise, matrix)
 
     def sizes(self, functions: Tensor) -> Array:
@@ -186,7 +186,7 @@ class _Matrix:
             np.add.at(matrices, (self.orders, rows, fields), self.values)
         else:
             matrices = np.zeros((top, self.size, 1, 1))
-            np.add.at(matrices, (self.orders, rows, 0, 0), self.values * (rows == fields))
+            np.add.at(matrices[..., 0, 0], (self.orders, rows), self.values * (rows == fields))
         return exponents(matrices, length)
 
     def swiftness(self, span: float) -> float:

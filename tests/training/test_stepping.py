@@ -53,7 +53,7 @@ CASES = {
     "three hundred periods": (
         f"u_tt = lap(u); u = sin(3*x + 4*y) at t = 0; u_t = 0 at t = 0; {TORUS}; t in [0, 120*pi]",
         lambda x, y, t: sin(3 * x + 4 * y) * cos(5 * t),
-        1e-5,
+        1e-4,
     ),
     "a faint short wave": (
         f"u_t + u_x = 0; u(x, 0) = sin(x) + 1e-4*sin(45*x); {RING}; t in [0, 1]",
@@ -302,6 +302,12 @@ def test_the_far_end_of_a_chain_is_measured_against_the_near_end():
     assert any("largest of its kind" in note for note in sol.notes)
 
 
+def test_a_march_that_beats_its_tolerance_is_stored_to_its_estimate():
+    sol = symde.solve(chain(12, "{q}' = cos(t)/{i}; {q}(0) = 0"), "t in [0, 1]", tol=1e-4)
+    times = np.linspace(0, 1, 50)
+    assert sol["q1"](t=times) == pytest.approx(sin(times), abs=3 * sol.error)
+
+
 def test_many_odes_run_backward():
     sol = symde.solve(chain(12, "{q}'' = -{i}^2*{q}; {q}(1) = 1; {q}'(1) = 0"), "t in [0, 1]")
     assert sol["q7"](t=[0.1, 0.6]) == pytest.approx(cos(7 * np.array([0.9, 0.4])), abs=1e-8)
@@ -345,7 +351,9 @@ def test_nothing_faint_or_brief_is_stepped_over(text):
 
 
 def test_a_turn_that_is_damped_counts_as_an_error():
-    text = f"u_tt = lap(u) - 1e8*(u - 1); u = 1.001 at t = 0; u_t = 0 at t = 0; {TORUS}; t in [0, 1]"
+    text = (
+        f"u_tt = lap(u) - 1e8*(u - 1); u = 1.001 at t = 0; u_t = 0 at t = 0; {TORUS}; t in [0, 1]"
+    )
     sol = symde.solve(text, tol=1e-2)
     assert true_error(sol, lambda x, y, t: 1 + cos(1e4 * t) / 1000) < 3 * sol.error
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
@@ -21,7 +21,7 @@ from symde.language.nodes import Applied, RealPower, Value, find
 from symde.problem.model import Problem
 
 # A value or a number.
-Leaf = sympy.Expr
+Leaf: TypeAlias = sympy.Expr
 # In a shape, this marks what may read the variable itself.
 TIME = "#"
 

@@ -87,7 +87,7 @@ class Spectral:
 
     def stages(self, digits: float) -> float:
         """Where one correction settles a slab, a longer one is no dearer."""
-        return min(digits * (0.9 if self.is_invariant else 0.65), 11)
+        return min(0.7 * digits + 4 if self.is_invariant else 0.65 * digits, 11)
 
     def ratios(self, field: int, line: int) -> Ratios:
         """A field that has no conditions takes the modes of one without a flux."""

@@ -36,18 +36,16 @@ class SpectralTails:
             squares.sum([d for d in dims if d != own]) if len(dims) > 1 else squares for own in dims
         ]
         tables = np.split(torch.cat(sums, 1).numpy(force=True), np.cumsum(space.shape[1:-1]), 1)
-        # Along each line, the squares of all modes from each degree on. Shape: (field, degree).
-        self.rests, excesses, self.falls = [], [], []
+        # Along each line, the squares of the modes. Shape: (function, field, degree).
+        self.tables, excesses, self.falls = [], [], []
         for line, table in zip(space.lines, tables, strict=True):
             table = table * (1 + bool(space.waves)) / allowed[:, None] / allowed[:, None]
             top = line.count // (1 + line.about.periodic)
             table = np.array([np.bincount(line.degrees, own)[:top] for own in table])
-            width = max(round(BAND * top), 2)
-            bands = np.pad(table[:count], ((0, 0), (3 * width, 0)))[:, -3 * width :]
-            errors, falls = beyond(np.sqrt(bands.reshape(-1, 3, width).sum(axis=2)).T)
-            self.rests.append(table[:, ::-1].cumsum(axis=1)[:, ::-1].max(axis=0))
-            excesses.append(ALIASED * errors.max())
-            self.falls.append(falls[errors.argmax()] ** (BAND * top / width))
+            self.tables.append(table := table.reshape(len(series), count, -1))
+            excess, fall = _beyond(table[0])
+            excesses.append(excess)
+            self.falls.append(fall)
         self.excesses, self.excess = excesses, float(np.linalg.norm(excesses))
 
     def finer(self, chases: int = 0) -> "Spectral":
@@ -64,8 +62,24 @@ class SpectralTails:
 
     def coarser(self) -> "Spectral | None":
         space, counts = self.space, [*self.space.counts]
-        for axis, line, rests in zip(space.basis.axes, space.lines, self.rests, strict=True):
-            needed = np.count_nonzero(rests > SPARE**2) * (1 + line.about.periodic)
-            count = size_for(max(needed / (1 - BAND), space.least[axis]))
-            counts[axis] = count if count < 0.8 * line.count else line.count
+        for axis, line, table in zip(space.basis.axes, space.lines, self.tables, strict=True):
+            rests = table[..., ::-1].cumsum(axis=2).max(axis=(0, 1))
+            each = 1 + line.about.periodic
+            count = size_for(
+                max(np.count_nonzero(rests > SPARE**2) * each / (1 - BAND), space.least[axis])
+            )
+            # A series that ends abruptly must end well before the last bands, or it looks cut off.
+            while count < 0.8 * line.count:
+                if max(_beyond(own[:, : count // each])[0] for own in table) < AIM:
+                    counts[axis] = count
+                    break
+                count = size_for(count + 1)
         return None if counts == space.counts else space.on(counts)
+
+
+def _beyond(squares: Array) -> tuple[float, float]:
+    """From (field, degree): the size of what is cut off, and the fall from band to band."""
+    width = max(round(BAND * (top := squares.shape[1])), 2)
+    bands = np.pad(squares, ((0, 0), (3 * width, 0)))[:, -3 * width :]
+    errors, falls = beyond(np.sqrt(bands.reshape(-1, 3, width).sum(axis=2)).T)
+    return ALIASED * errors.max(), falls[errors.argmax()] ** (BAND * top / width)

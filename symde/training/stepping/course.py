@@ -21,6 +21,9 @@ from symde.training.targets import PASSABLE
 LEAST_WEIGHT = 1e-4
 # Where faint modes may grow, time is followed up to so many times more closely, toward this error.
 WARY, TOUCHY = 50.0, 1e-6
+# Where nothing fades, corrections go so many times further. What they leave would pile up in the
+# finest modes, and pass for a need of more.
+UNDAMPED = 10.0
 # A space is refined once its tails reach this part of the tolerance.
 FULL = 0.8
 # A space is taken to serve for so many slabs of so many corrections, and so many factorisations.
@@ -101,6 +104,7 @@ class Course:
     def aim(self, length: float) -> Aim:
         """For the corrections of the next slab, whose errors add up."""
         share = np.clip((abs(length) / self.duration) ** 0.5, 0.01, 0.3)
+        share /= 1 if self.is_fading else UNDAMPED
         floors = self.scales.of(self.scales.last, self.tolerance)
         return Aim(
             floors, self.tolerance * share / self.wariness**0.5, self.local(self.time + length)

@@ -158,7 +158,8 @@ class March:
         if not (is_opening := course.is_opening(end)):
             endings.require_sound(course, fine.unmet, apart, aim.floors)
         row = np.array([whole, course.scales.reach(whole), np.maximum(apart, shared)])
-        digits = (sizes / aim.floors).max(axis=1) / course.tolerance
+        error = np.clip(10 * (row[2] / aim.floors).max(), 1e-300, course.tolerance)
+        digits = (sizes / aim.floors).max(axis=1) / error
         course.record.keep(end, space.basis, space.weights(fine.series), digits, row, is_opening)
         follower.state = fine.state
         log.debug(

@@ -10,7 +10,7 @@ from symde.networks.features import Array
 from symde.networks.marched import Basis, MarchedNetwork, Slab
 from symde.training.stepping.scales import NEGLIGIBLE
 
-# Weights are kept in single precision if that costs less than this part of the tolerance.
+# Weights are kept in single precision if that costs less than this part of the error.
 STORED = 0.02
 SINGLE = 6e-8
 # No estimate is smaller: the two solves share some of their rounding.
@@ -33,7 +33,7 @@ class Record:
     def keep(
         self, end: float, basis: Basis, weights: Tensor, sizes: Array, row: Array, is_opening: bool
     ) -> None:
-        """`sizes` are those of the polynomials in time, in units of the tolerance."""
+        """`sizes` are those of the polynomials in time, in units of the error that counts."""
         count = 1 + int(np.flatnonzero(sizes * SINGLE > STORED).max(initial=0))
         head, tail = weights[:count].clone(), weights[count:].float()
         if not (tail.isfinite().all() and float(tail[:1].abs().sum()) > 1e-25):

@@ -105,6 +105,7 @@ class Stepper:
         self._is_fresh = self.space.is_invariant
         if is_stale or not abs(length - self.length) <= ALIKE * abs(length):
             self._factorise(times, length, start)
+        self.rate = max(self.rate, abs(self.length / length - 1))
         found = self._corrected(slab, self.rule, length, start, aim)
         if not (found or self._is_fresh):
             self._factorise(times, length, start)

@@ -77,7 +77,8 @@ class Symbol:
         waves = 1j * np.pi * WAVES[:, None, None] / np.array(self.lengths)[:, None]
         terms = factors * (waves ** entries[3:]).prod(axis=1)
         matrices = np.zeros((entries[2].max() + 1, len(WAVES), self.count, self.count), complex)
-        np.add.at(matrices, (entries[2], slice(None), entries[0], entries[1]), terms.T)
+        for entry, term in zip(self.factors, terms.T, strict=True):
+            matrices[entry.rate, :, entry.row, entry.field] += term
         return exponents(matrices, length)
 
     def unstable_axis(self, duration: float) -> int | None:
