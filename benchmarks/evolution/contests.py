@@ -67,7 +67,7 @@ _CONTESTS = (
         "Exponax",
         _waves(60, 30),
         [_waves(40, 10), _waves(42, 10)],
-        (3e-2, 1e-2, 1e-3),
+        (1e-3, 3e-4, 1e-4),
         target=1e-4,
     ),
     Contest(

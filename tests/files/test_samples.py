@@ -102,6 +102,21 @@ def test_version_2_table_stays_a_pchip():
     assert sol(6) == pytest.approx(10)
 
 
+def test_version_2_march_in_a_box():
+    sol = symde.load(SECOND / "box.symde")
+    assert sol(x=1, y=0.2, t=0.1) == pytest.approx(0.2295809666865358, rel=1e-12)
+
+
+def test_version_2_march_in_a_region():
+    sol = symde.load(SECOND / "march.symde")
+    assert sol(x=0.1, y=0.2, t=0.1) == pytest.approx(0.5729723214562705, rel=1e-12)
+    assert sol["integral(u)"](t=0.05) == pytest.approx(1.1375381421728528, rel=1e-6)
+
+
+def test_version_2_infinite_region():
+    assert symde.load(SECOND / "far.symde")(x=3, y=4) == pytest.approx(0.12000210042296487, 1e-12)
+
+
 def test_version_2_fitted_patches_with_two_parts_and_a_point_load():
     sol = symde.load(SECOND / "fitted.symde")
     inner, outer = sol([0.3, 0, 2.9], [0.4, 1.5, 0.05])
