@@ -2,19 +2,22 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal, Never
 
-from symde.errors import ConvergenceError, Interrupted, ProblemError
+from symde.errors import ProblemError
+from symde.language.pasted.objects import as_statement
 from symde.problem.build import parse
-from symde.problem.model import Problem
+from symde.problem.model import EDITION, Problem
 from symde.problem.revision import revised
 
 if TYPE_CHECKING:
     import sympy
     import torch
 
+    from symde.calls.templates import Prepared
     from symde.compiler.compiled import Compiled
     from symde.results.solution import Solution
 
@@ -24,6 +27,8 @@ def solve(
     given: Mapping[str, Any] | None = None,
     data: Any = None,
     start: "Solution | None" = None,
+    each: Any = None,
+    modes: int | None = None,
     tol: float | None = None,
     max_time: float | None = None,
     device: "str | torch.device" = "auto",
@@ -62,10 +67,6 @@ def solve(
         raise ProblemError(
             f"start must be a solution from solve or load, not {type(start).__name__}."
         )
-    if start is None or statements:
-        problem = parse(*statements, given=given, data=data)
-    else:
-        problem = revised(start.problem, given, data)
     recipe = {
         "optimizer": optimizer,
         "widths": widths,
@@ -77,41 +78,42 @@ def solve(
         "condition_weight": condition_weight,
     }
     chosen = {name: value for name, value in recipe.items() if value is not None}
-    return solve_problem(
-        problem, start, tol=tol, max_time=max_time, device=device, network=network, **chosen
+    options = {"tol": tol, "max_time": max_time, "device": device, "network": network, **chosen}
+    if each is not None:
+        from symde.calls.each import solve_each
+
+        return solve_each(statements, given, data, each, start, modes, options)
+    found = (
+        None if data is not None or modes or network != "auto" else _known(statements, given, start)
     )
-
-
-def solve_problem(problem: Problem, start: "Solution | None", /, **options: Any) -> "Solution":
     # Torch takes a second to import, which a mistake in the text should not wait for.
-    from symde.compiler.choice import default_program
-    from symde.compiler.edges.pulses import with_pulses
-    from symde.compiler.lower import compile_problem
-    from symde.compiler.reality import check_demands
-    from symde.results.solution import Solution
-    from symde.results.window import opened
-    from symde.training.settings import Settings
-    from symde.training.train import train
-    from symde.training.warm import Start
+    if found:
+        problem = found.problem
+    elif start is None or statements:
+        problem = parse(*statements, given=given, data=data)
+    else:
+        problem = revised(start.problem, given, data)
 
-    is_default = options.get("network", "auto") == "auto"
-    program = (default_program if is_default else compile_problem)(problem)
-    warm = None
-    if start:
-        old, bounds = start.problem, opened(start.problem, start.fit.bounds)
-        warm = Start(start.model, bounds, *old.columns, program, lambda: compile_problem(old))
-    settings = Settings.read(program, warm, **options)
-    fit = train(program, settings)
-    while is_default and not (fit.interrupted or (fit.shortfall and settings.max_time)):
-        if not (finer := with_pulses(problem, program, fit.network)):
-            break
-        fit = train(program := finer, settings)
-    if fit.shortfall:
-        raise (Interrupted if fit.interrupted else ConvergenceError)(
-            fit.shortfall, Solution(problem, fit)
-        )
-    check_demands(problem, fit.network, fit.bounds, fit.error)
-    return Solution(problem, fit)
+    from symde.calls.gradients import solve_given
+
+    if start and not statements:
+        given = {**start.problem.functions, **(given or {})}
+    return solve_given(problem, found, given or {}, start, modes, options)
+
+
+def _known(
+    statements: Sequence[Any], given: Mapping[str, Any] | None, start: "Solution | None"
+) -> "Prepared | None":
+    """The problem and its program, if only the numbers are new."""
+    templates = sys.modules.get("symde.calls.templates")
+    if not templates or not isinstance(given, Mapping | None):
+        return None
+    if statements or not start:
+        return templates.known("\n".join(map(as_statement, statements)), given, EDITION)
+    old = start.problem
+    if old.measurements or old.given_solids:
+        return None
+    return templates.known(old.text, {**old.numbers, **old.functions, **(given or {})}, old.edition)
 
 
 def compile(

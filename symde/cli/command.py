@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from symde.api import load, solve_problem
+from symde.api import load
 from symde.cli import outputs, tables
 from symde.cli.inputs import Input, read_input, read_piped
 from symde.cli.points import Found, read_point
@@ -107,6 +107,8 @@ def _solution(source: Input, options: Namespace, report: Report) -> "Solution":
         report.note(f"{origin} holds a classic network. This solve trains the default one.")
     settings = {name: getattr(options, name) for name in ("tol", "max_time", "device")}
     try:
+        from symde.calls.single import solve_problem
+
         return solve_problem(problem, start, **settings)
     except (ConvergenceError, Interrupted) as stop:
         if options.save and stop.solution:

@@ -6,13 +6,13 @@ from functools import partial
 
 import sympy
 
+from symde.compiler.binding import Binding
 from symde.compiler.edges.layers import curves_in, refuse_thin_layers
 from symde.compiler.form import UnfitError
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.lower import compile_problem
-from symde.compiler.program import Program
+from symde.compiler.program import Program, Twin
 from symde.errors import ProblemError
-from symde.language.nodes import Over, find
+from symde.language.nodes import SWITCHES, Over, find
 from symde.problem.model import Problem
 
 # From so many ODEs on, sparse slopes are quicker than the grid's dense patches.
@@ -24,6 +24,37 @@ Compiler = Callable[[Problem], Program]
 def default_program(problem: Problem) -> Program:
     """The first program that takes the problem, with the next as its rival."""
     return _first(problem, _compilers(problem))
+
+
+def rival_of(problem: Problem) -> Program:
+    return _first(problem, _compilers(problem)[1:])
+
+
+def reusable_program(problem: Problem) -> Program | None:
+    """For a problem with parameters. A march is quicker if it knows its constant factors."""
+    first, *others = _compilers(problem)
+    if first not in (_grid, _tested):
+        return None
+    try:
+        program = first(problem)
+    except ProblemError:
+        return None
+    rival = partial(rival_of, problem) if others else None
+    return None if program.sweep else replace(program, rival=rival)
+
+
+def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program | None) -> Program:
+    """As `default_program`, for a gradient. The `first` one may be its own twin."""
+
+    def both(compiler: Compiler, plain: Problem) -> Program:
+        return replace(compiler(plain), twin=Twin(compiler(twin), binding))
+
+    compilers = _compilers(problem)
+    paired: list[Compiler] = [partial(both, own) for own in compilers]
+    if not first:
+        return _first(problem, paired, compilers)
+    rival = partial(_first, problem, paired[1:], compilers[1:]) if first.rival else None
+    return replace(first, twin=Twin(first, binding), rival=rival)
 
 
 def _compilers(problem: Problem) -> list[Compiler]:
@@ -55,18 +86,23 @@ def all_at_once() -> list[Compiler]:
     return [partial(_whole, is_squared=own) for own in (False, True)]
 
 
-def _first(problem: Problem, compilers: Sequence[Compiler]) -> Program:
+def _first(
+    problem: Problem, compilers: Sequence[Compiler], kinds: Sequence[Compiler] = ()
+) -> Program:
+    kinds = kinds or compilers
     faults: list[ProblemError] = []
     for index, compiler in enumerate(compilers):
         try:
             program = compiler(problem)
         except ProblemError as fault:
-            if compiler is not _grid and not faults and not isinstance(fault, UnfitError):
+            if kinds[index] is not _grid and not faults and not isinstance(fault, UnfitError):
                 raise
             faults.append(fault)
         else:
             rest = compilers[index + 1 :]
-            return replace(program, rival=partial(_first, problem, rest) if rest else None)
+            return replace(
+                program, rival=partial(_first, problem, rest, kinds[index + 1 :]) if rest else None
+            )
     # The grid refuses what has no meaning, and a form only what it has no room for.
     meant = [own for own in faults if not isinstance(own, UnfitError)]
     raise (faults[0] if _needs_form(problem) or not meant else meant[0]) from None

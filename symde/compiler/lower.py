@@ -12,14 +12,14 @@ from symde.compiler.ends import ends_kernel, on_unit_ranges
 from symde.compiler.interfaces.balance import Interface, find_interfaces
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.interfaces.impulses import after_opening_impulses
-from symde.compiler.interfaces.jumps import SWITCHES, Jumps
+from symde.compiler.interfaces.jumps import Jumps
 from symde.compiler.measurements import data_term
 from symde.compiler.monic import monic
 from symde.compiler.program import Axis, Cut, Field, Kernel, Place, Program, Region, Term
 from symde.compiler.sites import Site, site_of
 from symde.errors import ProblemError, Span
 from symde.language.limits import TOO_DEEP, placed
-from symde.language.nodes import RealPower, RealValue, Value, find
+from symde.language.nodes import SWITCHES, RealPower, RealValue, Value, find
 from symde.problem.model import Problem, Relation, Unknown
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
+from symde.compiler.binding import Binding
+
 if TYPE_CHECKING:
     from symde.compiler.evolution import Evolution
     from symde.compiler.form import Form
@@ -165,6 +167,15 @@ class Sweep(NamedTuple):
     member: Callable[[Sequence[float]], "Program"]
 
 
+class Twin(NamedTuple):
+    """For a gradient: the same program with parameters, made by the same compiler on the same
+    ranges. Under the `binding`, its kernels give values with a graph to the user's tensors.
+    """
+
+    program: "Program"
+    binding: Binding
+
+
 @dataclass(frozen=True)
 class Program:
     """All that the trainer knows of a problem. `time` is the index of the time axis."""
@@ -188,6 +199,7 @@ class Program:
     evolution: "Evolution | None" = None
     # The same problem for the next kind of space. It raises if none is left that can take it.
     rival: Callable[[], "Program"] | None = None
+    twin: Twin | None = None
 
     @property
     def has_data(self) -> bool:

@@ -97,6 +97,38 @@ class Given(Applied):
     is_real = True
 
 
+class Parameter(Applied):
+    """A number from `given=` that kernels read as they run. SymPy never learns its value."""
+
+    is_real = True
+
+
+class End(sympy.AtomicExpr):
+    """A parameter that passes for a number, as pi does, so that it can end a range.
+
+    It is a hair off its value: at exactly zero, SymPy would drop it.
+    """
+
+    is_commutative = is_number = is_real = True
+    name: str
+    value: sympy.Expr
+
+    def __new__(cls, name: str, value: sympy.Expr) -> Self:
+        own = super().__new__(cls)
+        own.name, own.value = name, value
+        return own
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.name, self.value
+
+    def _eval_evalf(self, precision: int) -> sympy.Expr:
+        hair = sympy.Rational(1, 10**30 + 10**26 * sum(map(ord, self.name)))
+        return (self.value + hair * (abs(self.value) or 1))._eval_evalf(precision)
+
+    def _sympystr(self, _: object) -> str:
+        return self.name
+
+
 class SolidName(str):
     """A name that carries its solid. The `key` tells apart two solids of one name."""
 
@@ -283,6 +315,8 @@ class Clock(sympy.Dummy):
         return set()
 
 
+# Those that jump.
+SWITCHES = (sympy.Rel, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod, sympy.atan2)
 # The functions that may jump or have a kink.
 BREAKING = (
     *(sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod, sympy.atan2),

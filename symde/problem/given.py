@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import pairwise
+from math import prod
 from numbers import Number, Rational
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ import sympy
 
 from symde.errors import ProblemError, mention
 from symde.language.functions import BUILT_IN, number
+from symde.language.nodes import End, Parameter
 from symde.problem.model import Table
 
 if TYPE_CHECKING:
@@ -44,13 +46,15 @@ def bind(given: Mapping[str, Any] | None, shapes: Collection[str] = ()) -> Bindi
             raise ProblemError(f"{name!r} in {mention('given')} is not a name.")
         if name in shapes and not callable(value) and not isinstance(value, Number):
             bindings.solids[name] = _solid(name, value)
+        elif isinstance(value, sympy.Expr) and value.has(Parameter, End):
+            bindings.numbers[name] = value
         elif callable(value):
             bindings.functions[name] = value
         elif isinstance(value, Table):
             bindings.functions[name] = replace(
                 _table(name, (value.xs, value.ys)), interpolant=value.interpolant
             )
-        elif isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0:
+        elif isinstance(value, tuple | list) or prod(getattr(value, "shape", ())) != 1:
             bindings.functions[name] = _table(name, value)
         else:
             bindings.numbers[name] = _number(name, value)
@@ -70,8 +74,19 @@ def parameters(function: GivenFunction) -> tuple[str, ...] | None:
     """The names of the arguments that a function needs, where Python can tell."""
     if isinstance(function, Table):
         return ("",)
+    if takes_rows(function):
+        return None
+    return _needed(function)
+
+
+def takes_rows(function: Any) -> bool:
+    """Whether it is a module that takes all its arguments as one tensor (point, argument)."""
+    return hasattr(function, "forward") and len(_needed(function) or "?") == 1
+
+
+def _needed(function: Any) -> tuple[str, ...] | None:
     try:
-        listed = inspect.signature(function).parameters.values()
+        listed = inspect.signature(getattr(function, "forward", function)).parameters.values()
     except (TypeError, ValueError):
         return None
     if any(p.kind is p.VAR_POSITIONAL for p in listed):
@@ -82,8 +97,10 @@ def parameters(function: GivenFunction) -> tuple[str, ...] | None:
 def accepts(function: GivenFunction, count: int) -> bool:
     if isinstance(function, Table):
         return count == 1
+    if takes_rows(function):
+        return True
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(getattr(function, "forward", function))
     except (TypeError, ValueError):
         return True
     try:
@@ -97,7 +114,7 @@ def _number(name: str, value: Any) -> sympy.Expr:
     if isinstance(value, Rational):
         return sympy.Rational(int(value.numerator), int(value.denominator))
     try:
-        parts = complex(None if isinstance(value, str) else value)  # type: ignore[arg-type]
+        parts = complex(None if isinstance(value, str) else _item(value))  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise ProblemError(
             f"given[{name!r}] must be a number, a function or a table (xs, ys), "
@@ -108,6 +125,11 @@ def _number(name: str, value: Any) -> sympy.Expr:
         entry = mention("given", f"given[{name!r}]", name)
         raise ProblemError(f"{entry} is {value}, and must be finite.")
     return number(repr(parts.real)) + sympy.I * number(repr(parts.imag))
+
+
+def _item(value: Any) -> Any:
+    """An array or a tensor would warn when it is taken for a number."""
+    return value.item() if hasattr(value, "item") else value
 
 
 def _solid(name: str, value: Any) -> "Solid":
@@ -129,6 +151,7 @@ def _solid(name: str, value: Any) -> "Solid":
 
 def _real(entry: Any) -> float:
     """NumPy would drop an imaginary part, with only a warning."""
+    entry = _item(entry)
     if complex(entry).imag:
         raise ValueError(entry)
     return complex(entry).real if isinstance(entry, complex) else float(entry)

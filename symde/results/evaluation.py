@@ -28,7 +28,10 @@ Result = TypeVar("Result")
 class Evaluator:
     """Evaluates functions of the network's points, on whatever the user passes for them."""
 
-    def __init__(self, problem: Problem, network: nn.Module, domain: Domain) -> None:
+    def __init__(
+        self, problem: Problem, network: nn.Module, domain: Domain, is_tracked: bool = False
+    ) -> None:
+        self._is_tracked = is_tracked
         self._problem, self._network, self._domain = problem, network, domain
         self._names = [variable.name for variable in problem.variables]
         self.arguments = Arguments(problem)
@@ -69,8 +72,8 @@ class Evaluator:
             self._check(place, points.detach(), _precision(columns))
         # Without points, one is read all the same, for the number and type of the outputs.
         asked = points if len(points) else self._points({}, (1,))
-        outputs = [output[: len(points)].reshape(shape) for output in _in_chunks(read, asked)]
-        return [_like(output, arguments) for output in outputs]
+        outputs = [output[: len(points)].reshape(shape) for output in self._in_chunks(read, asked)]
+        return [_like(output, arguments, self._is_tracked) for output in outputs]
 
     def contains(self, arguments: Mapping[int, Any]) -> Any:
         """Whether the broadcast arguments are points of the domain."""
@@ -92,6 +95,13 @@ class Evaluator:
     def within(self, axis: int, value: Any) -> NDArray:
         """As `array`, but checked against the range, and wrapped or rounded into it."""
         return self.arguments.array(axis, self._checked(axis, self.arguments.numbers(axis, value)))
+
+    def _in_chunks(self, read: Read, points: Tensor) -> list[Tensor]:
+        is_recorded = self._is_tracked and torch.is_grad_enabled()
+        with torch.set_grad_enabled(points.requires_grad or is_recorded):
+            size = CHUNK * CHUNK_AXES // max(CHUNK_AXES, points.shape[1])
+            chunks = [read(chunk) for chunk in points.split(size)]
+            return [torch.cat(parts) for parts in zip(*chunks, strict=True)]
 
     def _placement(self) -> tuple[torch.device, torch.dtype]:
         """Looked up at each call, since the user may have moved the model."""
@@ -164,16 +174,11 @@ def _precision(columns: Mapping[int, Tensor]) -> float:
     return max((torch.finfo(column.dtype).eps for column in columns.values()), default=DOUBLE)
 
 
-def _in_chunks(read: Read, points: Tensor) -> list[Tensor]:
-    with torch.set_grad_enabled(points.requires_grad):
-        size = CHUNK * CHUNK_AXES // max(CHUNK_AXES, points.shape[1])
-        chunks = [read(chunk) for chunk in points.split(size)]
-        return [torch.cat(parts) for parts in zip(*chunks, strict=True)]
-
-
-def _like(output: Tensor, arguments: Mapping[int, Any]) -> Any:
+def _like(output: Tensor, arguments: Mapping[int, Any], is_tracked: bool = False) -> Any:
     """A tensor if any argument is one, on its device, in single precision only if all are."""
     tensors = [value for value in arguments.values() if isinstance(value, Tensor)]
+    if is_tracked and not tensors:
+        return output
     if not tensors:
         return output.cpu().numpy() if output.ndim else output.item()
     if output.dtype != torch.bool and all(tensor.dtype == torch.float32 for tensor in tensors):

@@ -1,5 +1,6 @@
 """A problem with its trained network: what calls, grids and pictures all read from."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,15 +10,14 @@ import numpy as np
 import sympy
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from symde.compiler.expression import compile_expression
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout
 from symde.compiler.program import Probe
 from symde.compiler.tested.boxes import over_boxes
 from symde.errors import ProblemError
-from symde.language.nodes import Over, find
+from symde.language.nodes import SWITCHES, Over, find
 from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedBasis, FittedNetwork
 from symde.networks.marched import MarchedNetwork
@@ -80,6 +80,13 @@ class Solved:
         self._settled = with_known_domain(problem, self._numbers)
         self.domain = Domain(self._settled, fit)
         self.evaluate = Evaluator(self._settled, fit.network, self.domain)
+
+    def on(self, network: nn.Module) -> "Solved":
+        """With a network whose weights have a graph. The constants are then read from it too."""
+        live = copy.copy(self)
+        live.fit, live._numbers = _narrowed(self.problem, replace(self.fit, network=network)), {}
+        live.evaluate = Evaluator(self._settled, live.fit.network, self.domain, is_tracked=True)
+        return live
 
     @property
     def patches(self) -> int:

@@ -61,6 +61,13 @@ class _Trainer:
 
     def _alone(self, program: Program) -> Fit:
         settings = self.tol, self.device, self.ledger
+        is_deep = not (program.evolution or program.form) and needs_chain(program)
+        if program.twin and (program.sweep or is_deep):
+            kind = "in so many variables" if is_deep else "that is swept over a region"
+            raise UnfitError(
+                f"A problem {kind} has no gradient. Detach the tensors in given, or solve under "
+                "torch.no_grad()."
+            )
         if program.sweep:
             from symde.training.fitted.sweeps import train_swept
 
@@ -80,7 +87,7 @@ class _Trainer:
 
             method = train_far if program.form.stretch else train_fitted
             return method(program, *settings, self.start)
-        if needs_chain(program):
+        if is_deep:
             return Deep(program, *settings).train(self.start)
         if program.region and program.region.levels:
             raise UnfitError(

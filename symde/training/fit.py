@@ -24,3 +24,5 @@ class Fit:
     interrupted: bool = False
     # The standard error of each constant that was fitted to data.
     standard_errors: Mapping[str, float] = field(default_factory=dict)
+    # For a program with a twin: the same function, from weights that have a graph.
+    tracked: nn.Module | None = None

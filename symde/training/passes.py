@@ -8,15 +8,18 @@ import torch
 
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
+from symde.networks.patches import PatchNetwork
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import estimate
 from symde.training.adaptation.horizon import cut_off, horizons, settled
 from symde.training.fit import Fit
+from symde.training.implicit import tangent_tolerance
 from symde.training.loop import Ledger
 from symde.training.marching.method import March
 from symde.training.marching.origin import origin
 from symde.training.outcome import outcome
 from symde.training.progress import log
+from symde.training.steady.adjoint import tracked, tracked_network
 from symde.training.steady.method import Steady
 from symde.training.targets import AIM, GOOD, LOOSEST, PASSABLE
 from symde.training.warm import Start
@@ -38,7 +41,9 @@ def train_patches(
             if trial.stop or not (fit.shortfall or fit.error > (tol or GOOD)):
                 return fit
         ledger.work = trial.work
-    return _trained(program, tol, device, ledger, start, may_march=True)
+    # The slabs of a PDE each have their own grid, and a gradient needs one for all.
+    may_march = not program.twin or len(program.axes) == 1
+    return _trained(program, tol, device, ledger, start, may_march)
 
 
 def _is_long_table(program: Program) -> bool:
@@ -76,7 +81,17 @@ def _trained(
     assert best
     error, attempt, method, finite = best
     with torch.no_grad():
-        return outcome(program, finite, attempt, error, method.axis, tuple(ledger.history))
+        fit = outcome(program, finite, attempt, error, method.axis, tuple(ledger.history))
+        if not program.twin or fit.shortfall or not error <= (tol or PASSABLE):
+            return fit
+        # The trainer has added the terms that come after the text's own.
+        own = program.twin.program.within(finite.axes).terms
+        twin = replace(finite, terms=(*own, *method.program.terms[len(program.terms) :]))
+        pieces = [slab.wide for slab in attempt.slabs]
+        with np.errstate(all="ignore"):
+            found = tracked(twin, pieces, tangent_tolerance(tol, error), device, ledger)
+        assert isinstance(fit.network, PatchNetwork)
+        return replace(fit, tracked=tracked_network(*found, fit.network))
 
 
 def _best_pass(method: March | Steady, tol: float | None, ledger: Ledger) -> tuple[float, Attempt]:

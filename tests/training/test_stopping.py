@@ -96,7 +96,7 @@ def test_a_decay_slower_than_the_cut_off_is_not_extrapolated():
     "text",
     [
         LONG_MARCH,
-        "u_tt = u_xx; u(x, 0) = sin(x); u_t(x, 0) = 0; periodic x; x in [0, 2*pi]; t in [0, 900]",
+        "u_tt = u_xx; u(x, 0) = sin(x); u_t(x, 0) = 0; periodic x; x in [0, 2*pi]; t in [0, 9e3]",
     ],
 )
 def test_a_smooth_march_at_its_limit_of_work_blames_no_singularity(text, monkeypatch):

@@ -4,14 +4,17 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from symde.compiler.binding import Noticed, current
 from symde.compiler.callables.differences import Array, differentiate
+from symde.compiler.callables.live import as_function
 from symde.compiler.callables.opaque import Opaque, through_numpy
 from symde.errors import ProblemError
 from symde.networks.probing import gradients, recording
@@ -30,6 +33,17 @@ _FILTERS = threading.RLock()
 
 def rule_of(name: str, source: Callable[..., Any] | Table) -> Rule:
     return _Interpolant(name, source) if isinstance(source, Table) else _Callable(name, source)
+
+
+def as_bound(name: str, rule: Rule, orders: tuple[int, ...]) -> Callable[..., Tensor]:
+    """One partial derivative, by the present binding's rule if it has one."""
+    plain = derivative_of(rule, orders)
+
+    def call(*arguments: Tensor) -> Tensor:
+        live = current().rules.get(name) if torch.is_grad_enabled() else None
+        return live(orders, *arguments) if live else plain(*arguments)
+
+    return call
 
 
 def derivative_of(rule: Rule, orders: tuple[int, ...]) -> Opaque:
@@ -68,9 +82,11 @@ class _Callable:
     """
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        self.name, self.function = name, function
+        self.name, self.function = name, as_function(function)
         self.ways: list[Rule] = [self._on_tensors, self._on_arrays, self._on_numbers]
-        self.settled, self.has_autograd = False, True
+        if isinstance(function, nn.Module):
+            del self.ways[1:]
+        self.settled, self.has_autograd, self.is_watched = False, True, False
 
     def __call__(self, orders: tuple[int, ...], *arguments: Tensor) -> Tensor:
         like = arguments[0]
@@ -81,7 +97,23 @@ class _Callable:
         if like.numel() == 1:
             # A lone element passes for a number, and `math` would silently cut its gradient.
             flat = [argument.repeat(2) for argument in flat]
+        if not self.is_watched and current().is_watching and self.name not in current().noticed:
+            self._watch(flat)
         return self._first_that_works(orders, flat)[: like.numel()].reshape(like.shape)
+
+    def _watch(self, flat: list[Tensor]) -> None:
+        """Find out whether it reads a tensor that needs a gradient, as a closure may."""
+        self.is_watched, values = True, None
+        with _FILTERS, warnings.catch_warnings(), recording(*flat) as points:
+            warnings.simplefilter("ignore")
+            with suppress(Exception):
+                if getattr(self.function(*points), "requires_grad", False):
+                    raise Noticed(self.name)
+                return
+            with suppress(Exception):
+                values = self.function(*(float(own[0]) for own in points))
+        if getattr(values, "requires_grad", False):
+            raise Noticed(self.name)
 
     def _first_that_works(self, orders: tuple[int, ...], flat: list[Tensor]) -> Tensor:
         errors = []

@@ -1,13 +1,15 @@
 """Generated source, and the kernels that it defines. No name of the user's gets into it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy
 import torch
 
 from symde.compiler import runtime
-from symde.compiler.callables.given import Rule, derivative_of, rule_of
+from symde.compiler.binding import parameter
+from symde.compiler.callables.given import Rule, as_bound, rule_of
 from symde.compiler.callables.solids import function_of
 from symde.compiler.codegen.breaks import find_breaks
 from symde.compiler.codegen.exteriors import with_exteriors
@@ -17,7 +19,7 @@ from symde.compiler.codegen.translation import Translator
 from symde.compiler.layout import Layout
 from symde.compiler.program import Integral, Kernel, Probe
 from symde.errors import ProblemError
-from symde.language.nodes import Clock, Coordinate, Given, OfSolid, Value
+from symde.language.nodes import Clock, Coordinate, Given, OfSolid, Parameter, Value
 from symde.problem.model import Problem
 
 HEADER = """\
@@ -34,6 +36,7 @@ class Source:
         self.problem, self.layout = problem, Layout(problem)
         self._namespace: dict[str, Any] = {"torch": torch, "runtime": runtime}
         self._rules: dict[str, Rule] = {}
+        self._parameters: dict[str, str] = {}
         self._solids: dict[object, str] = {}
         self._notes: list[str] = []
         self._functions: list[str] = []
@@ -89,8 +92,14 @@ class Source:
         if name not in self._namespace:
             if node.name not in self._rules:
                 self._rules[node.name] = rule_of(node.name, self.problem.functions[node.name])
-            self._namespace[name] = derivative_of(self._rules[node.name], node.orders)
+            self._namespace[name] = as_bound(node.name, self._rules[node.name], node.orders)
             self._notes.append(f"# {name}: given function {index}, derivative {node.orders}")
+        return name
+
+    def parameter(self, node: Parameter) -> str:
+        """The name of the function by which generated code reads it."""
+        name = self._parameters.setdefault(node.name, f"parameter{len(self._parameters)}")
+        self._namespace[name] = partial(parameter, node.name)
         return name
 
     def clock(self, node: Clock) -> str:
@@ -167,6 +176,8 @@ class Function:
             return self._steps.name(self._source.given(node))
         if isinstance(node, OfSolid):
             return self._steps.name(self._source.solid(node))
+        if isinstance(node, Parameter):
+            return self._steps.apply(self._source.parameter(node), self._steps.name("x0"))
         if isinstance(node, Clock):
             now, like = (self._steps.name(own) for own in (self._source.clock(node), "x0"))
             return self._steps.apply("runtime.constant", now, like)

@@ -11,7 +11,7 @@ from symde.compiler.codegen import torch_functions
 from symde.compiler.codegen.folding import NO_VALUE, fold
 from symde.compiler.codegen.steps import Degree, Number, Step, Steps
 from symde.errors import ProblemError
-from symde.language.nodes import Given, OfSolid, RealPower, Value, find
+from symde.language.nodes import Given, OfSolid, Parameter, RealPower, Value, find
 
 # From this many terms on, stacking them is quicker than adding them one by one.
 LONG_SUM = 16
@@ -51,7 +51,7 @@ class Translator:
         return step if name == "real" else self.steps.number(0.0)
 
     def _translate(self, node: sympy.Basic) -> Step:
-        if node.is_Symbol or isinstance(node, Value):
+        if node.is_Symbol or isinstance(node, Value | Parameter):
             step = self.leaf(node)
             if self.taken is None:
                 return step

@@ -7,10 +7,9 @@ from symde.compiler.codegen.switches import switches
 from symde.compiler.edges.scanning import anchor
 from symde.compiler.edges.search import NARROW
 from symde.compiler.interfaces.distributions import regular
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout
 from symde.errors import ProblemError
-from symde.language.nodes import Over, Value, find
+from symde.language.nodes import SWITCHES, Over, Value, find
 from symde.problem.geometry.numeric import Array, evaluate
 from symde.problem.geometry.rays import MANY_VARIABLES
 from symde.problem.model import Problem, Relation

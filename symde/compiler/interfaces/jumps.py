@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import sympy
 from numpy.typing import NDArray
-from sympy.core.relational import Relational
 
 from symde.compiler.callables.differences import EPS, Array
 from symde.compiler.codegen.source import Source
@@ -14,11 +13,10 @@ from symde.compiler.edges import scanning
 from symde.compiler.edges.known import GENERIC, Known
 from symde.compiler.program import Axis
 from symde.errors import ProblemError
-from symde.language.nodes import Given, Value, find
+from symde.language.nodes import SWITCHES, Given, Value, find
 from symde.problem.model import Problem, Relation, Table, carry_out
 from symde.problem.reading.relations import as_written
 
-SWITCHES = (Relational, sympy.Heaviside, sympy.sign, sympy.floor, sympy.Mod, sympy.atan2)
 # A jump is as large between the two sides as from this many times farther; a slope is not.
 FARTHER = 1024
 # The derivatives of a given function may come from differences, which keep about this much.

@@ -7,9 +7,8 @@ import sympy
 
 from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.distributions import regular
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.tested.places import KINKS
-from symde.language.nodes import Given, Value, find
+from symde.language.nodes import SWITCHES, Given, Value, find
 from symde.language.slopes import slope
 from symde.problem.model import carry_out
 

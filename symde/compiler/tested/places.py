@@ -8,10 +8,10 @@ import sympy
 
 from symde.compiler.codegen.switches import switches
 from symde.compiler.form import UnfitError
-from symde.compiler.interfaces.jumps import ON_UNKNOWN, SWITCHES
+from symde.compiler.interfaces.jumps import ON_UNKNOWN
 from symde.compiler.layout import Layout
 from symde.compiler.tested.poles import through_poles
-from symde.language.nodes import Clock, Given, Marks, Value, find
+from symde.language.nodes import SWITCHES, Clock, Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
 from symde.meshing.simplex import Array
 from symde.problem.geometry.inequalities import level_of, plane_of

@@ -13,13 +13,12 @@ from symde.compiler.codegen.source import Function, Source
 from symde.compiler.edges.layers import curves_in, with_thin_layer
 from symde.compiler.evolution import Box, Evolution, Wall
 from symde.compiler.form import UnfitError
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout, real
 from symde.compiler.lower import fields_of
 from symde.compiler.program import Field, Probe, Program
 from symde.compiler.tested.pairing import best_columns
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, parts_of
-from symde.language.nodes import Over, Value, find
+from symde.language.nodes import SWITCHES, Over, Value, find
 from symde.problem.model import Problem, Relation, carry_out
 
 Orders = tuple[int, ...]

@@ -12,12 +12,11 @@ from symde.compiler.codegen.folding import fold
 from symde.compiler.codegen.source import Function, Source
 from symde.compiler.evolution import Batch, Coupled, Evolution
 from symde.compiler.form import UnfitError
-from symde.compiler.interfaces.jumps import SWITCHES
 from symde.compiler.layout import Layout
 from symde.compiler.lower import has_roots
 from symde.compiler.program import Field, Probe, Program
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
-from symde.language.nodes import Applied, RealPower, Value, find
+from symde.language.nodes import SWITCHES, Applied, RealPower, Value, find
 from symde.problem.model import Problem
 
 # A value or a number.

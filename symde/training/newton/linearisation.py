@@ -66,13 +66,16 @@ class Linearisation:
         return total, energy.sqrt()
 
     def _precondition(self, weighted: Residuals) -> tuple[Tensor, Tensor]:
+        return self.factor.solve(self.transposed(weighted))
+
+    def transposed(self, weighted: Residuals) -> Tensor:
         gradient = self.system.space.blank()
         for stencil, slope, part in zip(self.system.stencils, self.slopes, weighted, strict=True):
             if stencil.local:
                 stencil.add_adjoint((slope * part[:, None]).sum(0), gradient)
             else:
                 gradient += part.reshape(-1) @ slope
-        return self.factor.solve(gradient)
+        return gradient
 
     def image(self, vector: Tensor) -> Residuals:
         pairs = zip(self.system.stencils, self.slopes, strict=True)

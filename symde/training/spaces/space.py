@@ -22,6 +22,7 @@ def along(matrices: Tensor, values: Tensor, axis: int) -> Tensor:
 
 
 @lru_cache(maxsize=256)
+@torch.inference_mode(False)
 def _shapes(width: int, orders: tuple[int, ...], device: torch.device) -> Tensor:
     return torch.as_tensor(np.stack([shapes(width, order) for order in orders]), device=device)
 

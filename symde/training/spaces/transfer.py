@@ -61,6 +61,14 @@ def transfer(state: State, space: Space, onward: bool = False) -> State:
     return State(space, space.pack(weights))
 
 
+def from_features(space: Space, weights: Tensor) -> State:
+    """The inverse of `State.coefficients`."""
+    for axis, width in enumerate(space.mesh.widths):
+        weights = along(_each(space, analysis, width, axis), weights, axis)
+        weights = _join(space, weights, list(space.mesh.counts), axis)
+    return State(space, space.pack(weights))
+
+
 def interpolate(function: Function, space: Space) -> State:
     """The function of `space` that is closest to one that can be evaluated."""
     mesh, dimension = space.mesh, len(space.orders)

@@ -1,0 +1,156 @@
+"""A solve whose values differentiate with respect to the tensors in `given`."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy
+import torch
+from torch import Tensor, nn
+
+from symde.calls.single import is_default, solve_problem, trained
+from symde.calls.templates import Prepared, prepared
+from symde.compiler.binding import Binding, Noticed, current
+from symde.compiler.callables.live import as_function, interpolant, live_rule
+from symde.compiler.choice import default_program, with_twin
+from symde.compiler.ends import on_same_ranges
+from symde.errors import ProblemError
+from symde.language.nodes import SWITCHES, Parameter, Value, find
+from symde.problem import parameters
+from symde.problem.model import Problem, Table
+from symde.results.solution import Solution
+from symde.results.tracked import TrackedSolution
+
+DETACH = "Detach it, or solve under torch.no_grad()."
+
+
+def solve_given(
+    problem: Problem,
+    known: Prepared | None,
+    given: Mapping[str, Any],
+    start: Solution | None,
+    modes: int | None,
+    options: dict[str, Any],
+) -> Any:
+    """`given` holds the values as they were passed, and `known` what is left from the last time."""
+
+    def solve(names: list[str]) -> Any:
+        if names and (modes is not None or not is_default(options)):
+            raise refusal(names[0], "modes gives none" if modes else "a classic network gives none")
+        if modes is not None:
+            from symde.calls.modes import solve_modes
+
+            return solve_modes(problem, modes, start, options)
+        if not is_default(options):
+            return solve_problem(problem, start, **options)
+        ready = known or prepared(problem)
+        if names:
+            return _tracked(ready, given, names, start, options)
+        with replace(current(), numbers=ready.binding.numbers).bound():
+            program = ready.program or default_program(ready.problem)
+            return Solution(ready.problem, trained(ready.problem, program, start, options))
+
+    return watching(solve, given)
+
+
+def watching(solve: Callable[[list[str]], Any], given: Mapping[str, Any]) -> Any:
+    """Solve for the names that need a gradient. A function may show only in use that it does."""
+    is_recording = torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+    names = [name for name, own in given.items() if is_recording and _needs_gradient(own)]
+    while True:
+        try:
+            with Binding(is_watching=is_recording, noticed=frozenset(names)).bound():
+                return solve(names)
+        except Noticed as found:
+            names += found.args
+
+
+def _needs_gradient(value: Any) -> bool:
+    if isinstance(value, nn.Module):
+        return any(own.requires_grad for own in value.parameters())
+    if isinstance(value, tuple | list):
+        return any(map(_needs_gradient, value))
+    return isinstance(value, Tensor) and value.requires_grad
+
+
+def _tracked(
+    ready: Prepared,
+    given: Mapping[str, Any],
+    names: list[str],
+    start: Solution | None,
+    options: dict[str, Any],
+) -> Solution:
+    problem, program, binding, open_ = ready
+    if problem.measurements:
+        raise refusal(names[0], "a fit to data gives none")
+    numbers = [name for name in names if name in problem.numbers]
+    if not open_ or not all(find(open_.numbers[name], Parameter) for name in numbers):
+        open_ = opened(problem, numbers)
+    live = live_binding(problem, given, names, binding)
+    still = {name: own.detach() for name, own in live.numbers.items()}
+    twin = differentiable(open_, problem, names)
+    with replace(current(), numbers=still).bound():
+        both = with_twin(problem, twin, live, program if twin is ready.open else None)
+        fit = trained(problem, both, start, options)
+    return TrackedSolution(problem, fit, open_, live)
+
+
+def refusal(name: str, reason: str) -> ProblemError:
+    name = name.partition(".")[0]
+    return ProblemError(f"There is no gradient with respect to {name}: {reason}. {DETACH}")
+
+
+def opened(problem: Problem, names: Collection[str]) -> Problem:
+    if not names:
+        return problem
+    try:
+        return parameters.opened(problem, names)
+    except ProblemError:
+        pass
+    try:
+        return parameters.opened(problem, names, has_values=True)
+    except ProblemError as error:
+        raise refusal(min(names), f"it must be a plain number here ({error.reason})") from None
+
+
+def differentiable(open_: Problem, problem: Problem, names: Collection[str]) -> Problem:
+    """The open problem on the ranges of the closed one, if its solution moves smoothly."""
+    twin = on_same_ranges(open_, problem)
+    for name, what in parameters.moves(twin, names):
+        raise refusal(name, f"it moves {what}")
+    for equation in twin.equations:
+        if any(own.has(Value) for own in find(equation.residual, *SWITCHES, sympy.DiracDelta)):
+            reason = "a term jumps with an unknown. For a kink write max or abs, and else tanh"
+            raise ProblemError(refusal(min(names), reason).args[0], equation.span)
+    return twin
+
+
+def live_binding(
+    problem: Problem, given: Mapping[str, Any], names: Collection[str], base: Binding
+) -> Binding:
+    numbers, rules, tables = dict(base.numbers), {}, []
+    for name in names:
+        value, function = given.get(name), problem.functions.get(name)
+        if name in problem.numbers:
+            whole = value.reshape(()).to(torch.complex128)
+            keys = parameters.parts(name, problem.numbers[name].has(sympy.I))
+            if value.is_complex() and len(keys) == 1:
+                raise refusal(name, "it is complex, with no imaginary part yet")
+            numbers |= dict(zip(keys, (whole.real.clone(), whole.imag.clone()), strict=False))
+        elif isinstance(function, Table):
+            xs, ys = (_column(own) for own in value)
+            if xs.requires_grad:
+                raise refusal(name, "only the values of a table have one, not its points")
+            tables.append(ys.to(xs.device)[xs.argsort()])
+            rules[name] = live_rule(name, interpolant(xs.sort().values, tables[-1]))
+        elif function:
+            rules[name] = live_rule(name, as_function(function))
+        else:
+            raise refusal(name, "it moves a side of the region")
+    return Binding(numbers, rules, tables=tuple(tables))
+
+
+def _column(values: Any) -> Tensor:
+    if isinstance(values, tuple | list):
+        return torch.stack([_column(own).reshape(()) for own in values])
+    return torch.as_tensor(values, dtype=torch.float64, device=getattr(values, "device", "cpu"))

@@ -1,0 +1,48 @@
+"""One problem, from its program to its solution."""
+
+from typing import Any
+
+from symde.compiler.choice import default_program
+from symde.compiler.edges.pulses import with_pulses
+from symde.compiler.lower import compile_problem
+from symde.compiler.program import Program
+from symde.compiler.reality import check_demands
+from symde.errors import ConvergenceError, Interrupted
+from symde.problem.model import Problem
+from symde.results.solution import Solution
+from symde.results.window import opened
+from symde.training.fit import Fit
+from symde.training.settings import Settings
+from symde.training.train import train
+from symde.training.warm import Start
+
+
+def solve_problem(problem: Problem, start: Solution | None, /, **options: Any) -> Solution:
+    program = (default_program if is_default(options) else compile_problem)(problem)
+    return Solution(problem, trained(problem, program, start, options))
+
+
+def is_default(options: dict[str, Any]) -> bool:
+    return bool(options.get("network", "auto") == "auto")
+
+
+def trained(
+    problem: Problem, program: Program, start: Solution | None, options: dict[str, Any]
+) -> Fit:
+    """A fit that meets its target. One that falls short is raised, as a solution."""
+    warm = None
+    if start:
+        old, bounds = start.problem, opened(start.problem, start.fit.bounds)
+        warm = Start(start.model, bounds, *old.columns, program, lambda: compile_problem(old))
+    settings = Settings.read(program, warm, **options)
+    fit = train(program, settings)
+    while is_default(options) and not (fit.interrupted or (fit.shortfall and settings.max_time)):
+        if not (finer := with_pulses(problem, program, fit.network)):
+            break
+        fit = train(program := finer, settings)
+    if fit.shortfall:
+        raise (Interrupted if fit.interrupted else ConvergenceError)(
+            fit.shortfall, Solution(problem, fit)
+        )
+    check_demands(problem, fit.network, fit.bounds, fit.error)
+    return fit
