@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from symde.problem.build import parse
     from symde.problem.model import Problem
     from symde.results.solution import Solution
+    from symde.results.solutions import Solutions
 
 __version__ = "0.3.0"
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Problem",
     "ProblemError",
     "Solution",
+    "Solutions",
     "SymdeError",
     "compile",
     "load",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "Problem": "symde.problem.model",
     "Solution": "symde.results.solution",
+    "Solutions": "symde.results.solutions",
     "compile": "symde.api",
     "load": "symde.api",
     "parse": "symde.problem.build",
