@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import count
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,16 +39,18 @@ class Slips(NamedTuple):
 
     `facets` are places in the mesh's flat list of facets. `values` (facet, field, facet's node) are
     the integrals of that miss against each node's feature, with the corners in rising order.
+    They are a tensor if they have a graph.
     """
 
     facets: np.ndarray
-    values: np.ndarray
+    values: Any
 
 
 class FittedNetwork(nn.Module):
     """`weights` (patch, field, node) are the values at each patch's nodes.
 
     `present` (coarse patch, field) says where each field lives. It is NaN elsewhere.
+    Weights that have a graph keep it.
     """
 
     def __init__(
@@ -57,6 +59,11 @@ class FittedNetwork(nn.Module):
         super().__init__()
         self.slips = slips or Slips(np.zeros(0, dtype=np.int64), np.zeros((0, 0, 0)))
         self.mesh, self.present, self.weights = mesh, present, nn.Parameter(weights)
+        if weights.grad_fn:
+            self._parameters["weights"] = weights  # type: ignore[assignment]
+        # For a gradient: the function after a general change of the tensors, which a rule of
+        # quadrature must resolve too.
+        self.nearby: tuple[FittedNetwork, ...] = ()
         nodes = weights.shape[2]
         self.degree = next(own for own in count(1) if comb(own + mesh.dimension, own) >= nodes)
 
@@ -206,9 +213,9 @@ class FittedBasis:
     def network(self, weights: Tensor) -> FittedNetwork:
         """Its fields are those of each function in turn."""
         present = np.tile(self.present, len(weights))
-        network = FittedNetwork(self.mesh, weights.detach().flatten(0, 1).transpose(0, 1), present)
+        network = FittedNetwork(self.mesh, weights.flatten(0, 1).transpose(0, 1), present)
         network.locator = self.locator
-        return network.requires_grad_(False)
+        return network if network.weights.grad_fn else network.requires_grad_(False)
 
     def read(self, weights: Tensor, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:
         count, fields = weights.shape[:2]

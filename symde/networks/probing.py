@@ -17,6 +17,15 @@ def recording(*tensors: Tensor) -> Iterator[list[Tensor]]:
         yield [tensor.clone() for tensor in tensors]
 
 
+def argument(values: Tensor) -> Tensor:
+    """The same values, to differentiate by. A new leaf is marked as none of the user's tensors."""
+    if values.requires_grad:
+        return values.view_as(values)
+    leaf = values.detach().requires_grad_()
+    leaf.is_argument = True  # type: ignore[attr-defined]
+    return leaf
+
+
 def derivatives(model: nn.Module, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:
     """One tensor (point,) per request, for a model that maps (point, axis) to (point, field).
 

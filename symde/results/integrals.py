@@ -1,6 +1,7 @@
 """Integrals over the domain, its parts and its sides, on a trained network."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +20,7 @@ from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.simplex import Array
 from symde.networks.fitted import FittedBasis, FittedNetwork
 from symde.networks.marched import MarchedNetwork
+from symde.networks.probing import argument
 from symde.problem.model import Problem
 from symde.results.around import around
 from symde.training.fit import Fit
@@ -103,17 +105,28 @@ class Integral:
         return totals[inverse.ravel() if isinstance(inverse, np.ndarray) else inverse].to(points)
 
     def _total(self, point: Tensor) -> Tensor:
+        """A rule that suits a solution may not suit its changes, as when the solution is zero."""
+        mesh = None
+        for network in getattr(self.network, "nearby", ()) if torch.is_grad_enabled() else ():
+            with torch.no_grad():
+                (other := copy(self)).network = network
+                mesh = other._settled(point, None)[1]
+        return self._settled(point, mesh)[0]
+
+    def _settled(self, point: Tensor, least: Mesh | None) -> tuple[Tensor, Mesh | None]:
+        """The total, and the mesh of its own if it needs one, refined from the `least`."""
         self.fitted = self._fitted(point) if self.is_local else None
         if not self.fitted or self.fitted.mesh.dimension != len(self.integrand.axes):
             self.fitted = None
-            return self._refined(point)
+            return self._refined(point, least)
         mesh, degree = self.fitted.mesh, self.fitted.degree
         marks = self._marks(mesh)
         rough, fine = (self._by_patch(mesh, marks, degree + more, point) for more in (1, 3))
         gap = (fine - rough).norm()
         is_settled = gap <= self.tolerance * fine.abs().sum() or gap <= self._noise(mesh, point)
-        is_seen = is_settled and not self._hiding(mesh, point).any()
-        return (fine.sum(0) if is_seen else self._refined(point)) + self._slipped(marks, point)
+        is_seen = is_settled and not least and not self._hiding(mesh, point).any()
+        total, own = (fine.sum(0), None) if is_seen else self._refined(point, least)
+        return total + self._slipped(marks, point), own
 
     def _fitted(self, point: Tensor) -> FittedNetwork | None:
         """Of a march, the one at the time that all probes read."""
@@ -134,6 +147,7 @@ class Integral:
         ]
         return bases[0].network(torch.stack(weights)) if isinstance(bases[0], FittedBasis) else None
 
+    @torch.no_grad()
     def _noise(self, mesh: Mesh, point: Tensor) -> float:
         """What the solution's own error may do to the integral. One that is zero gets no closer."""
         rule, everywhere = Rule(mesh.dimension, 3), np.ones(len(mesh.cells), dtype=bool)
@@ -149,6 +163,7 @@ class Integral:
             noise += float((change.detach().abs() * frame.measure).nansum())
         return noise
 
+    @torch.no_grad()
     def _hiding(self, mesh: Mesh, point: Tensor) -> Mask:
         """The patches with a narrow peak of the integrand, which its other terms could drown."""
         if not (peaks := self.integrand.peaks):
@@ -157,8 +172,8 @@ class Integral:
         rough, fine = (self._by_patch(mesh, marks, own, point, peaks) for own in counts)
         return ((fine - rough).abs() > SEEN * fine.abs().sum(0)).any(dim=1).numpy(force=True)
 
-    def _refined(self, point: Tensor) -> Tensor:
-        mesh, (rough, fine) = self._mesh, COUNTS[len(self.integrand.axes)]
+    def _refined(self, point: Tensor, least: Mesh | None) -> tuple[Tensor, Mesh]:
+        mesh, (rough, fine) = least or self._mesh, COUNTS[len(self.integrand.axes)]
         for _ in range(HALVINGS):
             if not (marked := self._hiding(mesh, point)).any():
                 break
@@ -174,10 +189,10 @@ class Integral:
             gaps = (sums[1] - sums[0]).norm(dim=1).numpy(force=True)
             allowed = max(self.tolerance * float(sums[1].detach().abs().sum()), noise)
             if not np.linalg.norm(gaps) > allowed:
-                return sums[1].sum(0)
+                return sums[1].sum(0), mesh
             if spent > MOST_POINTS:
                 if np.linalg.norm(gaps) < allowed * max(30, 1e-5 / self.tolerance):
-                    return sums[1].sum(0)
+                    return sums[1].sum(0), mesh
                 raise ProblemError(
                     "This integral does not settle: its integrand is too rough, or infinite."
                 )
@@ -270,11 +285,11 @@ class Integral:
             points = torch.stack([own.reshape(-1) for own in coordinates], dim=1)
             points = points.to(next(network.parameters(), points))
             return [own.view(frame.shape).double() for own in read_probes(probes, network, points)]
-        weights, degree, found = self.fitted.weights.numpy(force=True), self.fitted.degree, []
+        weights, degree, found = self.fitted.weights, self.fitted.degree, []
         for probe, field in zip(probes, self.fields, strict=True):
             assert isinstance(probe, Probe)
             axis = sum(jet * probe.orders[a] for jet, a in enumerate(self.integrand.axes, 1))
-            own = coordinates[0].new_tensor(frame.gathered(weights[:, field], degree))
+            own = frame.gathered(weights[:, field], degree).to(coordinates[0])
             found.append(frame.jets(own, degree, [axis])[axis])
         return found
 
@@ -288,7 +303,7 @@ class Integral:
         assert network
         if marks.ndim == 1:
             return total
-        rows = np.full(marks.size, -1)
+        rows, is_recorded = np.full(marks.size, -1), torch.is_grad_enabled()
         rows[network.slips.facets] = np.arange(len(network.slips.facets))
         rule = Rule(network.mesh.dimension, network.degree, at_nodes=True)
         for frame in self._frames(
@@ -296,7 +311,7 @@ class Integral:
         ):
             coordinates = self._coordinates(frame, point)
             slips, probes = (
-                point.new_tensor(network.slips.values[rows[frame.facets]]),
+                torch.as_tensor(network.slips.values[rows[frame.facets]], device=point.device),
                 self._probes(frame, coordinates),
             )
             changes = [
@@ -306,11 +321,11 @@ class Integral:
                 if isinstance(probe, Probe)
             ]
             with torch.enable_grad():
-                inputs = [own.detach().requires_grad_() for own in probes]
+                inputs = [*map(argument, probes)]
                 for part, values in enumerate(self._values(coordinates, inputs)):
                     if values.requires_grad:
                         slopes = torch.autograd.grad(
-                            values.sum(), inputs, retain_graph=True, materialize_grads=True
+                            values.sum(), inputs, None, True, is_recorded, materialize_grads=True
                         )
                         total[part] += sum(
                             (a * b).nan_to_num(0.0, 0.0, 0.0).sum()

@@ -123,6 +123,9 @@ class Factor:
     # Per batch of the last level, what is left on its outer weights, if the plan leaves any.
     rest: list[Tensor]
 
+    def transposed(self) -> "Factor":
+        return self
+
     def solve(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
         """Return x with R'R x = gradient, and the length of R x. The gradient is overwritten."""
         halves = self.forward(gradient)

@@ -5,10 +5,31 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+Map = Callable[[Tensor], Tensor]
 
-def least_residual(
-    apply: Callable[[Tensor], Tensor], right: Tensor, tolerance: float, steps: int
-) -> Tensor:
+# A correction that is more than this part of the last is bettered by Krylov's method, to that part.
+SLOW, GAIN = 0.03, 1e-5
+MOST_CORRECTIONS, MOST_STEPS = 12, 80
+# Corrections that stop shrinking under this part of the solution have met rounding.
+ROUNDING = 1e-7
+
+
+def corrected(product: Map, roughly: Map, right: Tensor, tolerance: float) -> Tensor:
+    """The solution for exact products, from a rough inverse. NaN if it does not settle."""
+    solution = roughly(right)
+    last = solution.norm()
+    for turn in range(MOST_CORRECTIONS):
+        step = roughly(right - product(solution))
+        size, whole = step.norm(), solution.norm()
+        if not size > tolerance * whole or (turn and SLOW * last < size < ROUNDING * whole):
+            return solution + step
+        if size > SLOW * last:
+            step = least_residual(lambda own: roughly(product(own)), step, GAIN, MOST_STEPS)
+        solution, last = solution + step, size
+    return solution * torch.nan
+
+
+def least_residual(apply: Map, right: Tensor, tolerance: float, steps: int) -> Tensor:
     """By conjugate residuals, to a part of the right side. NaN if they stall."""
     solution, rest = torch.zeros_like(right), right
     goal, known = tolerance * rest.norm(), list[tuple[Tensor, Tensor]]()

@@ -25,6 +25,10 @@ class Inverse(Protocol):
         """Roughly the solution, and by how much rounding or a free mode makes it miss."""
         ...
 
+    def transposed(self) -> "Inverse":
+        """That of the transposed matrices, from the same factor. Nothing is conjugated."""
+        ...
+
 
 class Pivoting(Cholesky):
     """Elimination with row exchanges inside each front. It keeps the pivots' inverses."""
@@ -48,6 +52,9 @@ class Pivoting(Cholesky):
 
 
 class Pivoted(Factor):
+    def transposed(self) -> Factor:
+        return Transposed(self.parts, self.diagonal, self.rest)
+
     def forward(self, gradient: Tensor) -> list[Tensor]:
         gradient[-1], halves = 0, []
         for batch, inverse, (_, below) in self.parts:
@@ -58,6 +65,26 @@ class Pivoted(Factor):
     def backward(self, halves: list[Tensor], solution: Tensor) -> Tensor:
         for (batch, _, (right, _)), half in zip(self.parts[::-1], halves[::-1], strict=True):
             solution.put_(batch.inner, half - solution.take(batch.outer)[:, None] @ right.mT)
+        return solution
+
+
+class Transposed(Factor):
+    """The same pivots, read the other way."""
+
+    def transposed(self) -> Factor:
+        return Pivoted(self.parts, self.diagonal, self.rest)
+
+    def forward(self, gradient: Tensor) -> list[Tensor]:
+        gradient[-1], halves = 0, []
+        for batch, _, (right, _) in self.parts:
+            halves.append(half := gradient.take(batch.inner)[:, None])
+            gradient.scatter_add_(0, batch.outer.view(-1), (half @ right).view(-1).neg_())
+        return halves
+
+    def backward(self, halves: list[Tensor], solution: Tensor) -> Tensor:
+        for (batch, inverse, (_, below)), half in zip(self.parts[::-1], halves[::-1], strict=True):
+            own = half - solution.take(batch.outer)[:, None] @ below.mT
+            solution.put_(batch.inner, own @ inverse)
         return solution
 
 
@@ -153,6 +180,9 @@ class Direct:
 
     def solve(self, right: Tensor) -> Tensor:
         return solved_by(self.factor, right)
+
+    def transposed(self) -> "Direct":
+        return Direct(self.pattern, self.matrices.mT, self.factor.transposed())
 
     def probe(self, right: Tensor) -> tuple[Tensor, Tensor]:
         answer = self.solve(right)

@@ -5,6 +5,7 @@ and corners are left in the fronts, which takes a twentieth of the work. The cop
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -80,6 +81,12 @@ class Iteration:
         own = self.matrices.diagonal(dim1=1, dim2=2)[:, :count].abs().double().reshape(-1)
         sums = own.new_zeros(len(pattern.free)).index_add_(0, self.faces, own)
         self.shares = own / sums[self.faces].clamp_min(1e-300)
+
+    def transposed(self) -> "Iteration":
+        other = copy(self)
+        other.inside, other.torn = self.inside.transposed(), self.torn.transposed()
+        other.matrices = self.matrices.mT
+        return other
 
     def _torn(self, right: Tensor) -> Tensor:
         return torch.cat([right, right[self.faces] * self.shares, right[-1:]])

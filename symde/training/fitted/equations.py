@@ -21,6 +21,7 @@ from symde.training.fitted.integrands import (
     Integrand,
     Interior,
     Outflow,
+    exact,
     run,
     slopes_of,
 )
@@ -206,9 +207,13 @@ class Equations:
         return sites.at_point(self.space, cell, places[0] @ self.locator.to_leaf[cell])
 
     def residual(self, vector: Tensor, more: Sequence[Integrand] = ()) -> Tensor:
-        """On all entries. On those that conditions fix, it is the reaction."""
+        """On all entries. On those that conditions fix, it is the reaction.
+
+        For a vector with a graph, its own is exact, also to what the kernels read.
+        """
         total, vector = self.space.blank(), self.remotes.filled(vector)
-        for integrand in (*self.integrands, *more):
+        integrands = (*self.integrands, *more)
+        for integrand in map(exact, integrands) if _is_recorded(vector) else integrands:
             integrand.site.test(integrand(integrand.site.read(vector, integrand.keys)), total)
         return total
 
@@ -251,6 +256,10 @@ class Equations:
             start += len(cells) * bool(site.other)
             for (tested, read), slopes in _blocks(integrand, vector).items():
                 yield integrand, self.space.tensor(cells), tested, read, slopes
+
+
+def _is_recorded(vector: Tensor) -> bool:
+    return torch.is_grad_enabled() and vector.requires_grad
 
 
 def _blocks(integrand: Integrand, vector: Tensor) -> dict[Key, dict[Key, Tensor]]:

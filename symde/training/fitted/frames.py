@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 from math import factorial
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +15,8 @@ from symde.meshing import simplex
 from symde.meshing.bisection import Mask, Mesh
 from symde.meshing.coarse import GEOMETRY_DEGREE
 from symde.meshing.simplex import Array, Indices
+
+Values = TypeVar("Values", np.ndarray, Tensor)
 
 # Points in one frame: more fall out of the cache, and fewer cost calls.
 MOST_POINTS = 120_000
@@ -117,7 +120,7 @@ class Frame:
         width = self.orders.shape[1]
         return _turnings(width - 1, degree)[self.orders @ width ** np.arange(width)]
 
-    def gathered(self, values: np.ndarray, degree: int) -> np.ndarray:
+    def gathered(self, values: Values, degree: int) -> Values:
         """From values (patch of the mesh, node) to those of this frame, in its order."""
         if self.orders is None:
             return values[self.cells]

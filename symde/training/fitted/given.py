@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from symde.compiler.form import Condition
 from symde.meshing import simplex
@@ -30,30 +31,39 @@ class Given:
         self.entries = found[found < space.size]
 
     def values(self) -> Array:
-        """The mean, where two sides meet."""
-        found = np.concatenate([[], *(_one_sided(*own).ravel() for own in self._sides)])
-        return (np.bincount(self._rows, found) / self._counts)[: len(self.entries)]
+        return self.tensor().numpy(force=True)
+
+    def tensor(self) -> Tensor:
+        """The mean, where two sides meet. It is on the CPU, and has a graph if the data do."""
+        rows, counts = torch.from_numpy(self._rows), torch.from_numpy(self._counts).double()
+        found = torch.cat([counts[:0], *(_one_sided(*own).ravel() for own in self._sides)])
+        return (torch.zeros_like(counts).index_add(0, rows, found) / counts)[: len(self.entries)]
 
 
-def _one_sided(condition: Condition, points: Array) -> Array:
+def _one_sided(condition: Condition, points: Array) -> Tensor:
     """The values (row, facet, node) of a condition. Where it jumps, each facet has its own."""
     inward = points.mean(axis=1, keepdims=True) - points
     copies = np.concatenate([points + n * NEAR * inward for n in range(3)])
-    values, near, next_ = np.split(_solved(condition, copies), 3, axis=1)
+    values, near, next_ = _solved(condition, copies).chunk(3, dim=1)
+    is_odd = ~values.isfinite().all(dim=0)
+    if values.requires_grad and is_odd.any():  # A NaN that is passed over still spoils a gradient.
+        copies[: len(points)] += NEAR * inward * is_odd.numpy()[..., None]
+        values, near, next_ = _solved(condition, copies).chunk(3, dim=1)
+        values = values.masked_fill(is_odd, torch.nan)
     # Data that vanish on a curved side have no size to compare a jump with, but they have a slope.
-    smooth = 1e-3 * np.nanmax(np.abs(near), initial=0.0) + 2 * np.abs(next_ - near)
-    return np.where(np.abs(values - near) <= smooth, values, 2 * near - next_)
+    smooth = 1e-3 * near.abs().nan_to_num(0.0).amax() + 2 * (next_ - near).abs()
+    return torch.where((values - near).abs() < smooth, values, 2 * near - next_)
 
 
-def _solved(condition: Condition, points: Array) -> Array:
+def _solved(condition: Condition, points: Array) -> Tensor:
     x = torch.as_tensor(points, device="cpu").unbind(2)
     zero = torch.zeros_like(x[0])
 
-    def residuals(value: torch.Tensor) -> torch.Tensor:
+    def residuals(value: Tensor) -> Tensor:
         # Such a condition never reads the normal that ends its coordinates.
         rows = condition.rows.kernel([*x, *[zero] * len(x)], [value] * len(condition.fixes))
         return torch.stack([own.expand_as(zero) for own in rows])
 
     rest = residuals(zero)
-    size = rest.abs().nan_to_num(1.0, 1.0).amax().clamp_min(1.0)
-    return (-rest * size / (residuals(zero + size) - rest)).numpy()
+    size = rest.detach().abs().nan_to_num(1.0, 1.0).amax().clamp_min(1.0)
+    return -rest * size / (residuals(zero + size) - rest)

@@ -1,6 +1,7 @@
 """What the features are tested against, point by point: from the fields' jets to their duals."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from symde.compiler.form import Form, Law, Load, Rows, UnfitError
+from symde.networks.probing import argument
 from symde.training.fitted.parts import Rim
 from symde.training.fitted.site import Jets, Key, Site
 
@@ -25,8 +27,20 @@ class Integrand(Protocol):
     keys: list[Key]
     # A slope under this is taken for zero.
     floor: float
+    # Whether the slopes that it takes of its own kernels keep their graphs.
+    is_exact: bool
 
     def __call__(self, jets: Jets) -> Jets: ...
+
+
+Some = TypeVar("Some", bound=Integrand)
+
+
+def exact(integrand: Some) -> Some:
+    """A twin for autograd. Newton's method may hold some factors still, but a gradient may not."""
+    twin = copy(integrand)
+    twin.is_exact = True
+    return twin
 
 
 def keys_of(rows: Rows) -> list[Key]:
@@ -38,22 +52,27 @@ def run(rows: Rows, coordinates: Sequence[Tensor], jets: Jets) -> tuple[Tensor, 
 
 
 def slopes_of(
-    function: Callable[[Jets], Mapping[Name, Tensor]], jets: Jets
+    function: Callable[[Jets], Mapping[Name, Tensor]], jets: Jets, is_exact: bool = False
 ) -> dict[tuple[Name, Key], Tensor]:
-    """Each output's slope by each jet that it reads. An even one has a single point."""
+    """Each output's slope by each jet that it reads.
+
+    An even one has a single point, unless it `is_exact`, and so keeps its graph.
+    """
     found: dict[tuple[Name, Key], Tensor] = {}
     with torch.enable_grad():
-        inputs = {key: jet.detach().requires_grad_() for key, jet in jets.items()}
+        inputs = {key: argument(jet if is_exact else jet.detach()) for key, jet in jets.items()}
         for name, output in function(inputs).items():
             if output.requires_grad:
                 slopes = torch.autograd.grad(
-                    output.sum(), [*inputs.values()], retain_graph=True, allow_unused=True
+                    output.sum(), [*inputs.values()], None, True, is_exact, allow_unused=True
                 )
                 found |= {
                     (name, k): s for k, s in zip(inputs, slopes, strict=True) if s is not None
                 }
     return {
-        key: own[:, :1] if own[:, 1:].equal(own[:, :-1]) else own.nan_to_num(0.0, 0.0, 0.0)
+        key: own[:, :1]
+        if not is_exact and own[:, 1:].equal(own[:, :-1])
+        else own.nan_to_num(0.0, 0.0, 0.0)
         for key, own in found.items()
     }
 
@@ -61,7 +80,7 @@ def slopes_of(
 class Interior:
     """A law in its patches."""
 
-    floor = 0.0
+    floor, is_exact = 0.0, False
 
     def __init__(self, site: Site, law: Law) -> None:
         self.site, self.law, self.keys = site, law, keys_of(law.rows)
@@ -69,13 +88,13 @@ class Interior:
 
     def __call__(self, jets: Jets) -> Jets:
         outputs = zip(self.duals, run(self.law.rows, self.site.coordinates, jets), strict=True)
-        return {key: output for key, output in outputs if output.ndim or output.item()}
+        return {key: own for key, own in outputs if own.ndim or own.requires_grad or own.item()}
 
 
 class Inertia:
     """One step of backward Euler, in the time in which a law's fields diffuse."""
 
-    floor = 0.0
+    floor, is_exact = 0.0, False
 
     def __init__(self, interior: Interior, before: Tensor, step: float) -> None:
         site = self.site = interior.site
@@ -100,7 +119,7 @@ class Inertia:
 class Added:
     """A load, in patches, on facets or at a point."""
 
-    floor = 0.0
+    floor, is_exact = 0.0, False
 
     def __init__(self, site: Site, load: Load, facing: Tensor | None = None) -> None:
         self.site, self.load, self.keys = site, load, keys_of(load.rows)
@@ -126,6 +145,8 @@ class Outflow:
     is Nitsche's method. Either way the residuals vanish on the solution, so nothing is changed.
     """
 
+    is_exact = False
+
     def __init__(self, site: Site, rim: Rim, form: Form) -> None:
         self.site, self.rim, self.form = site, rim, form
         rows = [law.rows for law, _ in rim.laws] + [own.rows for own, _ in rim.weak]
@@ -136,7 +157,7 @@ class Outflow:
         self.floor, self.has_surplus = 0.0, False
 
     def __call__(self, jets: Jets) -> Jets:
-        if self.shares is None or not self.is_linear:
+        if self.shares is None or self.is_exact or not self.is_linear:
             self.shares = self._shares(jets)
         outputs, misses = {(f, 0): -own for f, own in self._fluxes(jets).items()}, self.misses(jets)
         for (field, row), share in self.shares.items():
@@ -169,14 +190,15 @@ class Outflow:
             return {}
         tested = [field for field in self.rim.ending if field not in self.rim.fixed]
         pressures = site.space.tensor(np.isin([*self.rim.ending], [*self.form.pressures]))
-        values, slopes = self._normal_parts(slopes_of(self._fluxes, jets), tested)
+        values, slopes = self._normal_parts(slopes_of(self._fluxes, jets, self.is_exact), tested)
         fluxes = torch.where(pressures, values, slopes)
-        values, slopes = self._normal_parts(read := slopes_of(self.misses, jets), range(count))
+        read = slopes_of(self.misses, jets, self.is_exact)
+        values, slopes = self._normal_parts(read, range(count))
         # A slope along the side says nothing of the flux, whatever rounding leaves of it.
         for (row, (field, jet)), slope in read.items():
             if jet and field in self.rim.ending:
                 own = slopes[:, :, row, [*self.rim.ending].index(field)]
-                own.mul_(own.abs() > CANCELLED * slope.abs())
+                own.masked_fill_(own.detach().abs() <= CANCELLED * slope.detach().abs(), 0.0)
         softness = site.frame.height[..., None, None] / (PENALTY * site.space.degree**2)
         values, slopes = torch.where(pressures, values, values * softness), slopes * ~pressures
         # A slope that is in none of these fluxes is only data, as that of u is in v = u_n.
@@ -194,7 +216,8 @@ class Outflow:
         is_lost = not all(own or shares[..., row].any() for row, own in enumerate(is_spare))
         if not lengths.all() or (is_lost and self.is_linear):
             raise UnfitError(f"{self._quoted} does not settle the flux through its side.")
-        self.floor = CANCELLED * float(fluxes[..., ~pressures].abs().amax(dim=(-1, -2)).min())
+        heights = fluxes.detach()[..., ~pressures].abs().amax(dim=(-1, -2))
+        self.floor = CANCELLED * float(heights.min())
         return {
             (field, row): shares[..., i, row]
             for i, field in enumerate(tested)
@@ -204,7 +227,8 @@ class Outflow:
 
     def conductances(self, jets: Jets) -> Tensor:
         """Each ending field's flux by each one's outward slope. Shape: (patch, point, ., .)."""
-        return self._normal_parts(slopes_of(self._fluxes, jets), [*self.rim.ending])[1]
+        slopes = slopes_of(self._fluxes, jets, self.is_exact)
+        return self._normal_parts(slopes, [*self.rim.ending])[1]
 
     def _normal_parts(
         self, slopes: Mapping[tuple[int, Key], Tensor], names: Sequence[int]

@@ -56,7 +56,8 @@ class Remotes:
         if not self.remotes:
             return vector
         space, (points, rows) = self.space, self._nodes
-        model = _Plain(State(space, vector).network(self.fields[0]))
+        is_recorded = torch.is_grad_enabled() and vector.requires_grad
+        model = _Plain(State(space, vector).network(self.fields[0]), is_recorded)
         vector = vector.clone()
         for own in self.remotes:
             values = evaluate(own.kernel, own.probes, model, points, self._axes)
@@ -85,12 +86,12 @@ class Remotes:
 class _Plain(nn.Module):
     """Hides the patches, whose edges would make an integral far dearer and no better."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, is_recorded: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.is_recorded = network, is_recorded
 
     def derivatives(self, points: Tensor, requests: list[Request]) -> list[Tensor]:
-        with torch.no_grad():
+        with torch.set_grad_enabled(self.is_recorded):
             return [own.nan_to_num() for own in derivatives(self.network, points, requests)]
 
 
@@ -109,6 +110,10 @@ class _Coupled:
     def solve(self, right: Tensor) -> Tensor:
         change = least_residual(self._apply, self.local.solve(right), TOLERANCE, MOST_STEPS)
         return self.remotes.followed(self.vector, change) if change.isfinite().all() else change
+
+    def transposed(self) -> Inverse:
+        """Only that of the local part, which serves to precondition."""
+        return self.local.transposed()
 
     def probe(self, right: Tensor) -> tuple[Tensor, Tensor]:
         return self.solve(right), self.local.probe(right)[1]

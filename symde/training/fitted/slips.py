@@ -12,7 +12,7 @@ import torch
 from symde.networks.fitted import Slips
 from symde.training.fitted import site as sites
 from symde.training.fitted.equations import Equations
-from symde.training.fitted.integrands import Outflow
+from symde.training.fitted.integrands import Outflow, exact
 from symde.training.fitted.space import State
 
 
@@ -40,12 +40,17 @@ def slips(equations: Equations, state: State) -> Slips | None:
         for own in at_nodes
     ]
     counts = torch.cat([own.ravel() for own in entries]).bincount(minlength=len(vector))
-    misses = equations.residual(vector, outflows) / counts
+    misses = equations.residual(vector, outflows) / counts.clamp_min(1)
     facets, values = [], []
     for outflow, own in zip(at_nodes, entries, strict=True):
-        conductances = outflow.conductances(outflow.site.read(vector, outflow.keys))
+        jets = outflow.site.read(vector, outflow.keys)
+        conductances = (exact(outflow) if vector.requires_grad else outflow).conductances(jets)
+        if vector.requires_grad:  # A NaN that is dropped would still spoil a gradient.
+            is_void = ~(torch.linalg.det(conductances.detach()).abs() > 0)[..., None, None]
+            conductances = conductances.where(~is_void, space.tensor(1e300 * np.eye(own.shape[2])))
         slopes = torch.linalg.solve_ex(conductances, misses[own][..., None])[0][..., 0]
-        values.append(np.zeros((len(own), len(space.parts.program.fields), own.shape[1])))
-        values[-1][:, [*outflow.rim.ending]] = slopes.nan_to_num(0.0, 0.0, 0.0).mT.numpy(force=True)
+        values.append(space.zeros(len(own), len(space.parts.program.fields), own.shape[1]))
+        values[-1][:, [*outflow.rim.ending]] = slopes.nan_to_num(0.0, 0.0, 0.0).mT
         facets.append(outflow.site.frame.facets)
-    return Slips(np.concatenate(facets), np.concatenate(values))
+    whole = torch.cat(values)
+    return Slips(np.concatenate(facets), whole if whole.requires_grad else whole.numpy(force=True))

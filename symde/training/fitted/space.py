@@ -146,9 +146,12 @@ class State:
         return State(space, space.packed(nodal))
 
     def network(self, fields: int, slips: Slips | None = None) -> FittedNetwork:
-        """Of the first fields, all at the full degree."""
+        """Of the first fields, all at the full degree. It keeps the vector's graph."""
         space, dimension = self.space, self.space.mesh.dimension
-        pairs = zip(space.nodal(self.vector)[:fields], space.degrees, strict=False)
-        weights = [own @ elevation(dimension, degree, space.degree).T for own, degree in pairs]
+        weights = [
+            self.vector[space.tensor(index)]
+            @ space.tensor(elevation(dimension, own, space.degree)).T
+            for index, own in zip(space.index[:fields], space.degrees, strict=False)
+        ]
         present = space.parts.present[:, :fields]
-        return FittedNetwork(space.mesh, space.tensor(np.stack(weights, axis=1)), present, slips)
+        return FittedNetwork(space.mesh, torch.stack(weights, dim=1), present, slips)

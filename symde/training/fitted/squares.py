@@ -64,7 +64,7 @@ class Gauge:
 class Squared:
     """Residuals are tested against their own slopes, which are held constant."""
 
-    floor = 0.0
+    floor, is_exact = 0.0, False
 
     def __init__(self, site: Site, rows: Rows, gauge: Gauge, sign: int = 0) -> None:
         """On facets, `sign` takes their outward normal to that of the rows."""
@@ -85,13 +85,13 @@ class Squared:
 
     def _slopes(self, jets: Jets) -> tuple[dict[tuple[int, Key], Tensor], dict[int, Tensor]]:
         """The slopes, and each row's weight, which gives it the same size at every point."""
-        if self._linear:
+        if self._linear and not self.is_exact:
             return self._linear
         frozen = ((key, self.gauge.frozen.get(key[0])) for key in jets)
         jets = jets | {key: torch.full_like(jets[key], at) for key, at in frozen if at is not None}
-        slopes, squares = slopes_of(self.misses, jets), dict[int, Tensor]()
+        slopes, squares = slopes_of(self.misses, jets, self.is_exact), dict[int, Tensor]()
         for (row, key), slope in slopes.items():
-            squares[row] = squares.get(row, 0) + (slope * self.sizes.get(key, 0)).square()
+            squares[row] = squares.get(row, 0) + (slope.detach() * self.sizes.get(key, 0)).square()
         weights = {row: (self.weight / own).where(own > 0, 0.0) for row, own in squares.items()}
         self._linear = (slopes, weights) if self.rows.linear else None
         return slopes, weights
@@ -136,7 +136,7 @@ class Constraint(Added):
 
     def __call__(self, jets: Jets) -> Jets:
         outputs, gauge = super().__call__(jets), self.gauge
-        for (test, key), slope in slopes_of(super().__call__, jets).items():
+        for (test, key), slope in slopes_of(super().__call__, jets, self.is_exact).items():
             if test[0] not in gauge.held and key[0] not in gauge.held:
                 own = gauge.row(key)
                 outputs[own] = outputs.get(own, 0) + slope * jets[gauge.row(test)]
