@@ -5,13 +5,16 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Never
 
 from symde.errors import ProblemError
 from symde.language.pasted.objects import as_statement
 from symde.problem.build import parse
+from symde.problem.given import bind
 from symde.problem.model import EDITION, Problem
 from symde.problem.revision import revised
+from symde.problem.rows import read_rows
 
 if TYPE_CHECKING:
     import sympy
@@ -42,13 +45,17 @@ def solve(
     learning_rate: float | None = None,
     condition_weight: float | None = None,
     **misspelt: Never,
-) -> "Solution":
+) -> Any:
     """Solve the problem that the statements describe.
 
     `given` binds names to numbers, callables or `(xs, ys)` tables. `data` holds measurements to
     fit: a mapping of arrays, a DataFrame, or the path of a CSV or .xlsx file. `tol` is the relative
     L2 error to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `max_time`
     limits the seconds of training, and `device` says where to train.
+
+    A tensor or a module in `given` that needs a gradient makes the values tensors, which have one.
+    `each` maps names to rows of numbers, and gives `Solutions`: one for each row. So does `modes`,
+    the number of eigenpairs to find.
 
     `start` is an earlier solution to begin from. Without statements, its problem is solved again,
     with `given` and `data` in place of the values that it had.
@@ -79,26 +86,66 @@ def solve(
     }
     chosen = {name: value for name, value in recipe.items() if value is not None}
     options = {"tol": tol, "max_time": max_time, "device": device, "network": network, **chosen}
-    if each is not None:
-        from symde.calls.each import solve_each
+    if each is None:
+        return _solve(statements, given, data, start, modes, options)
+    if modes is not None:
+        raise ProblemError("each and modes do not go together. Solve for the modes row by row.")
+    shared = given if isinstance(given, Mapping) else bind(given).numbers
+    columns = read_rows(each, shared)
+    read = partial(_read, statements, data=data, start=start)
+    problem = _any_member(read, shared, columns)
 
-        return solve_each(statements, given, data, each, start, modes, options)
-    found = (
-        None if data is not None or modes or network != "auto" else _known(statements, given, start)
-    )
+    from symde.calls.each import Table
+
+    def alone(values: Mapping[str, Any], seconds: float | None) -> "Solution":
+        return _solve(statements, values, data, start, None, {**options, "max_time": seconds})
+
+    if start and not statements:
+        shared = {**start.problem.functions, **shared}
+    return Table(each, columns, shared, read, alone).solutions(problem, options)
+
+
+def _read(
+    statements: Sequence[Any], given: Mapping[str, Any] | None, data: Any, start: "Solution | None"
+) -> Problem:
+    if start is None or statements:
+        return parse(*statements, given=given, data=data)
+    return revised(start.problem, given, data)
+
+
+def _any_member(
+    read: Callable[[Mapping[str, Any]], Problem],
+    shared: Mapping[str, Any],
+    columns: Mapping[str, Any],
+) -> Problem:
+    """The text is at fault if it cannot be read for the first, a middle or the last row."""
+    count, errors = len(next(iter(columns.values()))), []
+    for row in (0, count // 2, count - 1):
+        try:
+            return read({**shared, **{name: own[row].item() for name, own in columns.items()}})
+        except ProblemError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _solve(
+    statements: Sequence[Any],
+    given: Mapping[str, Any] | None,
+    data: Any,
+    start: "Solution | None",
+    modes: int | None,
+    options: dict[str, Any],
+) -> Any:
+    is_plain = data is None and modes is None and options["network"] == "auto"
+    known = _known(statements, given, start) if is_plain else None
+    problem = known.problem if known else _read(statements, given, data, start)
+
     # Torch takes a second to import, which a mistake in the text should not wait for.
-    if found:
-        problem = found.problem
-    elif start is None or statements:
-        problem = parse(*statements, given=given, data=data)
-    else:
-        problem = revised(start.problem, given, data)
-
     from symde.calls.gradients import solve_given
 
     if start and not statements:
         given = {**start.problem.functions, **(given or {})}
-    return solve_given(problem, found, given or {}, start, modes, options)
+    return solve_given(problem, known, given or {}, start, modes, options)
 
 
 def _known(

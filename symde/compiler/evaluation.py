@@ -13,6 +13,7 @@ from symde.compiler.callables.differences import Array
 from symde.compiler.program import Axis, Integral, Kernel, Probe
 from symde.compiler.quadrature import nodes, points_of
 from symde.errors import ProblemError
+from symde.networks.ensemble import Member
 from symde.networks.far import FarNetwork
 from symde.networks.fitted import PANELS, FittedNetwork, panel_edges
 from symde.networks.marched import MarchedNetwork
@@ -109,6 +110,8 @@ def _integrate(
 
 
 def panel_edges_of(axes: Sequence[Axis], model: nn.Module) -> list[Array]:
+    if isinstance(model, Member):
+        return panel_edges_of(axes, model.plain)
     if isinstance(model, PatchNetwork):
         return [np.unique(np.concatenate(edges)) for edges in zip(*model.grids, strict=True)]
     if isinstance(model, FittedNetwork):

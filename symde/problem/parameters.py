@@ -10,6 +10,7 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, End, Given, Over, Parameter, Value, find
 from symde.problem.build import read
+from symde.problem.given import bind
 from symde.problem.model import Problem, Relation
 
 Numbers = Mapping[str, sympy.Expr]
@@ -20,14 +21,25 @@ def parts(name: str, is_complex: bool) -> tuple[str, ...]:
     return (name, f"{name}.imag") if is_complex else (name,)
 
 
-def opened(problem: Problem, names: Collection[str], has_values: bool = False) -> Problem:
+def numbers_of(values: Mapping[str, Any]) -> Numbers:
+    return bind(values).numbers
+
+
+def opened(
+    problem: Problem,
+    names: Collection[str],
+    has_values: bool = False,
+    complex_: Collection[str] = (),
+) -> Problem:
     """Its text with a parameter for each name. One that `has_values` may end a range."""
     given: dict[str, Any] = {**problem.numbers, **problem.functions, **problem.given_solids}
     for name in names:
         values = given[name].as_real_imag()
         nodes = (
             End(own, value) if has_values else Parameter.of(own, ())
-            for own, value in zip(parts(name, values[1] != 0), values, strict=False)
+            for own, value in zip(
+                parts(name, values[1] != 0 or name in complex_), values, strict=False
+            )
         )
         given[name] = sum(node * sympy.I**k for k, node in enumerate(nodes))
     return read(problem.text, given, problem.measurements or None, problem.edition)

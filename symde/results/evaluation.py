@@ -66,14 +66,21 @@ class Evaluator:
 
         It reads the network at the `places`, which must lie in the domain.
         """
+        points, shape = self.points(arguments, used, places)
+        # Without points, one is read all the same, for the number and type of the outputs.
+        asked = points if len(points) else self._points({}, (1,))
+        outputs = [output[: len(points)].reshape(shape) for output in self._in_chunks(read, asked)]
+        return [like(output, arguments, self._is_tracked) for output in outputs]
+
+    def points(
+        self, arguments: Mapping[int, Any], used: Sequence[int], places: Sequence[Place] = ()
+    ) -> tuple[Tensor, tuple[int, ...]]:
+        """The broadcast arguments as checked points (point, axis), and their shape."""
         columns, shape = self.arguments.columns(arguments)
         points = self._points({axis: self._checked(axis, columns[axis]) for axis in used}, shape)
         for place in places if len(points) else ():
             self._check(place, points.detach(), _precision(columns))
-        # Without points, one is read all the same, for the number and type of the outputs.
-        asked = points if len(points) else self._points({}, (1,))
-        outputs = [output[: len(points)].reshape(shape) for output in self._in_chunks(read, asked)]
-        return [_like(output, arguments, self._is_tracked) for output in outputs]
+        return points, shape
 
     def contains(self, arguments: Mapping[int, Any]) -> Any:
         """Whether the broadcast arguments are points of the domain."""
@@ -83,7 +90,7 @@ class Evaluator:
         inside = self._domain.in_region(points, _precision(columns)).reshape(shape)
         for _, in_range in placed.values():
             inside = inside & in_range.to(inside.device)
-        return _like(inside, arguments)
+        return like(inside, arguments)
 
     def pin(self, point: Sequence[float | None]) -> tuple[float | None, ...]:
         """A point that is written in an expression, as in u(5, t), checked like an argument."""
@@ -174,7 +181,7 @@ def _precision(columns: Mapping[int, Tensor]) -> float:
     return max((torch.finfo(column.dtype).eps for column in columns.values()), default=DOUBLE)
 
 
-def _like(output: Tensor, arguments: Mapping[int, Any], is_tracked: bool = False) -> Any:
+def like(output: Tensor, arguments: Mapping[int, Any], is_tracked: bool = False) -> Any:
     """A tensor if any argument is one, on its device, in single precision only if all are."""
     tensors = [value for value in arguments.values() if isinstance(value, Tensor)]
     if is_tracked and not tensors:

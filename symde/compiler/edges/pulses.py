@@ -48,6 +48,10 @@ def with_pulses(problem: Problem, program: Program, network: nn.Module) -> Progr
     return _with_edges(program, axis, edges)
 
 
+def has_pulses(problem: Problem) -> bool:
+    return bool(_depths(problem))
+
+
 def _with_edges(program: Program, axis: int, edges: list[float]) -> Program:
     about, rival = program.axes[axis], program.rival
     finer = replace(about, edges=tuple(sorted({*about.edges, *edges})))

@@ -1,16 +1,21 @@
-"""The processes that `torchrun` has started, among which points are shared out."""
+"""The processes that `torchrun` has started, among which points or members are shared out."""
 
 import os
+from contextlib import nullcontext
+from copy import copy
+from typing import TypeVar
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
 
+Part = TypeVar("Part")
+
 
 class Crew:
-    """A process that runs alone is a crew of one."""
+    """A process that runs alone is a crew of one. So is each, if their `tasks` differ."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, task: bytes | None = None) -> None:
         launched = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "MASTER_ADDR" in os.environ
         if launched and not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
@@ -19,6 +24,20 @@ class Crew:
         self.size = distributed.get_world_size() if joined else 1
         own_gpu = launched and device.type == "cuda" and "LOCAL_RANK" in os.environ
         self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"])) if own_gpu else device
+        if task and self.size > 1 and len({*self.gathered(task)}) > 1:
+            self.rank, self.size = 0, 1
+
+    def alone(self) -> "Crew":
+        own = copy(self)
+        own.rank, own.size = 0, 1
+        return own
+
+    def gathered(self, part: Part) -> list[Part]:
+        """Those of all processes, in their order."""
+        parts = [part] * self.size
+        with torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext():
+            distributed.all_gather_object(parts, part)
+        return parts
 
     def share(self, points: Tensor) -> Tensor:
         return points[self.rank :: self.size]

@@ -1,0 +1,150 @@
+"""The gradient of a batch's weights: its slabs' transposed equations, backward in time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from symde.compiler.binding import Binding
+from symde.errors import ConvergenceError
+from symde.networks.marched import legendre_table
+from symde.training.ensemble.march import FALL, Kept
+from symde.training.ensemble.stages import (
+    TINY,
+    Columns,
+    Slabs,
+    inverses,
+    mixed,
+    solved,
+    stage_times,
+)
+from symde.training.ensemble.system import Slopes, System
+from symde.training.implicit import FAINT, UNIQUE, implicit, pushed
+from symde.training.stepping.radau import radau
+
+MOST_CORRECTIONS = 60
+
+
+class Level(NamedTuple):
+    """The slabs that are their members' first, or second, and so on, linearised."""
+
+    index: Tensor
+    owners: Tensor
+    slabs: Slabs
+    slopes: Slopes
+    inverse: Tensor
+
+
+class Adjoint:
+    """For slabs in the order of their members and of the march. The `binding` has the graph."""
+
+    def __init__(
+        self, system: System, kept: Kept, members: int, binding: Binding, tolerance: float
+    ) -> None:
+        self.system, self.kept, self.members = system, kept, members
+        self.binding, self.tolerance = binding, tolerance
+        self.rule = rule = radau(len(kept.series) - 1, system.device)
+        start, end = system.ensemble.span
+        lengths = (end - start) * (kept.shares[1] - kept.shares[0])
+        times = stage_times(rule, start + (end - start) * kept.shares[0], lengths)
+        table = system.tensor(legendre_table(rule.nodes, len(kept.series)))
+        self.increments = mixed(table, kept.series) - kept.state[0]
+        with binding.recording():
+            numbers = Columns(binding.numbers).of(kept.owners).numbers
+            self.slabs = Slabs(
+                {k: own.detach() for k, own in numbers.items()}, kept.state, lengths, times
+            )
+            initial = system.initial(members)
+            with replace(binding, numbers=numbers).bound():
+                self.residuals = [
+                    initial,
+                    system.residual(times, self.slabs.jets(rule, self.increments)),
+                ]
+        places = torch.arange(len(lengths), device=lengths.device)
+        ranks = places - torch.searchsorted(kept.owners, kept.owners)
+        self.levels = ranks.argsort(stable=True).split(ranks.bincount().tolist())
+
+    def _level(self, index: Tensor) -> Level:
+        slabs, rule = self.slabs.of(index), self.rule
+        with slabs.bound():
+            jets = slabs.jets(rule, self.increments.index_select(2, index))
+            slopes = self.system.slopes(slabs.times, jets)
+        matrices = self.system.matrices(slopes, len(rule.nodes) // 2, len(index))
+        inverse = inverses(rule, matrices, slabs.lengths)
+        return Level(index, self.kept.owners[index], slabs, slopes, inverse)
+
+    def _settled(self, correction: Callable[[Tensor], Tensor], like: Tensor) -> Tensor:
+        """The zero of a linear function, by its corrections. NaN for a member that has none."""
+        found = torch.zeros_like(like)
+        for _ in range(MOST_CORRECTIONS):
+            found = found - (step := correction(found))
+            is_open = step.square().sum((0, 1)) > self.tolerance**2 * found.square().sum((0, 1))
+            if not is_open.any():
+                break
+        return found.masked_fill(is_open, torch.nan)
+
+    def errors(self) -> tuple[Tensor, Tensor]:
+        """How far each member's slabs, and its features, are from resolving a change of it."""
+        system, rule = self.system, self.rule
+        state, loads = pushed(self.residuals, self.binding)
+        sums = state.new_zeros(3, system.fields, self.members)
+        for level in map(self._level, self.levels):
+            slabs = replace(level.slabs, state=state.index_select(2, level.owners))
+            load = loads.index_select(2, level.index)
+
+            def correction(
+                own: Tensor, level: Level = level, at: Slabs = slabs, load: Tensor = load
+            ) -> Tensor:
+                return solved(
+                    rule, level.inverse, system.linear(level.slopes, at.jets(rule, own)) + load
+                )
+
+            increments = self._settled(correction, load)
+            state.index_copy_(2, level.owners, slabs.end(rule, increments))
+            squares = system.squares(series := slabs.series(rule, increments))
+            floors = FAINT**2 * system.squares(self.kept.series.index_select(2, level.index)).sum(0)
+            last = series.unflatten(1, (system.fields, -1))[:, :, -2:].square().sum((0, 2))
+            tails = FALL**2 * (squares[-1] + FALL**2 * squares[-2]), last * bool(system.line)
+            sums.index_add_(
+                2,
+                level.owners,
+                torch.stack([squares.sum(0) + floors, *tails]) * slabs.lengths.abs(),
+            )
+        errors = (sums[1:] / sums[0].clamp(min=TINY)).amax(1).sqrt().nan_to_num(torch.inf)
+        return errors[0], errors[1]
+
+    def weights(self) -> Tensor:
+        """The series, with their graph."""
+        with self.binding.recording():
+            return implicit(self.kept.series, self.residuals, self._pulled)
+
+    def _pulled(self, gradient: Tensor) -> list[Tensor]:
+        later = torch.zeros_like(self.residuals[0])
+        rows = torch.zeros_like(self.residuals[1])
+        for level in map(self._level, self.levels[::-1]):
+            pulls = gradient.index_select(2, level.index), later.index_select(2, level.owners)
+            own, earlier = self._back(level, *pulls)
+            if own.isnan().any() and gradient.isfinite().all():
+                raise ConvergenceError(UNIQUE)
+            rows.index_copy_(2, level.index, own)
+            later.index_copy_(2, level.owners, earlier)
+        return [later, rows]
+
+    def _back(self, level: Level, series: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
+        """From the gradients by the series and the end, to those by the rows and the start."""
+        rule, state = self.rule, torch.zeros_like(end, requires_grad=True)
+        increments = torch.zeros_like(series[1:], requires_grad=True)
+        with torch.enable_grad():
+            slabs = replace(level.slabs, state=state)
+            outputs = slabs.series(rule, increments), slabs.end(rule, increments)
+            residual = self.system.linear(level.slopes, slabs.jets(rule, increments))
+        load, direct = torch.autograd.grad(outputs, (increments, state), (series, end))
+
+        def correction(rows: Tensor) -> Tensor:
+            (image,) = torch.autograd.grad(residual, increments, rows, retain_graph=True)
+            return solved(rule, level.inverse, image + load, is_transposed=True)
+
+        rows = self._settled(correction, load)
+        return rows, direct + torch.autograd.grad(residual, state, rows, materialize_grads=True)[0]

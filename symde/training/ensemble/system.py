@@ -1,0 +1,167 @@
+"""The equations of a batch, tested against some features. A function is (..., entry, member)."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.ensemble import Ensemble, Rows
+from symde.networks.ensemble import line_features
+from symde.networks.features import gauss
+from symde.networks.spectral import SpectralBasis
+
+# The equations are read at no fewer points than these, which see a source of 1/50 of the line.
+LEAST_POINTS, INITIAL_POINTS = 64, 256
+
+# For each part, the slope of a row by a probe. Shapes: (stage, point, member).
+Slopes = list[dict[tuple[int, int], Tensor]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows at their points (point, 1), with a table (point, feature) for each derivative, and the
+    tests (test, point) of each row. An ODE has neither.
+    """
+
+    rows: Rows
+    points: Tensor | None = None
+    tables: Mapping[int, Tensor] | None = None
+    tests: Sequence[Tensor] | None = None
+
+
+class System:
+    """Each field has `count` features along the line, or one if there is none."""
+
+    def __init__(self, ensemble: Ensemble, count: int, device: torch.device) -> None:
+        self.ensemble, self.count, self.device = ensemble, count, device
+        self.orders = [order for _, order in ensemble.fields]
+        self.fields, self.top = len(self.orders), max(self.orders)
+        self.size = self.fields * count
+        about = ensemble.line
+        self.line = about and SpectralBasis(((about.low, about.high),), (about.periodic,))
+        self.parts = [self._part(own) if about else Part(own) for own in ensemble.parts]
+
+    def tensor(self, values: object) -> Tensor:
+        return torch.tensor(np.array(values), dtype=torch.float64, device=self.device)
+
+    def _rule(self, count: int) -> tuple[Tensor, Tensor]:
+        """Points along the line, and the matrix from values there to the features' weights."""
+        assert self.line
+        nodes, weights = gauss(count)
+        if self.line.periodic[0]:
+            nodes, weights = (2 * np.arange(count) + 1) / count - 1, np.full(count, 1 / count)
+        x = self.tensor(np.interp(nodes, [-1, 1], self.line.bounds[0]))
+        return x, line_features(self.line, x, self.count).T * self.tensor(weights)
+
+    def _part(self, rows: Rows) -> Part:
+        assert self.line
+        if rows.end is None:
+            x, tests = self._rule(max(3 * self.count // 2, LEAST_POINTS))
+            is_ring = self.line.periodic[0]
+            each = [tests[: self.count - own * (not is_ring)] for own in rows.losses]
+        else:
+            x = self.tensor([self.line.bounds[0][rows.end]])
+            each = [x.new_ones(1, 1)] * len(rows.losses)
+        orders = {own.orders[1 - self.ensemble.time] for own in rows.probes}
+        tables = {own: line_features(self.line, x, self.count, own) for own in orders}
+        return Part(rows, x[:, None], tables, each)
+
+    def _coordinates(self, times: Tensor, points: Tensor | None) -> list[Tensor]:
+        if points is None:
+            return [times]
+        return [times, points] if self.ensemble.time == 0 else [points, times]
+
+    def initial(self, members: int) -> Tensor:
+        """Shape: (order, entry, member)."""
+        x, tests = self._rule(INITIAL_POINTS) if self.line else (None, self.tensor([[1.0]]))
+        start = self.tensor([[self.ensemble.span[0]]])
+        coordinates = self._coordinates(start, x if x is None else x[:, None])
+        state = start.new_zeros(self.top, self.fields, self.count, members)
+        for (field, order), kernel in self.ensemble.initial.items():
+            values = kernel(coordinates, ())[0] + start.new_zeros(tests.shape[1], 1)
+            state[order, field] = tests @ values
+        return state.flatten(1, 2)
+
+    def _probes(self, part: Part, jets: Sequence[Tensor]) -> list[Tensor]:
+        time, count, found = self.ensemble.time, self.count, []
+        for probe in part.rows.probes:
+            own = jets[probe.orders[time]][:, probe.field * count : (probe.field + 1) * count]
+            found.append(part.tables[probe.orders[1 - time]] @ own if part.tables else own)
+        return found
+
+    def _tested(self, part: Part, outputs: Sequence[Tensor], like: Tensor) -> Iterator[Tensor]:
+        points = 1 if part.points is None else len(part.points)
+        for row, output in enumerate(outputs):
+            values = output.expand(len(like), points, like.shape[2])
+            yield part.tests[row] @ values if part.tests else values
+
+    def residual(self, times: Tensor, jets: Sequence[Tensor]) -> Tensor:
+        """At times (stage, 1, member), from the derivatives in time there."""
+        rows: list[Tensor] = []
+        for part in self.parts:
+            coordinates = self._coordinates(times, part.points)
+            rows += self._tested(
+                part, part.rows.kernel(coordinates, self._probes(part, jets)), times
+            )
+        return torch.cat(rows, dim=1)
+
+    def slopes(self, times: Tensor, jets: Sequence[Tensor]) -> Slopes:
+        found: Slopes = []
+        for part in self.parts:
+            inputs = [own.detach().requires_grad_() for own in self._probes(part, jets)]
+            found.append({})
+            with torch.enable_grad():
+                outputs = part.rows.kernel(self._coordinates(times, part.points), inputs)
+                for row, output in enumerate(outputs):
+                    if output.requires_grad:
+                        own = torch.autograd.grad(
+                            output.sum(), inputs, retain_graph=True, allow_unused=True
+                        )
+                        found[-1] |= {(row, k): s for k, s in enumerate(own) if s is not None}
+        return found
+
+    def linear(self, slopes: Slopes, jets: Sequence[Tensor]) -> Tensor:
+        """The change of the residual, for a change of the derivatives."""
+        rows: list[Tensor] = []
+        for part, own in zip(self.parts, slopes, strict=True):
+            probes, outputs = (
+                self._probes(part, jets),
+                [jets[0].new_zeros(())] * len(part.rows.losses),
+            )
+            for (row, probe), slope in own.items():
+                outputs[row] = torch.addcmul(outputs[row], slope, probes[probe])
+            rows += self._tested(part, outputs, jets[0])
+        return torch.cat(rows, dim=1)
+
+    def matrices(self, slopes: Slopes, stage: int, members: int) -> Tensor:
+        """Those of one stage. Shape: (order in time, test, entry, member)."""
+        time, count, first = self.ensemble.time, self.count, 0
+        shape = (self.top + 1, self.size, self.size, members)
+        matrices = torch.zeros(shape, dtype=torch.float64, device=self.device)
+        for part, own in zip(self.parts, slopes, strict=True):
+            heights = [len(t) for t in part.tests] if part.tests else [1] * len(part.rows.losses)
+            starts = (first + np.cumsum([0, *heights])).tolist()
+            for (row, index), slope in own.items():
+                probe, block = part.rows.probes[index], slope[stage][None]
+                if part.tests and part.tables:
+                    block = (
+                        part.tests[row][:, None] * part.tables[probe.orders[1 - time]].T @ block[0]
+                    )
+                columns = slice(probe.field * count, (probe.field + 1) * count)
+                matrices[probe.orders[time], starts[row] : starts[row + 1], columns] += block
+            first = starts[-1]
+        return matrices
+
+    @cached_property
+    def _kin(self) -> Tensor | None:
+        names = [name for name, _ in self.ensemble.fields]
+        return self.tensor(np.equal.outer(names, names)) if len({*names}) < len(names) else None
+
+    def squares(self, functions: Tensor) -> Tensor:
+        """The mean square of each field's unknown. Shape: (..., field, member)."""
+        own = functions.square()
+        own = own.unflatten(-2, (self.fields, -1)).sum(-2) if self.line else own
+        return own if self._kin is None else self._kin @ own
