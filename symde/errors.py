@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 # What a message can mention that each front end has its own words for: arguments, and then acts.
 Topic = Literal[
-    "at", "device", "given", "max_time", "of", "over", "start", "tol",
+    "at", "device", "given", "max_time", "modes", "of", "over", "start", "tol",
     "compare", "evaluate", "inside", "keep", "point",
 ]  # fmt: skip
 # Unicode sets these characters aside for use within a program, so no user's text holds them.

@@ -23,6 +23,7 @@ WORDS: dict[Topic, str] = {
     "device": "--device {}",
     "given": "--set {}",
     "max_time": "--max-time",
+    "modes": "--modes",
     "of": "--draw",
     "over": "With --hold, hold all but one of",
     "start": "--start",

@@ -167,6 +167,15 @@ class Sweep(NamedTuple):
     member: Callable[[Sequence[float]], "Program"]
 
 
+@dataclass(frozen=True)
+class Spectrum:
+    """How many modes are wanted. The terms are of a `degree` in a `power` of the eigenvalue."""
+
+    count: int
+    power: int
+    degree: int
+
+
 class Twin(NamedTuple):
     """For a gradient: the same program with parameters, made by the same compiler on the same
     ranges. Under the `binding`, its kernels give values with a graph to the user's tensors.
@@ -200,6 +209,7 @@ class Program:
     # The same problem for the next kind of space. It raises if none is left that can take it.
     rival: Callable[[], "Program"] | None = None
     twin: Twin | None = None
+    spectrum: Spectrum | None = None
 
     @property
     def has_data(self) -> bool:

@@ -68,6 +68,8 @@ class _Trainer:
                 f"A problem {kind} has no gradient. Detach the tensors in given, or solve under "
                 "torch.no_grad()."
             )
+        if program.spectrum:
+            return self._modes(program, is_deep)
         if program.sweep:
             from symde.training.fitted.sweeps import train_swept
 
@@ -95,6 +97,18 @@ class _Trainer:
                 "move, and the problem can have no data, memory or period in time."
             )
         return train_patches(program, *settings, self.start)
+
+    def _modes(self, program: Program, is_deep: bool) -> Fit:
+        from symde.training.steady.spectrum import train_grid_modes
+
+        is_curved = program.region and program.region.levels
+        if program.sweep or program.evolution or is_deep or is_curved:
+            raise UnfitError("Several modes are found in up to three variables, all of space.")
+        if not program.form:
+            return train_grid_modes(program, self.tol, self.device, self.ledger)
+        from symde.training.fitted.spectrum import train_fitted_modes
+
+        return train_fitted_modes(program, self.tol, self.device, self.ledger)
 
     def _marched(self, program: Program) -> Fit:
         """On a line, patches that refine in one place may do better than a march on waves."""
@@ -141,10 +155,11 @@ class _Trainer:
 
     def _grid_first(self, program: Program) -> Fit:
         """A grid with a rival gives up at a dear corner, and goes on if that does no better."""
-        fit = None
+        # Many smooth modes that are too dear for a grid are dearer still for its rival.
+        fit, enough = None, self.tol or (PASSABLE if program.spectrum else GOOD)
         with suppress(UnfitError):
             fit = self._alone(program)
-            if fit.shortfall or self.ledger.stop or fit.error <= (self.tol or GOOD):
+            if fit.shortfall or self.ledger.stop or fit.error <= enough:
                 return fit
         log.info("Changing to fitted patches")
         other = self._rival(program)

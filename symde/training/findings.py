@@ -1,6 +1,6 @@
 """What a solve has found out, in the user's own names, whichever space it was on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +9,10 @@ from symde.compiler.program import Probe, Program, Term
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 
+CONTINUUM = (
+    "The modes nearest the guess do not settle, as in a continuous spectrum. Move the guess to "
+    "where modes die away at infinity, or end the range at a number."
+)
 # Two constants whose errors are correlated beyond this are reported as hard to tell apart.
 CORRELATED = 0.999
 # A fit that misses its readings by more than this part of their spread gets a note.
@@ -100,4 +104,21 @@ def ill_posed(label: str, time: str, axis: str) -> str:
         f"`{label}` is ill posed from these conditions, as the backward heat equation is: "
         f"along {time}, ever finer ripples in {axis} grow ever faster. Check the sign of "
         f"its highest derivative, and at which end of {time} the conditions stand."
+    )
+
+
+def pinned(name: str, point: Iterable[float]) -> str:
+    return f"{name}({', '.join(f'{x:g}' for x in point)}) = 1"
+
+
+def open_size(name: str, point: Iterable[float]) -> str:
+    return f"The text leaves the size of {name} open: it is normalised by {pinned(name, point)}."
+
+
+def unbound(found: int, wanted: int) -> str:
+    only = f"Only {found} of the {wanted} modes" if found else "None of the modes"
+    advice = f"Ask for {found}, or move" if found else "Move"
+    return (
+        f"{only} nearest the guess {'die' if found > 1 else 'dies'} away at infinity: then a "
+        f"continuous spectrum begins. {advice} the guess away from it."
     )

@@ -1,6 +1,6 @@
 """What the trainer hands back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from torch import nn
@@ -26,3 +26,16 @@ class Fit:
     standard_errors: Mapping[str, float] = field(default_factory=dict)
     # For a program with a twin: the same function, from weights that have a graph.
     tracked: nn.Module | None = None
+
+
+@dataclass(frozen=True)
+class Fits(Fit):
+    """The fits of several modes, with the error of the worst."""
+
+    members: tuple[Fit, ...] = ()
+
+    @classmethod
+    def of(cls, members: Sequence[Fit], shortfall: str | None = None) -> "Fits":
+        worst = max(members, key=lambda own: own.error)
+        facts = worst.network, worst.error, worst.history, worst.bounds
+        return cls(*facts, shortfall or worst.shortfall, members=tuple(members))

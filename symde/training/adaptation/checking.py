@@ -59,6 +59,12 @@ def check(
     if before:
         start = first.handed(transfer(before, space, onward=True))
     wide = Reading(solver.solve(terms, start, effort, check=True))
+    return compared(narrow, first, wide, marching), wide
+
+
+def compared(narrow: Reading, first: State, wide: Reading, marching: int | None = None) -> Slab:
+    """`first` is the narrow solve in the wide one's space."""
+    space = wide.space
     answer = space.centred(wide.solved.state.coefficients)
     change = space.centred(space.coefficients(wide.solved.state.vector - first.vector))
     sizes, differences = wide.magnitudes(answer), wide.magnitudes(change)
@@ -69,8 +75,7 @@ def check(
     # Whatever an ODE's slab misses is carried on, however short the slab.
     conflict = wide.misfit if marching is not None and len(space.orders) == 1 else wide.conflict
     notes = tuple(pole.note(space) for pole in wide.poles)
-    slab = Slab(*pieces, sizes, reach, differences, wide.misfit, conflict, notes)
-    return slab, wide
+    return Slab(*pieces, sizes, reach, differences, wide.misfit, conflict, notes)
 
 
 def unchecked(piece: Piece) -> Slab:

@@ -6,7 +6,9 @@ from torch import Tensor
 
 from symde.errors import ConvergenceError
 from symde.meshing import simplex
+from symde.training import findings
 from symde.training.algebra.arnoldi import ritz_pairs
+from symde.training.algebra.numbers import Numbers, leading
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.plain import Plain
 from symde.training.fitted.solver import Solved, System, reach
@@ -27,43 +29,13 @@ OFFSET = 0.03
 # The part of the target that linearising in the eigenvalue may cost, and the most shifts to that.
 BIAS, MOST_SHIFTS = 0.01, 40
 
+# A field, and the point at which it is one.
+Pin = tuple[int, np.ndarray]
 
-class Numbers:
-    """A space's vectors in the problem's own numbers: if it is complex, its fields are pairs."""
 
-    def __init__(self, space: Space) -> None:
-        program, self.space = space.parts.program, space
-        assert program.eigenvalue is not None
-        self.fields = np.flatnonzero(space.parts.kin[program.eigenvalue]).tolist()
-        self.entries, self.is_complex = [*map(space.entry, self.fields)], len(self.fields) == 2
-        # For each entry of a real part, that of the imaginary one. Others have the spare entry.
-        partners = np.full(space.size + 1, space.size)
-        for field in range(0, space.form.count * self.is_complex, 2):
-            partners[space.index[field]] = space.index[field + 1]
-        self.partners = space.tensor(partners)
-
-    def joined(self, vector: Tensor) -> Tensor:
-        if not self.is_complex:
-            return vector
-        return torch.complex(vector, vector[self.partners]) * (self.partners < self.space.size)
-
-    def parted(self, vector: Tensor) -> Tensor:
-        if not vector.is_complex():
-            return vector
-        return vector.real.index_add(0, self.partners, vector.imag)
-
-    def value(self, vector: Tensor) -> complex:
-        """The eigenvalue."""
-        return complex(*vector[self.entries].tolist())
-
-    def at(self, vector: Tensor, value: complex) -> Tensor:
-        """With another eigenvalue."""
-        vector = vector.clone()
-        vector[self.entries] = vector.new_tensor([value.real, value.imag][: len(self.entries)])
-        return vector
-
-    def combined(self, weights: np.ndarray, basis: Tensor) -> Tensor:
-        return self.parted(self.space.tensor(weights if self.is_complex else weights.real) @ basis)
+def numbers_of(space: Space) -> Numbers:
+    fields = np.flatnonzero(space.parts.kin[space.parts.program.eigenvalue]).tolist()
+    return Numbers(space.index, fields, space.size, space.device)
 
 
 class Modes(Plain):
@@ -71,25 +43,25 @@ class Modes(Plain):
 
     def first(self, system: System) -> Solved:
         start = guessed(State(system.space, system.space.blank()))
-        self.guess = Numbers(system.space).value(start.vector)
-        _test_at(system, self.guess)
+        self.guess = numbers_of(system.space).value(start.vector)
+        hold_tests(system, self.guess)
         self.least = _usual_size(system, self.guess) * (DIFFERENCE if self.guess else 1)
         self.is_chosen = any(own.guess and own.axes for own in self.program.fields)
-        self.pin: tuple[int, np.ndarray] | None = None
+        self.pin: Pin | None = None
         self.mixture: np.ndarray | None = None
         return self.solve(system, start)
 
     def equations(self, space: Space) -> Equations:
-        return Equations(space, Numbers(space).fields)
+        return Equations(space, numbers_of(space).fields)
 
     def solve(self, system: System, start: State) -> Solved:
         """Equations that are not linear in the eigenvalue are linearised ever nearer to it."""
-        numbers, vector = Numbers(system.space), start.vector
+        numbers, vector = numbers_of(system.space), start.vector
         for _ in range(MOST_SHIFTS):
             self.ledger.tick()
             shift = numbers.value(vector) if self.is_chosen else self.guess
             size = max(abs(shift), self.least)
-            _test_at(system, shift - OFFSET * size)
+            hold_tests(system, shift - OFFSET * size)
             solved = self._linearised(system, numbers, vector, shift, size)
             step = numbers.value(solved.state.vector) - shift
             bias = abs(step) * _bend(solved, numbers, shift) / max(size, abs(step))
@@ -149,48 +121,53 @@ class Modes(Plain):
 
     def _normalised(self, equations: Equations, numbers: Numbers, mode: Tensor) -> State:
         """Scaled as the text says, or else to one at a point near its peak."""
-        space, state = equations.space, State(equations.space, mode)
         if self.pin is None or not self.is_chosen:
-            self.pin = _peak(state, numbers)
-        field, point = self.pin
-        network = state.network(field + len(numbers.fields))
-        height = complex(*network(space.tensor(point[None]))[0, field:].tolist())
-
-        def scaled(factor: complex) -> Tensor:
-            factor = factor / height
-            vector = numbers.joined(mode) * (factor if numbers.is_complex else factor.real)
-            return equations.placed(numbers.at(numbers.parted(vector), numbers.value(mode)))
-
-        if not any(self.program.eigenvalue in load.tests for load in space.form.loads):
-            name, place = self.program.fields[field].unknown, ", ".join(f"{x:g}" for x in point)
-            self.notes = [
-                f"The text leaves the size of {name} open: it is normalised by {name}({place}) = 1."
-            ]
-            return State(space, scaled(1.0))
-        # A normalisation sets some power of the size.
-        rest, once, twice = np.array(
-            [numbers.value(equations.residual(scaled(n))) for n in range(3)]
-        )
-        power, ratio = np.log2(abs((twice - rest) / (once - rest))), rest / (rest - once)
-        root = ratio ** (1 / power) if numbers.is_complex else ratio * abs(ratio) ** (1 / power - 1)
-        found = scaled(complex(root))
-        if not abs(numbers.value(equations.residual(found))) < 1e-8 * abs(rest):
+            self.pin = peak(State(equations.space, mode), numbers)
+        if not (factor := sizing(equations, numbers, self.pin, mode)):
             raise ConvergenceError(
                 "No multiple of the mode that is nearest the guess meets its normalisation."
             )
-        return State(space, found)
+        self.notes = size_notes(equations.space, self.pin)
+        return State(equations.space, equations.placed(numbers.times(mode, factor)))
 
 
-def _test_at(system: System, value: complex) -> None:
+def sizing(equations: Equations, numbers: Numbers, pin: Pin, mode: Tensor) -> complex | None:
+    """The factor that meets the text's normalisation, or else makes the mode one at the pin."""
+    space, (field, point) = equations.space, pin
+    network = State(space, mode).network(field + len(numbers.fields))
+    height = complex(*network(space.tensor(point[None]))[0, field:].tolist())
+    if not (height and _is_sized(space)):
+        return 1 / height if height else None
+
+    def miss(factor: complex) -> complex:
+        vector, total = equations.placed(numbers.times(mode, factor / height)), space.blank()
+        for own in equations.added:
+            own.site.test(own(own.site.read(vector, own.keys)), total)
+        return numbers.value(total)
+
+    factor = numbers.normalising(miss)
+    return factor and factor / height
+
+
+def size_notes(space: Space, pin: Pin) -> list[str]:
+    name = space.parts.program.fields[pin[0]].unknown
+    return [] if _is_sized(space) else [findings.open_size(name, pin[1])]
+
+
+def _is_sized(space: Space) -> bool:
+    return any(space.parts.program.eigenvalue in load.tests for load in space.form.loads)
+
+
+def hold_tests(system: System, value: complex) -> None:
     """Hold the tests of least squares still, so that its matrices follow the eigenvalue alone."""
     if system.space.form.is_squared:
-        fields = Numbers(system.space).fields
+        fields = numbers_of(system.space).fields
         system.equations.gauge.frozen = dict(zip(fields, (value.real, value.imag), strict=False))
 
 
 def _usual_size(system: System, guess: complex) -> float:
     """Roughly that of the lowest eigenvalues, in whatever units: far below those of a patch."""
-    numbers, base = Numbers(system.space), system.equations.placed(system.space.blank())
+    numbers, base = numbers_of(system.space), system.equations.placed(system.space.blank())
     matrices = system.equations.matrices(numbers.at(base, guess))[0]
     for step in (abs(guess) or 1 / system.space.mesh.length**2) * 1e6 ** np.arange(8):
         other = system.equations.matrices(numbers.at(base, guess + step))[0]
@@ -208,10 +185,11 @@ def _bend(solved: Solved, numbers: Numbers, shift: complex) -> float:
     return float(((second - first).norm() / first.norm().clamp_min(1e-300)).nan_to_num(1.0))
 
 
-def _peak(state: State, numbers: Numbers) -> tuple[int, np.ndarray]:
-    """The first function, and an inner point with short coordinates near which it is largest."""
+def peak(state: State, numbers: Numbers) -> Pin:
+    """The first function that is not zero, and a short inner point near which it is largest."""
     space = state.space
-    field, degree = next((field, degree) for field, degree in enumerate(space.degrees) if degree)
+    field = leading(space.parts.program, space.sizes(state.vector)[: space.form.shown])
+    degree = space.degrees[field]
     corners = np.count_nonzero(simplex.lattice(space.mesh.dimension, degree), axis=1)
     values = space.nodal(numbers.joined(state.vector).abs())[field] * (corners == corners.max())
     cell, node = np.unravel_index(values.argmax(), values.shape)

@@ -9,6 +9,7 @@ from torch import Tensor
 from symde.compiler.program import Place, Probe, Program, Term
 from symde.networks.features import gauss
 from symde.networks.patches import lattice
+from symde.training import findings
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import refined
 from symde.training.adaptation.starts import with_guesses
@@ -84,7 +85,7 @@ def _normalised(start: State, keep_size: bool) -> tuple[Program, State, list[str
     """Scale a mode to its normalisation. Where the text gives none, its peak is set to one."""
     space, program = start.space, start.space.program
     field = next(index for index, own in enumerate(program.fields) if own.axes)
-    peak, height = _peak(start, field)
+    peak, height = find_peak(start, field)
 
     def scaled(factor: float) -> Tensor:
         return torch.where(_constants(space), start.vector, factor * start.vector)
@@ -97,15 +98,15 @@ def _normalised(start: State, keep_size: bool) -> tuple[Program, State, list[str
     name, zeros = program.fields[field].unknown, (0,) * len(peak)
     parts = [index for index, own in enumerate(program.fields) if own.unknown == name]
     probes = tuple(Probe(part, zeros, (None,) * len(peak)) for part in parts)
-    label = f"{name}({', '.join(f'{x:g}' for x in peak)}) = 1"
+    label = findings.pinned(name, peak)
     pin = Term(
         lambda _, p: (p[0] - 1, *p[1:]), probes, Place(peak), (label,) * len(parts), True, True
     )
-    note = f"The text leaves the size of {name} open: it is normalised by {label}."
+    note = findings.open_size(name, peak)
     return replace(program, terms=(*program.terms, pin)), State(space, scaled(1 / height)), [note]
 
 
-def _peak(state: State, field: int) -> tuple[tuple[float, ...], float]:
+def find_peak(state: State, field: int) -> tuple[tuple[float, ...], float]:
     """A point with short coordinates near which the field is largest, and its value there."""
     space, mesh = state.space, state.space.mesh
     lines = []

@@ -1,12 +1,13 @@
 """Problems that are solved on the whole domain at once."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, inf, log, prod
 
 import numpy as np
 import torch
 
-from symde.compiler.program import Program
+from symde.compiler.program import Program, Term
 from symde.training.adaptation import diagnosis
 from symde.training.adaptation.advection import (
     TRAPPED,
@@ -116,7 +117,7 @@ class Steady:
             # Once a check has been made, its estimate says more than the tails do.
             error = self.errors[-1] if reading is self.reading else error
             self.ledger.progress.report_error(f"{len(space.index)} patches", error, order.target)
-            work = self.ledger.work + self._forecast(space)
+            work = self.ledger.work + forecast(self.solver, space, self.program.terms)
             give_way(reading, space, work)
             if short := not order.pays(error, work):
                 break
@@ -186,15 +187,16 @@ class Steady:
             2 * GRADING,
         )
 
-    def _forecast(self, space: Space) -> float:
-        """The work of solving on a space and of checking that; infinite if memory would run out."""
-        system, arithmetic = self.solver.system(space, self.program.terms), self.solver.arithmetic
-        wide = widened(space, None)
-        growth = prod(wide.widths) / prod(space.mesh.widths)
-        patches = prod(wide.counts) / prod(space.mesh.counts)
-        if self.solver.memory(system) * patches * growth**2 > self.ledger.limits.memory:
-            return inf
-        thinnest = min(radii.min() / radii.max() for radii in wide.extents)
-        # Past this thinness, Cholesky loses modes that iteration has to find.
-        trouble = 3 if len(space.across) > 1 and thinnest < 1e-5 else 1
-        return trouble * system.factorisation_work(arithmetic) * (1 + patches * growth**2.5)
+
+def forecast(solver: Solver, space: Space, terms: Sequence[Term]) -> float:
+    """The work of solving on a space and of checking that; infinite if memory would run out."""
+    system, arithmetic = solver.system(space, terms), solver.arithmetic
+    wide = widened(space, None)
+    growth = prod(wide.widths) / prod(space.mesh.widths)
+    patches = prod(wide.counts) / prod(space.mesh.counts)
+    if solver.memory(system) * patches * growth**2 > solver.ledger.limits.memory:
+        return inf
+    thinnest = min(radii.min() / radii.max() for radii in wide.extents)
+    # Past this thinness, Cholesky loses modes that iteration has to find.
+    trouble = 3 if len(space.across) > 1 and thinnest < 1e-5 else 1
+    return trouble * system.factorisation_work(arithmetic) * (1 + patches * growth**2.5)
