@@ -97,6 +97,8 @@ def unpack_network(
     if module is None:
         activation = activation or ACTIVATIONS[header["activation"]]
         module = MLP(bounds, header["widths"], activation, torch.device("cpu"))
+        # In older files, the outputs have no scales.
+        tensors = {"state/scales": module.scales, **tensors}
     return _filled(module, tensors)
 
 

@@ -25,6 +25,7 @@ class MLP(nn.Module):
 
     centre: Tensor
     radius: Tensor
+    scales: Tensor
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class MLP(nn.Module):
         low, high = torch.tensor(bounds, dtype=torch.float64, device=device).unbind(1)
         self.register_buffer("centre", (low + high) / 2)
         self.register_buffer("radius", (high - low) / 2)
+        self.register_buffer("scales", low.new_ones(widths[-1]))
         self.activation = activation
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         generator = torch.Generator("cpu").manual_seed(0)
@@ -57,4 +59,12 @@ class MLP(nn.Module):
             values = nn.functional.linear(
                 self.activation(values) if layer else values, weight, bias
             )
-        return values
+        return values * self.scales
+
+    @torch.no_grad()
+    def rescale(self, scales: Tensor) -> None:
+        """Change the units in which the last layer counts, and keep the function."""
+        ratio = self.scales / scales
+        self.weights[-1].mul_(ratio[:, None])
+        self.biases[-1].mul_(ratio)
+        self.scales.copy_(scales)

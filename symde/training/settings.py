@@ -21,10 +21,10 @@ GPU_VARIABLES = 3
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of the classic recipe. None stands for the optimizer's own default."""
+    """The settings of the classic recipe. None stands for a default that depends on the rest."""
 
-    optimizer: str = "adam"
-    widths: Sequence[int] = (32, 32)
+    optimizer: str | None = None
+    widths: Sequence[int] | None = None
     activation: str | Activation = "tanh"
     epochs: int | None = None
     points: int | None = None
@@ -33,25 +33,31 @@ class Recipe:
     condition_weight: float = 10.0
 
     def __post_init__(self) -> None:
-        _choice("optimizer", self.optimizer, OPTIMIZERS)
+        if self.optimizer is not None:
+            _choice("optimizer", self.optimizer, OPTIMIZERS)
         if isinstance(self.activation, type):
             name = self.activation.__name__
             raise ProblemError(f"activation is a class. Pass an instance:  activation={name}()")
         if not callable(self.activation):
             _choice("activation", self.activation, tuple(ACTIVATIONS))
-        if isinstance(self.widths, str) or not isinstance(self.widths, Sequence):
+        if isinstance(self.widths, str) or not isinstance(self.widths, Sequence | None):
             raise ProblemError("widths must list the hidden layers, as in widths=(32, 32).")
-        for width in self.widths:
+        for width in self.widths or ():
             _positive("Each of widths", width, Integral)
         _positive("condition_weight", self.condition_weight, Real)
         for name in ("epochs", "points", "batch_size", "learning_rate"):
             if (value := getattr(self, name)) is not None:
                 _positive(name, value, Real if name == "learning_rate" else Integral)
-        if self.optimizer != "adam" and (self.batch_size or self.learning_rate):
+        if self.stated_optimizer != "adam" and (self.batch_size or self.learning_rate):
             raise ProblemError(
                 f'"{self.optimizer}" uses all points and finds its own step: batch_size and '
                 'learning_rate go with optimizer="adam".'
             )
+
+    @property
+    def stated_optimizer(self) -> str | None:
+        """A setting that only Adam has stands for its name."""
+        return self.optimizer or ("adam" if self.batch_size or self.learning_rate else None)
 
 
 @dataclass(frozen=True)
