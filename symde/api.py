@@ -45,7 +45,7 @@ def solve(
     learning_rate: float | None = None,
     condition_weight: float | None = None,
     **misspelt: Never,
-) -> Any:
+) -> "Solution | Any":
     """Solve the problem that the statements describe.
 
     `given` binds names to numbers, callables or `(xs, ys)` tables. `data` holds measurements to

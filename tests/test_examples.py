@@ -42,6 +42,7 @@ KNOWN = {
     "drum": {"sol['f'] / bessel": approx(1)},
     "epidemic": {"attack_rate / final_size": approx(1, rel=1e-5)},
     "hydrogen": {"energy": approx(-1 / 18), "radius": approx(12.5)},
+    "missing_term": {"miss": approx(0, abs=0.05)},
     # By SciPy's DOP853, with events.
     "neuron": {"list(spikes)": approx([6.902, 21.824, 36.473], abs=2e-3)},
     "option": {"price": approx(10.450584, rel=1e-5), "vega": approx(37.52403, rel=1e-4)},

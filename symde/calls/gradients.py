@@ -130,7 +130,7 @@ def live_binding(
 ) -> Binding:
     numbers, rules, tables = dict(base.numbers), {}, []
     for name in names:
-        value, function = given.get(name), problem.functions.get(name)
+        value, function = given[name], problem.functions.get(name)
         if name in problem.numbers:
             whole = value.reshape(()).to(torch.complex128)
             keys = parameters.parts(name, problem.numbers[name].has(sympy.I))

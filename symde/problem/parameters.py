@@ -100,7 +100,7 @@ def moves(problem: Problem, functions: Collection[str] = ()) -> Iterator[tuple[s
 
     relations, text = problem.equations + problem.conditions, stated(problem)
     shapes = [problem.region, *problem.levels, *(own.part for own in problem.unknowns)]
-    shapes += [own.where for own in (*relations, *problem.exteriors)]
+    shapes += [own.where for own in relations] + [own.where for own in problem.exteriors]
     shapes += [part for own in find(text, Over) for part in (own.level, own.where)]
     jumps = [own for own in find(text, *SWITCHES, sympy.DiracDelta) if own.free_symbols]
     kinds = {

@@ -25,7 +25,7 @@ def read_rows(each: Any, given: Collection[str]) -> dict[str, NDArray]:
 
 
 def _column(name: str, values: Any) -> NDArray:
-    if hasattr(values, "__len__") and getattr(values, "ndim", 1) and len(values) > MOST_ROWS:
+    if hasattr(values, "__len__") and getattr(values, "ndim", True) and len(values) > MOST_ROWS:
         raise ProblemError(f"each takes at most {MOST_ROWS:,} members at a time.")
     try:
         column = np.array(_plain(values))

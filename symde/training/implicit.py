@@ -55,11 +55,16 @@ class _Implicit(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise ProblemError(
-                "A solve has first derivatives only, by what is in given: leave out create_graph."
-            )
+        refuse_second_derivatives()
         return None, None, *ctx.pull(gradients[0])
+
+
+def refuse_second_derivatives() -> None:
+    """Within a backward pass."""
+    if torch.is_grad_enabled():
+        raise ProblemError(
+            "A solve has first derivatives only, by what is in given: leave out create_graph."
+        )
 
 
 def pushed(residuals: Sequence[Tensor], binding: Binding) -> list[Tensor]:
@@ -69,7 +74,7 @@ def pushed(residuals: Sequence[Tensor], binding: Binding) -> list[Tensor]:
     answer to this load shows what they need.
     """
     live = [own for own in residuals if own.requires_grad]
-    sources = _sources(live, [*binding.numbers.values(), *binding.tables])
+    sources = sources_of(live, [*binding.numbers.values(), *binding.tables])
     if not sources:
         return [torch.zeros_like(own) for own in residuals]
     random = np.random.default_rng(0)
@@ -78,11 +83,12 @@ def pushed(residuals: Sequence[Tensor], binding: Binding) -> list[Tensor]:
         wanted = [own for own in probes if own.requires_grad]
         slopes = torch.autograd.grad(live, sources, wanted, create_graph=True, allow_unused=True)
         total = sum(
-            (slope * _direction(source, random)).sum().real
+            (slope * direction_of(source, random)).sum().real
             for slope, source in zip(slopes, sources, strict=True)
             if slope is not None
         )
-        is_moved = getattr(total, "requires_grad", False)
+        total = torch.as_tensor(total)
+        is_moved = total.requires_grad
         changes = iter(
             torch.autograd.grad(total, wanted, materialize_grads=True) if is_moved else ()
         )
@@ -92,13 +98,13 @@ def pushed(residuals: Sequence[Tensor], binding: Binding) -> list[Tensor]:
     ]
 
 
-def _direction(source: Tensor, random: np.random.Generator) -> Tensor:
+def direction_of(source: Tensor, random: np.random.Generator) -> Tensor:
     size = float(source.detach().abs().mean()) or 1.0
     shares = random.uniform(0.5, 1.5, source.shape) * random.choice([-1, 1], source.shape)
     return source.new_tensor(size * shares)
 
 
-def _sources(outputs: Sequence[Tensor], known: Sequence[Tensor]) -> list[Tensor]:
+def sources_of(outputs: Sequence[Tensor], known: Sequence[Tensor]) -> list[Tensor]:
     """The tensors that some outputs come from: the known ones, and other leaves of the graph."""
     stops = {own.grad_fn: own for own in known if own.grad_fn}
     pending, seen, found = [own.grad_fn for own in outputs], set(), []

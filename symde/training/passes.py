@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from math import isfinite
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from symde.networks.patches import PatchNetwork
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import estimate
 from symde.training.adaptation.horizon import cut_off, horizons, settled
+from symde.training.collocation.remote import is_remote
 from symde.training.fit import Fit
 from symde.training.implicit import tangent_tolerance
 from symde.training.loop import Ledger
@@ -28,15 +30,18 @@ from symde.training.warm import Start
 LEAST_TOLERANCE = 1e-15
 # An ODE with more edges is first tried all at once, for so much work. A slab for each is slower.
 MANY_EDGES, TRIAL_WORK = 500, 10.0
+# So is one that has a start, which is quick if that is near.
+WARM_WORK = 0.3
 
 
 def train_patches(
     program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
 ) -> Fit:
-    if _is_long_table(program):
-        trial = replace(ledger, limits=replace(ledger.limits, work=ledger.work + TRIAL_WORK))
+    if work := _trial_work(program, start, device):
+        trial = replace(ledger, limits=replace(ledger.limits, work=ledger.work + work))
         with suppress(ConvergenceError):
-            fit = _trained(program, tol, device, trial, start, may_march=False)
+            near = start and start.without_path()
+            fit = _trained(program, tol, device, trial, near, may_march=False)
             ledger.stop = trial.stop
             if trial.stop or not (fit.shortfall or fit.error > (tol or GOOD)):
                 return fit
@@ -46,10 +51,15 @@ def train_patches(
     return _trained(program, tol, device, ledger, start, may_march)
 
 
-def _is_long_table(program: Program) -> bool:
+def _trial_work(program: Program, start: Start | None, device: torch.device) -> float:
     """With a root or a jump, only a march sees whether the solution may rest or stick."""
     (axis, *others), is_smooth = program.axes, not (program.switching or program.has_roots)
-    return not others and len(axis.edges) > MANY_EDGES and is_smooth
+    if others or not is_smooth:
+        return 0.0
+    if len(axis.edges) > MANY_EDGES:
+        return TRIAL_WORK
+    is_plain = isfinite(axis.high - axis.low) and not any(is_remote(probe) for term in program.terms for probe in term.probes)
+    return WARM_WORK if start and start.is_whole and is_plain and origin(program, device) else 0.0
 
 
 def _trained(

@@ -1,6 +1,7 @@
 """An earlier solution as the start of a solve: its values, and the patches that it needed."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from math import isfinite
 
@@ -54,6 +55,12 @@ class Start:
     def is_whole(self) -> bool:
         """Whether it has a value for each of the program's fields."""
         return len(self.fields) == self._field_count
+
+    def without_path(self) -> "Start":
+        """For a problem with one solution, to which no path need lead from the old one."""
+        own = copy(self)
+        own.solved = None
+        return own
 
     @torch.no_grad()
     def values(self, coordinates: Sequence[Tensor]) -> list[Tensor]:

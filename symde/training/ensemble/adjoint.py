@@ -30,7 +30,7 @@ MOST_CORRECTIONS = 60
 class Level(NamedTuple):
     """The slabs that are their members' first, or second, and so on, linearised."""
 
-    index: Tensor
+    places: Tensor
     owners: Tensor
     slabs: Slabs
     slopes: Slopes
@@ -92,7 +92,7 @@ class Adjoint:
         sums = state.new_zeros(3, system.fields, self.members)
         for level in map(self._level, self.levels):
             slabs = replace(level.slabs, state=state.index_select(2, level.owners))
-            load = loads.index_select(2, level.index)
+            load = loads.index_select(2, level.places)
 
             def correction(
                 own: Tensor, level: Level = level, at: Slabs = slabs, load: Tensor = load
@@ -104,7 +104,9 @@ class Adjoint:
             increments = self._settled(correction, load)
             state.index_copy_(2, level.owners, slabs.end(rule, increments))
             squares = system.squares(series := slabs.series(rule, increments))
-            floors = FAINT**2 * system.squares(self.kept.series.index_select(2, level.index)).sum(0)
+            floors = FAINT**2 * system.squares(self.kept.series.index_select(2, level.places)).sum(
+                0
+            )
             last = series.unflatten(1, (system.fields, -1))[:, :, -2:].square().sum((0, 2))
             tails = FALL**2 * (squares[-1] + FALL**2 * squares[-2]), last * bool(system.line)
             sums.index_add_(
@@ -124,11 +126,11 @@ class Adjoint:
         later = torch.zeros_like(self.residuals[0])
         rows = torch.zeros_like(self.residuals[1])
         for level in map(self._level, self.levels[::-1]):
-            pulls = gradient.index_select(2, level.index), later.index_select(2, level.owners)
+            pulls = gradient.index_select(2, level.places), later.index_select(2, level.owners)
             own, earlier = self._back(level, *pulls)
             if own.isnan().any() and gradient.isfinite().all():
                 raise ConvergenceError(UNIQUE)
-            rows.index_copy_(2, level.index, own)
+            rows.index_copy_(2, level.places, own)
             later.index_copy_(2, level.owners, earlier)
         return [later, rows]
 

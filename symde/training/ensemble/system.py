@@ -41,7 +41,7 @@ class System:
         self.fields, self.top = len(self.orders), max(self.orders)
         self.size = self.fields * count
         about = ensemble.line
-        self.line = about and SpectralBasis(((about.low, about.high),), (about.periodic,))
+        self.line = SpectralBasis(((about.low, about.high),), (about.periodic,)) if about else None
         self.parts = [self._part(own) if about else Part(own) for own in ensemble.parts]
 
     def tensor(self, values: object) -> Tensor:
