@@ -34,6 +34,8 @@ class Ensemble:
     parts: tuple[Rows, ...]
     initial: Mapping[tuple[int, int], Kernel]
     stops: Kernel | None
+    # A member at whose start one of these is zero may have many solutions.
+    roots: Rows | None
 
     @property
     def line(self) -> Axis | None:

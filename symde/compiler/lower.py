@@ -68,11 +68,16 @@ def _program(stated: Problem) -> Program:
 
 def has_roots(residual: sympy.Expr) -> bool:
     """Whether its slope by an unknown may be infinite."""
+    return bool(root_bases(residual))
+
+
+def root_bases(residual: sympy.Expr) -> list[sympy.Expr]:
+    """That slope may be infinite where one of these is zero."""
     powers = (own for own in find(residual, sympy.Pow, RealPower) if not own.args[1].is_Integer)
-    steep = [own.args[0] for own in powers if not own.args[0].is_positive]
-    return any(
-        own.has(Value) for own in (*steep, *find(residual, sympy.log, sympy.asin, sympy.acos))
-    )
+    bases = [own.args[0] for own in powers if not own.args[0].is_positive]
+    bases += [own.args[0] for own in find(residual, sympy.log)]
+    bases += [1 - own.args[0] ** 2 for own in find(residual, sympy.asin, sympy.acos)]
+    return [own for own in bases if own.has(Value)]
 
 
 def _switching(problem: Problem) -> str | None:

@@ -11,6 +11,7 @@ from symde.compiler.codegen.switches import switches
 from symde.compiler.edges.pulses import has_pulses
 from symde.compiler.ensemble import Ensemble, Rows
 from symde.compiler.form import UnfitError
+from symde.compiler.lower import root_bases
 from symde.compiler.program import Probe
 from symde.compiler.sites import site_of
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
@@ -59,6 +60,7 @@ def compile_ensemble(problem: Problem, samples: Sequence[Binding]) -> Ensemble:
         tuple(parts),
         outset.kernels(source),
         moving,
+        _roots(source, line),
     )
 
 
@@ -94,6 +96,16 @@ def _rows(source: Source, relations: Sequence[Relation], end: int | None, line: 
     if any(own.moved or {*own.at} != {None} for own in probes):
         raise UnfitError("A batch reads the unknowns only where its equations hold.")
     return Rows(function.define(source.fresh("rows")), tuple(probes), tuple(losses), end)
+
+
+def _roots(source: Source, line: int | None) -> Rows | None:
+    equations = source.problem.equations
+    bases = [
+        replace(own, left=base, right=0) for own in equations for base in root_bases(own.residual)
+    ]
+    if bases and line is not None:
+        raise UnfitError("Along a line, a batch takes no roots of an unknown.")
+    return _rows(source, bases, None, None) if bases else None
 
 
 def _moving_stops(problem: Problem) -> Iterator[sympy.Expr]:

@@ -134,6 +134,7 @@ class March:
         edges = [*map(zeros.new_tensor, ensemble.axes[ensemble.time].edges)]
         with order.bound():
             lead, follower = (own.initial(len(zeros)) for own in (self.system, self.finer))
+            is_on_root = self.system.is_on_root(lead)
             edges += ensemble.stops([zeros] * len(ensemble.axes), ()) if ensemble.stops else ()
         stops = [*((own + zeros - self.start) / self.duration for own in edges), zeros + 1]
         sizes = self.system.squares(lead[0])
@@ -144,7 +145,7 @@ class March:
             torch.arange(len(zeros), device=zeros.device),
             torch.stack(stops).where(torch.stack(stops) < 1 - SHORTEST, 1.0),
             zeros,
-            FIRST * order.boldness,
+            FIRST * order.boldness * ~is_on_root,
             lead,
             follower,
             zeros.new_zeros(FORETOLD, *lead.shape[1:]),

@@ -85,6 +85,15 @@ class System:
             state[order, field] = tests @ values
         return state.flatten(1, 2)
 
+    def is_on_root(self, state: Tensor) -> Tensor:
+        """By member. The highest derivatives are not known yet, and are taken for zero."""
+        found = torch.zeros_like(state[0, 0], dtype=torch.bool)
+        if roots := self.ensemble.roots:
+            probes = self._probes(Part(roots), [*state[:, None], 0 * state[:1]])
+            for base in roots.kernel([self.tensor(self.ensemble.span[0])], probes):
+                found |= base.reshape(-1) == 0
+        return found
+
     def _probes(self, part: Part, jets: Sequence[Tensor]) -> list[Tensor]:
         time, count, found = self.ensemble.time, self.count, []
         for probe in part.rows.probes:
