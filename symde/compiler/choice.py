@@ -47,7 +47,10 @@ def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program 
     """As `default_program`, for a gradient. The `first` one may be its own twin."""
 
     def both(compiler: Compiler, plain: Problem) -> Program:
-        return replace(compiler(plain), twin=Twin(compiler(twin), binding))
+        other = compiler(twin)
+        # A value may drop a term from a form, and with it a surface that a gradient needs.
+        is_own = other.form and not (other.evolution or other.sweep)
+        return replace(other if is_own else compiler(plain), twin=Twin(other, binding))
 
     compilers = _compilers(problem)
     paired: list[Compiler] = [partial(both, own) for own in compilers]
