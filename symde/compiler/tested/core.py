@@ -12,6 +12,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.tested.peaks import PEAKED
 from symde.compiler.tested.places import Places, breaks
 from symde.compiler.tested.poles import through_poles
+from symde.compiler.tested.present import at_present
 from symde.language.nodes import RealPower, Value, find
 from symde.meshing.bisection import Mask
 from symde.meshing.simplex import Array
@@ -91,7 +92,7 @@ def _marks(
     """Coordinates (axis, mark) of the ends of surfaces, of peaks, and of measurements."""
     arguments = [own.args[0] for own in find(whole, *PEAKED) if isinstance(own, sympy.Function)]
     arguments += [own.args[0] - 1 for own in find(whole, sympy.Pow, RealPower) if _divides(own)]
-    for level in (*levels, *(own + sign for own in arguments for sign in (1, -1))):
+    for level in (*levels, *(at_present(own) + sign for own in arguments for sign in (1, -1))):
         for side in (level < 0, level > 0) if _is_known(level) else ():
             found = find_bounds(side, problem.spatial, box.copy())
             if (found[:, 0] < found[:, 1]).all():

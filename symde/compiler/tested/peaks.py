@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy
 
+from symde.compiler.tested.present import at_present
 from symde.language.nodes import Distance, Given, Value, find
 
 # The known functions that can be narrow and leave no trace away from their place.
@@ -15,12 +16,13 @@ STEEP = 50
 def _is_peaked(node: sympy.Basic) -> bool:
     """So are 2^(-x^2), cos(x)^100, and 1/(1 + x^2), whose denominator stops short of zero."""
     if isinstance(node, sympy.Pow):
-        if node.exp.free_symbols:
-            return bool(node.base.is_positive)
-        if (node.exp - STEEP).is_nonnegative:
+        base, power = map(at_present, node.args)
+        if power.free_symbols:
+            return bool(base.is_positive)
+        if (power - STEEP).is_nonnegative:
             return True
-        rest, varying = node.base.as_independent(*node.free_symbols, as_Add=True)
-        return bool(node.exp.is_negative and rest.is_positive and varying.free_symbols)
+        rest, varying = base.as_independent(*node.free_symbols, as_Add=True)
+        return bool(power.is_negative and rest.is_positive and varying.free_symbols)
     return isinstance(node, PEAKED)
 
 

@@ -1,6 +1,7 @@
 """The surfaces on which something holds, and those along which something breaks."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.interfaces.jumps import ON_UNKNOWN
 from symde.compiler.layout import Layout
 from symde.compiler.tested.poles import through_poles
+from symde.compiler.tested.present import at_present
 from symde.language.nodes import SWITCHES, Clock, Given, Marks, Value, find
 from symde.meshing.coarse import Coarse
 from symde.meshing.simplex import Array
@@ -22,6 +24,24 @@ KINKS = (sympy.Abs, sympy.Max, sympy.Min)
 ROUGH = (*SWITCHES, *KINKS)
 # A function of an angle is searched for zeros at so many angles.
 ANGLES = 2000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Makes a coarse mesh for the size of the largest patch. Equal ones make the same."""
+
+    symbols: tuple[sympy.Symbol, ...]
+    box: tuple[tuple[float, float], ...]
+    region: sympy.Basic
+    surfaces: tuple[sympy.Expr, ...]
+    splits: tuple[sympy.Expr, ...]
+    periodic: tuple[int, ...]
+
+    def __call__(self, size: float) -> Coarse:
+        from symde.problem.geometry.meshes import mesh_region
+
+        shape = self.symbols, self.box, self.region, self.surfaces, self.splits
+        return mesh_region(*shape, size, self.periodic)
 
 
 class Places:
@@ -82,14 +102,13 @@ class Places:
                 return fixed[0][0] - fixed[0][1]
         raise UnfitError("Fitted patches take a condition on one side, or at points.")
 
-    def mesh(self, size: float) -> Coarse:
-        from symde.problem.geometry.meshes import mesh_region
-
+    @property
+    def mesh(self) -> Recipe:
         problem, box = self.problem, [self.layout.bounds[self.layout.axis[x]] for x in self.symbols]
-        surfaces, splits = [*self.surfaces], [*self.splits]
+        levels = tuple(self.surfaces), tuple(self.splits)
         variables = [problem.variables[self.layout.axis[x]] for x in self.symbols]
-        periodic = [axis for axis, own in enumerate(variables) if own.periodic]
-        return mesh_region(self.symbols, box, problem.region, surfaces, splits, size, periodic)
+        periodic = tuple(axis for axis, own in enumerate(variables) if own.periodic)
+        return Recipe(self.symbols, tuple(box), problem.region, *levels, periodic)
 
 
 def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
@@ -104,7 +123,8 @@ def breaks(node: sympy.Basic) -> Iterator[sympy.Expr]:
     elif isinstance(node, sympy.floor | sympy.Mod):
         yield from _as_rays(sympy.sin(sympy.pi * node.args[0] / sympy.Mul(*node.args[1:])))
     elif not isinstance(node, sympy.atan2):
-        yield from (ray for own in switches(node) if own.free_symbols for ray in _as_rays(own))
+        levels = (at_present(own) for own in switches(node))
+        yield from (ray for own in levels if own.free_symbols for ray in _as_rays(own))
     if not node.is_Relational:
         for part in node.args:
             yield from breaks(part)

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy
 
-from symde.language.nodes import Clock, RealPower, find
+from symde.compiler.tested.present import at_present
+from symde.errors import ProblemError
+from symde.language.nodes import Clock, Parameter, RealPower, find
 from symde.problem.geometry.numeric import evaluate
 
 
@@ -14,11 +16,21 @@ def through_poles(
 ) -> Iterator[sympy.Expr]:
     """Planes that meet at each pole inside a region, so that the mesh has a vertex there."""
     for node in sympy.ordered(find(expression, sympy.Pow, RealPower, sympy.log)):
-        is_pole = isinstance(node, sympy.log) or node.args[1].is_negative
-        if is_pole and (centre := _centre(node.args[0], symbols)):
+        is_pole = isinstance(node, sympy.log) or at_present(node.args[1]).is_negative
+        if is_pole and (centre := _centre(at_present(node.args[0]), symbols)):
             point = {x: np.array([float(at)]) for x, at in centre.items()}
             if evaluate(region, point).all():
+                _require_still(node.args[0], centre)
                 yield from (x - at for x, at in centre.items())
+
+
+def _require_still(square: sympy.Expr, centre: dict[sympy.Symbol, sympy.Expr]) -> None:
+    """The slope of a pole by its place may have no integral."""
+    if moving := find(square.xreplace(centre), Parameter):
+        raise ProblemError(
+            f"There is no gradient with respect to {min(own.name for own in moving)}: it moves a "
+            "pole. Detach it, or round the pole off."
+        )
 
 
 def _centre(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import sympy
 
 from symde.compiler.form import Ridge
+from symde.compiler.tested.present import at_present
 from symde.compiler.tested.rows import RowWriter
 from symde.language.nodes import Applied, Clock, find
 from symde.problem.model import Problem
@@ -20,7 +21,7 @@ def ridges_of(problem: Problem, rows: RowWriter) -> Iterator[Ridge]:
     length = max(high - low for low, high in source.layout.bounds)
     written = sympy.Tuple(*(own.residual for own in problem.equations))
     for node in sympy.ordered(find(written, sympy.exp)) if len(symbols) == 2 else ():
-        factor, square = node.args[0].as_independent(*symbols, as_Add=False)
+        factor, square = at_present(node.args[0]).as_independent(*symbols, as_Add=False)
         level, power = square.as_base_exp()
         if power != 2 or level.is_nonnegative or level.has(Applied, Clock) or not factor.is_number:
             continue

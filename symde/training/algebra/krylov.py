@@ -8,8 +8,10 @@ from torch import Tensor
 Map = Callable[[Tensor], Tensor]
 
 # A correction that is more than this part of the last is bettered by Krylov's method, to that part.
-SLOW, GAIN = 0.03, 1e-5
-MOST_CORRECTIONS, MOST_STEPS = 12, 80
+SLOW, GAIN = 0.3, 0.01
+MOST_CORRECTIONS, MOST_STEPS = 24, 60
+# The next correction is taken to be at least this part of the last.
+QUICKEST = 3e-3
 # Corrections that stop shrinking under this part of the solution have met rounding.
 ROUNDING = 1e-7
 
@@ -21,7 +23,8 @@ def corrected(product: Map, roughly: Map, right: Tensor, tolerance: float) -> Te
     for turn in range(MOST_CORRECTIONS):
         step = roughly(right - product(solution))
         size, whole = step.norm(), solution.norm()
-        if not size > tolerance * whole or (turn and SLOW * last < size < ROUNDING * whole):
+        left = size * (size / last).clamp(QUICKEST, 1)
+        if not left > tolerance * whole or (turn and SLOW * last < size < ROUNDING * whole):
             return solution + step
         if size > SLOW * last:
             step = least_residual(lambda own: roughly(product(own)), step, GAIN, MOST_STEPS)

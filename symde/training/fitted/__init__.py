@@ -10,5 +10,7 @@ Where a form has no fluxes, its integrands are the least `squares` of a system o
 does a task: `plain`, from one of the `starts`; `modes`; or `fits`. `sweeps` repeats all of it along
 a parameter. `diagnosis` names a failure, and `slips` keeps the fluxes of the tested residual.
 
+`adjoint` gives a solution its gradient, and `past` keeps its mesh for a solve that starts from it.
+
 `layers` makes patches thin. `far` solves on infinite ranges, where `levelling` refuses what grows.
 """

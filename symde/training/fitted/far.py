@@ -13,6 +13,7 @@ from symde.networks.fitted import FittedNetwork
 from symde.training.fit import Fit
 from symde.training.fitted.levelling import UNSETTLED, grows
 from symde.training.fitted.method import train_fitted
+from symde.training.fitted.past import past_of
 from symde.training.loop import Ledger
 from symde.training.warm import Start
 
@@ -20,6 +21,20 @@ from symde.training.warm import Start
 def train_far(
     program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
 ) -> Fit:
+    assert program.form
+    stretch = program.form.stretch
+    assert stretch
+    fields = tuple(
+        replace(own, guess=own.guess and in_true_coordinates(own.guess, stretch))
+        for own in (start.guessed(program) if start else program).fields
+    )
+    fit = train_fitted(
+        replace(program, fields=fields), tol, device, ledger, None, past_of(start, program.form)
+    )
+    return in_true_ranges(program, fit, ledger)
+
+
+def in_true_ranges(program: Program, fit: Fit, ledger: Ledger) -> Fit:
     assert program.form
     stretch, notes = program.form.stretch, program.form.notes
     assert stretch
@@ -30,13 +45,9 @@ def train_far(
         axes[axis] = replace(
             axes[axis], low=low * FARTHEST or centre, high=high * FARTHEST or centre
         )
-    fields = tuple(
-        replace(own, guess=own.guess and in_true_coordinates(own.guess, stretch))
-        for own in (start.guessed(program) if start else program).fields
-    )
-    fit = train_fitted(replace(program, fields=fields), tol, device, ledger, None)
     assert isinstance(fit.network, FittedNetwork)
     if not ledger.stop and grows(fit.network, stretch):
         raise ConvergenceError(UNSETTLED)
     network, bounds = FarNetwork(fit.network, stretch), tuple((own.low, own.high) for own in axes)
-    return replace(fit, network=network, bounds=bounds, notes=(*fit.notes, *notes))
+    tracked = FarNetwork(fit.tracked, stretch) if isinstance(fit.tracked, FittedNetwork) else None
+    return replace(fit, network=network, bounds=bounds, notes=(*fit.notes, *notes), tracked=tracked)

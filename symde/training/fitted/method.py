@@ -1,7 +1,7 @@
 """Refine and raise the degree until two solves agree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -11,15 +11,18 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.meshing.bisection import Mesh
 from symde.meshing.simplex import Array
+from symde.networks.fitted import FittedNetwork
 from symde.training import findings
 from symde.training.adaptation.attempt import Order
 from symde.training.fit import Fit
 from symde.training.fitted import diagnosis
+from symde.training.fitted.adjoint import Linearised, LinearisedMode, with_changing_features
 from symde.training.fitted.corners import find_corners, refuse_hinged_corners
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.levelling import require_levelling
 from symde.training.fitted.modes import Modes
 from symde.training.fitted.parts import Parts
+from symde.training.fitted.past import PASTS, Past, past_of
 from symde.training.fitted.plain import Plain
 from symde.training.fitted.series import Series
 from symde.training.fitted.slips import slips
@@ -28,10 +31,11 @@ from symde.training.fitted.space import Space, State
 from symde.training.fitted.squares import Residues, effects, misfits
 from symde.training.fitted.starts import seeing
 from symde.training.fitted.tails import Tails, modal
+from symde.training.implicit import FAINT, LOOSER, UNRESOLVED, tangent_tolerance
 from symde.training.limits import TooLargeError
 from symde.training.loop import Ledger
 from symde.training.progress import log
-from symde.training.targets import PASSABLE
+from symde.training.targets import GOOD, PASSABLE
 from symde.training.threads import quiet_blas
 from symde.training.warm import Start
 
@@ -70,10 +74,19 @@ class Checked:
 
 @quiet_blas()
 def train_fitted(
-    program: Program, tol: float | None, device: torch.device, ledger: Ledger, start: Start | None
+    program: Program,
+    tol: float | None,
+    device: torch.device,
+    ledger: Ledger,
+    start: Start | None,
+    past: Past | None = None,
 ) -> Fit:
+    assert program.form
+    past, tracked = past or past_of(start, program.form), None
+    if program.twin:
+        program = replace(program, form=with_changing_features(program.form, program.twin.binding))
     with torch.no_grad(), np.errstate(all="ignore"):
-        method = Refinement(start.guessed(program) if start else program, tol, device, ledger)
+        method = Refinement(start.guessed(program) if start else program, tol, device, ledger, past)
         with ledger.stoppable():
             try:
                 method.run()
@@ -81,11 +94,13 @@ def train_fitted(
                 if not method.best:
                     raise
                 method.obstacle = error.args[0]
-    if not (best := method.best):
+            tracked = method.tracked() if program.twin else None
+    if not (best := method.best) or (program.twin and ledger.stop):
         raise ConvergenceError(ledger.reason)
     with torch.no_grad():
         state = best.tails.state
         network = state.network(state.space.form.shown, slips(best.equations, state))
+    PASTS[network] = method.past(state.space)
     notes = [*method.task.notes, *best.tails.notes]
     if any(field.guess for field in program.fields) and not best.tails.state.vector.any():
         notes.append(findings.ZERO)
@@ -97,17 +112,24 @@ def train_fitted(
         best.doubt or (method.obstacle if best.error > (tol or PASSABLE) else None),
         tuple(notes),
         standard_errors=method.task.standard_errors,
+        tracked=tracked,
     )
 
 
 class Refinement:
     def __init__(
-        self, program: Program, tol: float | None, device: torch.device, ledger: Ledger
+        self,
+        program: Program,
+        tol: float | None,
+        device: torch.device,
+        ledger: Ledger,
+        past: Past | None,
     ) -> None:
         assert program.form
         self.program, self.ledger, self.order = program, ledger, Order(tol, 0.0, ledger.limits.work)
         self.dimension, target = len(program.axes), self.order.target
-        self.parts = Parts(program, program.form.mesh(FIRST_SIZE[self.dimension]))
+        self.coarse = past.coarse if past else program.form.mesh(FIRST_SIZE[self.dimension])
+        self.parts = Parts(program, self.coarse)
         self.corners = find_corners(self.parts)
         refuse_hinged_corners(self.parts, self.corners)
         kind = Modes if program.eigenvalue is not None else Series if program.has_data else Plain
@@ -118,7 +140,13 @@ class Refinement:
         else:
             first += self.rise * (target < 1e-6 and program.form.linear and self.dimension == 2)
         space = Space(self.parts, self.parts.mesh, first, device)
-        self.first = space.on(seeing(space), first)
+        # An optimiser takes small steps, so the space that its last one needed is likely to do.
+        self.inherited = past if past and program.twin and past.suits(space) else None
+        if self.inherited:
+            space = space.on(self.inherited.mesh, max(self.inherited.degree - self.rise, first))
+        self.first = space.on(seeing(space), space.degree)
+        # For a gradient: the last solve, with its factor.
+        self.last: Solved | None = None
         self.best: Checked | None = None
         self.doubts = 0
         # Modes and fits take more from a factor than a step, which a shortcut only slows.
@@ -138,20 +166,68 @@ class Refinement:
         tails = self._tails(solved)
         self.best = Checked(tails, solved.system.equations, inf)
         while self.best.error > self.order.target:
-            if not (system := self._next(tails, self._scales(tails, solved))):
-                return
+            if not (system := self._next(tails, self._scales(tails, solved), self.order.target)):
+                break
             start, before = solved.state.on(system.space), diagnosis.Signs.of(solved)
             degree = solved.state.space.degree
             del solved  # Its factor would double the memory.
-            solved = self.task.solve(system, start)
-            if not solved.converged:
-                solved = self.task.first(system)
-            diagnosis.require_sound(solved)
+            solved = self._solved(system, start)
             tails = self._tails(solved)
             if system.space.degree > degree:
                 self._check(tails, solved, start, before)
+                self._log(self.best)
             elif self.best.error == inf:
                 self.best = Checked(tails, solved.system.equations, inf, self.best.doubt)
+        self.last = solved if self.program.twin else None
+
+    def tracked(self) -> FittedNetwork | None:
+        """The solution with its graph, on a space that resolves its changes too."""
+        assert self.best
+        solved, self.last, best = self.last, None, self.best
+        if not best.error <= (self.order.tol or PASSABLE):
+            return None
+        if not solved:
+            raise TooLargeError(str(self.obstacle))
+        # Tails overstate an error. Those of a change need be no smaller than the solution's.
+        tailed = min(best.tails.total(self._scales(best.tails, solved)), LOOSER * best.error)
+        tolerance = max(tangent_tolerance(self.order.tol, best.error), MARGIN * tailed)
+        while True:
+            model = self._linearised(solved, best.error)
+            change, tails = model.change(), self._tails(solved)
+            changes = Tails(change, self.corners)
+            sizes, own = changes.sizes(changes.weights), self._scales(tails, solved)
+            scales = np.maximum(sizes, FAINT * np.maximum(reach(sizes, solved.response), own))
+            error = self.tailed = changes.total(scales) if sizes.any() else 0.0
+            self.best = replace(best, tails=tails, equations=solved.system.equations)
+            if error <= tolerance:
+                break
+            if not (system := self._finer(changes, scales, tolerance, error, is_checked=True)):
+                break
+            start = solved.state.on(system.space)
+            del solved, model
+            solved = self._solved(system, start)
+        if not error <= max(tolerance, self.order.tol or PASSABLE):
+            raise ConvergenceError(UNRESOLVED)
+        return model.network(change)
+
+    def past(self, space: Space) -> Past:
+        first = self.inherited.first if self.inherited else space.size
+        return Past(space.form.mesh, self.coarse, space.mesh, space.degree, space.size, first)
+
+    def _linearised(self, solved: Solved, error: float) -> Linearised:
+        assert self.program.twin
+        own = solved, self.program.twin.binding, max(error, min(self.order.target, GOOD))
+        if not isinstance(self.task, Modes):
+            return Linearised(*own)
+        (model := LinearisedMode(*own, self.task.pin)).require_simple(error)
+        return model
+
+    def _solved(self, system: System, start: State) -> Solved:
+        solved = self.task.solve(system, start)
+        if not solved.converged:
+            solved = self.task.first(system)
+        diagnosis.require_sound(solved)
+        return solved
 
     def _tails(self, solved: Solved) -> Tails:
         if not solved.state.space.form.is_squared:
@@ -191,18 +267,23 @@ class Refinement:
             self.is_zero | (sizes < min(10 * self.order.target, 1e-7) * whole), whole, sizes
         )
 
-    def _next(self, tails: Tails, scales: Array) -> System | None:
-        """The system to solve next, if one is worth its work."""
+    def _next(self, tails: Tails, scales: Array, target: float) -> System | None:
         assert self.best
-        space, limits = tails.state.space, self.ledger.limits
         self.tailed, is_checked = (
             tails.total(scales),
             self.best.tails is tails and self.best.error < inf,
         )
         error = self.best.error if is_checked else self.tailed / self.slack
+        return self._finer(tails, scales, self.slack * target, error, is_checked)
+
+    def _finer(
+        self, tails: Tails, scales: Array, aim: float, error: float, is_checked: bool
+    ) -> System | None:
+        """The system to solve next, if one is worth its work."""
+        space, limits = tails.state.space, self.ledger.limits
         self.obstacle = None
         require_levelling(tails, scales)
-        for mesh, degree in self._options(tails, scales):
+        for mesh, degree in self._options(tails, scales, aim):
             system = System(self.task.equations(space.on(mesh, degree)), self.shortcuts)
             # A solve that does not check the last needs a check of its own.
             growth = 1 if degree > space.degree else CHECK
@@ -225,12 +306,12 @@ class Refinement:
                 return system
         return None
 
-    def _options(self, tails: Tails, scales: Array) -> Iterator[tuple[Mesh, int]]:
+    def _options(self, tails: Tails, scales: Array, aim: float) -> Iterator[tuple[Mesh, int]]:
         """Meshes and degrees, the most useful first. The last only checks what there is.
 
         A degree is cheaper than patches, so these are split only where the top degree would fail.
         """
-        space, aim = tails.state.space, self.slack * self.order.target
+        space = tails.state.space
         degree, higher = space.degree, space.degree + self.rise
         # In space the aim is often out of reach, and a mesh for it would leave no work for degrees.
         tolerance = max(aim, self.tailed / AMBITION[self.dimension])
@@ -278,11 +359,9 @@ class Refinement:
         )
         doubt = signs.doubt(before, apart, self.doubts)
         self.doubts += bool(doubt)
-        log.info(
-            "%d patches of degree %d gave: %s",
-            len(space.mesh.cells),
-            space.degree,
-            doubt or f"error {error:.1e}",
-        )
         self.best = Checked(tails, solved.system.equations, inf if doubt else error, doubt)
         self.slack = float(np.clip(0.7 * self.tailed / max(apart, FLOOR), *SLACKS))
+
+    def _log(self, checked: Checked) -> None:
+        space, result = checked.tails.state.space, checked.doubt or f"error {checked.error:.1e}"
+        log.info("%d patches of degree %d gave: %s", len(space.mesh.cells), space.degree, result)
