@@ -265,3 +265,24 @@ def test_the_second_device_objects_as_a_gpu_does(slip):
         assert not (away.cpu() + home).numpy().any()
         with pytest.raises((RuntimeError, TypeError), match="device"):
             slip(away, home)
+
+
+@pytest.mark.parametrize("each", [None, {"a": [1.0, 2.0]}])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y'' = -k*y; y(0) = 1; y'(0) = a; t in [0, 1]",
+        "u_t = k*u_xx; u(x, 0) = a*sin(x); u = 0 on boundary; x in [0, pi]; t in [0, 1]",
+    ],
+)
+def test_members_and_gradients_stay_on_their_device(text, each):
+    def value(**options):
+        k = torch.tensor(0.5, dtype=torch.float64)
+        given = {"k": k.requires_grad_()} | ({} if each else {"a": 1})
+        sol = symde.solve(text, given=given, each=each, **options)
+        return sol(*[0.3] * len(sol.problem.variables)).sum().item()
+
+    plain = value()
+    with SecondDevice() as mode:
+        assert value(device=AWAY) == pytest.approx(plain)
+    assert mode.calls > 100

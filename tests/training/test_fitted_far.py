@@ -130,3 +130,13 @@ def test_a_thin_ring_acts_as_a_line_source():
 def test_data_that_vanish_on_a_curved_side_are_not_taken_for_a_jump():
     sol = symde.solve("x^2 + y^2 < 1; lap(u) = -4; u = 1 - x^2 - y^2 on boundary")
     assert sol(0.1, 0.2) == pytest.approx(0.95, abs=3e-10)
+
+
+def test_a_python_source_far_out_is_found():
+    sol = symde.solve(
+        "-lap(u) + u = f(x, y); x^2 + y^2 > 1; x, y in [-inf, inf]; u = 1 on x^2 + y^2 = 1",
+        given={"f": lambda x, y: np.exp(-((x - 300) ** 2 + y**2) / 100)},
+        tol=1e-3,
+    )
+    # The integral of exp(-s)/(1 + s/25), from zero on.
+    assert sol(300, 0) == pytest.approx(0.96285, 1e-3)

@@ -8,12 +8,16 @@ import numpy as np
 import sympy
 import torch
 
+from symde.compiler.codegen.source import Source
+from symde.compiler.edges.known import Known
+from symde.compiler.edges.scanning import FAR, window
 from symde.compiler.form import UnfitError
 from symde.compiler.tested.peaks import PEAKED
 from symde.compiler.tested.places import Places, breaks
 from symde.compiler.tested.poles import through_poles
 from symde.compiler.tested.present import at_present
-from symde.language.nodes import RealPower, Value, find
+from symde.errors import ProblemError
+from symde.language.nodes import Given, RealPower, Value, find
 from symde.meshing.bisection import Mask
 from symde.meshing.simplex import Array
 from symde.networks.far import Stretch
@@ -30,6 +34,8 @@ WIDENINGS = (1, 2, 4, 8)
 # A side may move by this part of the core's radius when the shell is stretched.
 SHIFT = 1e-11
 BISECTIONS = 45
+# A given function is sampled in so many rings. A bump rises so many times over those to both sides.
+RINGS, RING_SAMPLES, RISE = 40, 5000, 3.0
 
 
 def find_core(problem: Problem) -> Stretch:
@@ -41,7 +47,9 @@ def find_core(problem: Problem) -> Stretch:
     relations = problem.equations + problem.conditions
     whole = sympy.Tuple(problem.region, *(part for r in relations for part in _written(r)))
     levels = [*dict.fromkeys(_levels(whole, problem))]
-    marks = np.hstack([box, *_marks(whole, levels, problem, box)])[axes]
+    marks = np.hstack([box, *_marks(whole, levels, problem, box), *_bumps(whole, problem, box)])[
+        axes
+    ]
     known = [own[np.isfinite(own)] if np.isfinite(own).any() else np.zeros(1) for own in marks]
     planes = [plane for own in levels if (plane := plane_of(own)) and plane[1].is_number]
     centres = [
@@ -98,6 +106,30 @@ def _marks(
             if (found[:, 0] < found[:, 1]).all():
                 yield found
     yield from (np.array(own.points).T for own in problem.measurements if own.points[0])
+
+
+def _bumps(whole: sympy.Tuple, problem: Problem, box: Array) -> Iterator[Array]:
+    """Where a given function rises again, far out. Its text cannot be read, so it is sampled."""
+    nodes = [own for own in sympy.ordered(find(whole, Given)) if _is_known(own)]
+    if not nodes or len(problem.variables) > len(problem.spatial):
+        return
+    random, is_open = np.random.default_rng(0), np.isinf(np.diff(box))
+    rings = np.repeat(np.arange(RINGS), RING_SAMPLES)
+    rays = random.standard_normal((len(box), len(rings))) * is_open
+    radii = FAR ** ((rings + random.random(len(rings))) / RINGS)
+    low, high = np.array([window(*own, 0.0) for own in box]).T[..., None]
+    points = low + (high - low) * random.random(rays.shape) + radii * rays / np.hypot.reduce(rays)
+    is_in = ((box[:, :1] <= points) & (points <= box[:, 1:])).all(axis=0)
+    is_in &= evaluate(problem.region, dict(zip(problem.spatial, points, strict=True))) > 0
+    for node in nodes:
+        sizes = np.zeros(len(rings))
+        with suppress(ProblemError):
+            sizes[is_in] = np.nan_to_num(np.abs(Known(Source(problem), node)([*points[:, is_in]])))
+        tops = sizes.reshape(RINGS, -1).max(axis=1)
+        inward, outward = np.minimum.accumulate(tops), np.minimum.accumulate(tops[::-1])[::-1]
+        is_bump = (tops > RISE * np.maximum(inward, outward)) & (tops > 1e-12 * tops.max())
+        for ring in np.flatnonzero(is_bump):
+            yield points[:, [(sizes * (rings == ring)).argmax()]]
 
 
 def _is_known(level: sympy.Expr) -> bool:
