@@ -1,6 +1,7 @@
 """The programs that the default network may train, in the order in which it tries them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -54,10 +55,18 @@ def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program 
 
     compilers = _compilers(problem)
     paired: list[Compiler] = [partial(both, own) for own in compilers]
-    if not first:
-        return _first(problem, paired, compilers)
-    rival = partial(_first, problem, paired[1:], compilers[1:]) if first.rival else None
-    return replace(first, twin=Twin(first, binding), rival=rival)
+
+    def usual() -> Program:
+        if not first:
+            return _first(problem, paired, compilers)
+        rival = partial(_first, problem, paired[1:], compilers[1:]) if first.rival else None
+        return replace(first, twin=Twin(first, binding), rival=rival)
+
+    # Between walls, the grid would differentiate all of time at once.
+    if problem.time is not None and len(problem.variables) == 2 and _in_box not in compilers:
+        with suppress(ProblemError):
+            return replace(both(_in_box, problem), rival=usual)
+    return usual()
 
 
 def _compilers(problem: Problem) -> list[Compiler]:

@@ -15,7 +15,8 @@ class Clock(Protocol):
 
 class Wall(NamedTuple):
     """On the low (0) or the high (-1) `end` of an axis, the outward slope plus `ratio` times the
-    field is `given`. With an infinite ratio, the field itself is.
+    field is `given`. With an infinite ratio, the field itself is. A ratio that holds a
+    parameter is zero here, and is the `open_ratio`.
     """
 
     axis: int
@@ -23,6 +24,7 @@ class Wall(NamedTuple):
     field: int
     ratio: float
     given: Kernel
+    open_ratio: Kernel | None = None
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,10 @@ class Box:
 
     A row is the sum of its `linear` terms, whose factors are constant, and of some `outputs` of the
     kernel, each differentiated by its orders. Rows are eliminated in the order of the `pivots`.
+    A factor that holds a parameter is a kernel.
     """
 
-    linear: Mapping[tuple[int, Probe], float]
+    linear: Mapping[tuple[int, Probe], float | Kernel]
     kernel: Kernel
     probes: tuple[Probe, ...]
     outputs: tuple[tuple[int, tuple[int, ...]], ...]
@@ -87,7 +90,8 @@ class Coupled:
 class Evolution:
     """From `start` to `end`. `initial` has each field's lower derivatives in time, by their order.
 
-    Its kernels take all the variables in a box, and only those of space on fitted patches.
+    Its kernels take all the variables in a box, and only those of space on fitted patches. ODEs
+    list only the values that are not plain numbers.
     """
 
     start: float

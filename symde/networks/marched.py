@@ -64,9 +64,12 @@ class MarchedNetwork(nn.Module):
         self.time, self.edges, self.bases = time, edges, [own.basis for own in slabs]
         self.heads = nn.ParameterList(own.head for own in slabs)
         self.tails = nn.ParameterList(own.tail for own in slabs)
+        # For a gradient: zeros for each slab, whose graph stands for that of its weights.
+        self.graphs: Sequence[Tensor] = ()
 
     def weights(self, slab: int) -> Tensor:
-        return torch.cat([self.heads[slab].double(), self.tails[slab].double()])
+        weights = torch.cat([self.heads[slab].double(), self.tails[slab].double()])
+        return weights.detach() + self.graphs[slab] if self.graphs else weights
 
     def slabs_of(self, times: Array) -> np.ndarray:
         sign = np.sign(self.edges[-1] - self.edges[0])

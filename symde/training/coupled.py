@@ -18,6 +18,7 @@ from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.spectral import SpectralBasis
 from symde.training.fit import Fit
+from symde.training.implicit import with_weights
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve, Spaces
 from symde.training.stepping.symbol import exponents
@@ -35,13 +36,21 @@ def coupled_spaces(program: Program, device: torch.device) -> Spaces:
 
 def as_patches(fit: Fit) -> Fit:
     """With the network that every other ODE has."""
-    marched = fit.network
-    assert isinstance(marched, MarchedNetwork)
-    weights = torch.stack([marched.weights(slab).T for slab in range(len(marched.bases))]).detach()
+    network, tracked = fit.network, fit.tracked
+    assert isinstance(network, MarchedNetwork)
+    plain = PatchNetwork([(np.sort(network.edges),)], 0, _patch_weights(network).detach())
+    if isinstance(tracked, MarchedNetwork):
+        with torch.enable_grad():
+            tracked = with_weights(plain, weights=_patch_weights(tracked))
+    return replace(fit, network=plain, tracked=tracked)
+
+
+def _patch_weights(marched: MarchedNetwork) -> Tensor:
+    weights = torch.stack([marched.weights(slab).T for slab in range(len(marched.bases))])
     weights = torch.nn.functional.pad(weights, (0, WIDTH - weights.shape[2]))
     if marched.edges[0] > marched.edges[-1]:
-        weights = weights.flip(0) * weights.new_tensor([1, -1] * (WIDTH // 2))
-    return replace(fit, network=PatchNetwork([(np.sort(marched.edges),)], 0, weights))
+        return weights.flip(0) * weights.new_tensor([1, -1] * (WIDTH // 2))
+    return weights
 
 
 class Entries:
@@ -54,7 +63,7 @@ class Entries:
         coupled = program.evolution.equations
         assert isinstance(coupled, Coupled)
         self.coupled, self.device, self.size = coupled, device, len(program.fields)
-        self.tensor = partial(torch.as_tensor, device=device)
+        self.evolution, self.tensor = program.evolution, partial(torch.as_tensor, device=device)
         self.given = torch.zeros(self.size, dtype=torch.bool, device=device)
         self.is_invariant = not any(len(own.entries) for own in coupled.batches)
         self._batches = [
@@ -74,7 +83,10 @@ class Entries:
         return min(1.2 * digits, 9)
 
     def initial(self, orders: int, tolerance: float) -> Tensor:
-        return self.tensor(self.coupled.start).clone()
+        start = self.tensor(self.coupled.start).clone()
+        for (field, order), kernel in self.evolution.initial.items():
+            start[order, field] = kernel([start.new_tensor(self.evolution.start)], ())[0]
+        return start
 
     def at(self, times: Array) -> "_Stages":
         return _Stages(self, self.tensor(times[:, None]))
@@ -102,7 +114,7 @@ class Entries:
                 found.append((np.tile(own.rows, len(entries)), own.entries.ravel(), values.ravel()))
         rows, columns, values = map(np.concatenate, zip(*found, strict=True))
         matrix = _Matrix(self.size, rows, *np.divmod(columns, self.size), values)
-        return Slopes(matrix.factorise, matrix)
+        return Slopes(matrix.factorise, matrix.transposed, matrix)
 
     def sizes(self, functions: Tensor) -> Array:
         return np.abs(functions.numpy(force=True))
@@ -124,6 +136,9 @@ class Entries:
 
     def coarser(self) -> None:
         return None
+
+    def like(self, program: Program) -> "Entries":
+        return Entries(program, self.device)
 
     def carried(self, functions: Tensor, other: "Entries") -> Tensor:
         return functions.clone()
@@ -173,6 +188,9 @@ class _Matrix:
             return residual.new_tensor((back @ parts.reshape(len(into), -1)).real)
 
         return solve
+
+    def transposed(self, rule: Radau, length: float) -> Solve:
+        return replace(self, rows=self.fields, fields=self.rows).factorise(rule, length)
 
     def usual(self, duration: float) -> sparse.coo_array:
         sizes = np.abs(self.values) / duration**self.orders

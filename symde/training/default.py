@@ -128,9 +128,9 @@ class _Trainer:
             if (found := self._rival(program)) and self._passes(found):
                 return found
             raise
-        is_rough = (
-            fit.shortfall or (fit.notes and len(program.axes) > 1) or fit.error > (self.tol or GOOD)
-        )
+        # The grid's gradient of a layer is far dearer, and no better.
+        has_layer = fit.notes and len(program.axes) > 1 and not program.twin
+        is_rough = fit.shortfall or has_layer or fit.error > (self.tol or GOOD)
         if len(program.axes) > 2 or self.ledger.stop or not is_rough:
             return fit
         return min(filter(None, (fit, self._rival(program))), key=_error)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import inf
+from typing import TypeAlias
 
 import numpy as np
 import sympy
@@ -15,13 +16,15 @@ from symde.compiler.evolution import Box, Evolution, Wall
 from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout, real
 from symde.compiler.lower import fields_of
-from symde.compiler.program import Field, Probe, Program
+from symde.compiler.program import Field, Kernel, Probe, Program
 from symde.compiler.tested.pairing import best_columns
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, parts_of
-from symde.language.nodes import SWITCHES, Over, Value, find
+from symde.language.nodes import SWITCHES, Given, Over, Parameter, Value, find
 from symde.problem.model import Problem, Relation, carry_out
 
 Orders = tuple[int, ...]
+# A number, or an expression of parameters.
+Factor: TypeAlias = float | sympy.Expr
 # A derivative in time outweighs all those in space when an equation is paired with a field.
 INERTIA = 100.0
 
@@ -63,6 +66,12 @@ def _require_smooth(problem: Problem, layout: Layout) -> None:
             raise UnfitError("The equations are not local and smooth.")
 
 
+def _is_constant(node: sympy.Expr) -> bool:
+    if node.is_number or node.free_symbols:
+        return bool(node.is_number)
+    return bool(find(node, Parameter)) and not find(node, Value, Given)
+
+
 class _Writer:
     def __init__(self, problem: Problem, source: Source) -> None:
         self.problem, self.source, self.layout = problem, source, source.layout
@@ -73,7 +82,7 @@ class _Writer:
 
     def box(self, fields: Sequence[Field]) -> tuple[Box, tuple[str, ...]]:
         """And the statement of each row."""
-        linear: dict[tuple[int, Probe], float] = defaultdict(float)
+        linear: dict[tuple[int, Probe], Factor] = defaultdict(float)
         others: dict[tuple[int, Orders], sympy.Expr] = defaultdict(lambda: sympy.S.Zero)
         still = (0,) * len(self.layout.axis)
         for index, equation in enumerate(self.problem.equations):
@@ -95,7 +104,7 @@ class _Writer:
         own_terms = {probe.field for row, probe in linear if probe.field == paired[row]}
         pivots = sorted(paired, key=lambda f: (not fields[f].orders[self.time], f not in own_terms))
         box = Box(
-            {(paired[row], probe): number for (row, probe), number in linear.items()},
+            {(paired[row], probe): self._factor(number) for (row, probe), number in linear.items()},
             function.define("equations"),
             probes,
             tuple((paired[row], orders) for row, orders in outputs),
@@ -105,17 +114,22 @@ class _Writer:
         spans = [str(own.span) for own in self.problem.equations]
         return box, tuple(spans[row // self.width] for row in np.argsort(paired))
 
+    def _factor(self, factor: Factor) -> float | Kernel:
+        if isinstance(factor, float) or factor.is_number:
+            return float(factor)
+        return self.source.kernel(self.source.fresh("factor"), factor)
+
     def _terms(
         self, node: sympy.Expr, orders: Orders
     ) -> Iterator[tuple[sympy.Expr, Orders, sympy.Expr]]:
         """Numbers times derivatives of expressions. Along waves, a flux is one transform."""
-        numbers = [own for own in sympy.Mul.make_args(node) if own.is_number]
+        numbers = [own for own in sympy.Mul.make_args(node) if _is_constant(own)]
         one, symbols = sympy.S.One, list(self.layout.axis)
         if node.is_Add:
             for term in node.args:
                 yield from self._terms(term, orders)
         elif node.is_Mul and numbers:
-            rest = sympy.Mul(*(own for own in node.args if not own.is_number))
+            rest = sympy.Mul(*(own for own in node.args if own not in numbers))
             for factor, own, term in self._terms(rest, orders):
                 yield sympy.Mul(*numbers, factor), own, term
         elif isinstance(node, sympy.Derivative) and {*node.variables} <= self.periodic:
@@ -136,19 +150,19 @@ class _Writer:
         plain = plain.xreplace({own: sympy.Dummy() for own in values})
         return not values or bool(plain.free_symbols & self.periodic)
 
-    def _entries(self, factor: sympy.Expr, value: Value) -> list[tuple[int, Probe, float]]:
+    def _entries(self, factor: sympy.Expr, value: Value) -> list[tuple[int, Probe, Factor]]:
         """The real and the imaginary row of a number times a value."""
-        number, (first, *second) = (
-            complex(fold(factor)),
-            self.layout.probes(value, self.layout.here),
-        )
+        first, *second = self.layout.probes(value, self.layout.here)
+        if factor.is_number:
+            a, b = (number := complex(fold(factor))).real, number.imag
+        else:
+            a, b = factor.as_real_imag() if factor.has(sympy.I) else (factor, 0.0)
         if not second:
-            return [(0, first, number.real)]
-        a, b = number.real, number.imag
+            return [(0, first, a)]
         return [(0, first, a), (0, second[0], -b), (1, first, b), (1, second[0], a)]
 
     def _paired(
-        self, linear: dict[tuple[int, Probe], float], others: dict[tuple[int, Orders], sympy.Expr]
+        self, linear: dict[tuple[int, Probe], Factor], others: dict[tuple[int, Orders], sympy.Expr]
     ) -> list[int]:
         """The field of each row: the one whose highest derivative it holds."""
         count = len(self.layout.plain_probes)
@@ -181,13 +195,17 @@ class _Writer:
         by_value, by_slope = (residual.diff(own) for own in symbols.values())
         factor = (-1) ** (1 + end) * by_slope if by_slope != 0 else by_value
         ratio = by_value / factor
-        if factor.has(*symbols.values()) or not (ratio.is_number and ratio.is_nonnegative):
+        is_open = by_slope != 0 and not ratio.is_number and _is_constant(ratio)
+        is_sound = not ratio.has(sympy.I) if is_open else ratio.is_number and ratio.is_nonnegative
+        if factor.has(*symbols.values()) or not is_sound:
             raise UnfitError("A condition on a wall must be linear, with constant factors.")
         given = -residual.xreplace(dict.fromkeys(symbols.values(), sympy.S.Zero)) / factor
         fields = layout.fields_of[first.name]
+        open_ratio = self.source.kernel(self.source.fresh("ratio"), ratio) if is_open else None
+        number = inf if by_slope == 0 else 0.0 if is_open else float(ratio)
         for field, part in zip(fields, parts_of(given, len(fields)), strict=True):
             kernel = self.source.kernel(self.source.fresh("wall"), part)
-            yield Wall(axis, end, field, float(ratio) if by_slope != 0 else inf, kernel)
+            yield Wall(axis, end, field, number, kernel, open_ratio)
 
     def _require_separable(
         self,

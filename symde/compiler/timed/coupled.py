@@ -16,7 +16,7 @@ from symde.compiler.layout import Layout
 from symde.compiler.lower import has_roots
 from symde.compiler.program import Field, Probe, Program
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
-from symde.language.nodes import SWITCHES, Applied, RealPower, Value, find
+from symde.language.nodes import SWITCHES, Applied, Given, Parameter, RealPower, Value, find
 from symde.problem.model import Problem
 
 # A value or a number.
@@ -44,8 +44,12 @@ def compile_coupled(stated: Problem) -> Program:
                 alike[shape, pattern].append((row, factor, node, leaves))
     batches = tuple(_batch(source, own) for own in alike.values())
     start = np.zeros((max(orders.values()), len(rows)))
+    open_ = {key: own for key, own in outset.values.items() if find(own, Parameter, Given)}
+    if any(own.has(sympy.I) for own in open_.values()):
+        raise UnfitError("This is no real number.")
     for (name, order), value in outset.values.items():
-        start[order, layout.fields_of[name][0]] = _number(value)
+        start[order, layout.fields_of[name][0]] = 0 if (name, order) in open_ else _number(value)
+    initial = replace(outset, values=open_).kernels(source)
     table = np.array(linear).reshape(-1, 3).T
     coupled = Coupled(
         start, table[0].astype(np.int64), table[1].astype(np.int64), table[2], batches
@@ -53,7 +57,7 @@ def compile_coupled(stated: Problem) -> Program:
     labels = tuple(str(stated.equations[index].span) for index in np.argsort(rows))
     fields = tuple(Field(name, (0,), (order,)) for name, order in orders.items())
     edges = edges_of(outset.problem) if any(TIME in shape for shape, _ in alike) else [()]
-    evolution = Evolution(outset.start, outset.end, {}, labels, coupled)
+    evolution = Evolution(outset.start, outset.end, initial, labels, coupled)
     return Program(axes_of(stated, edges), 0, fields, (), str(source), evolution=evolution)
 
 

@@ -1,7 +1,7 @@
 """Fitted patches for the march. A function holds the entries of all fields but the rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
 from weakref import proxy
@@ -16,6 +16,7 @@ from symde.meshing.bisection import Mesh
 from symde.meshing.simplex import Array
 from symde.networks.fitted import FittedBasis
 from symde.training.algebra.square import Pattern
+from symde.training.fitted.adjoint import with_changing_features
 from symde.training.fitted.corners import Corners, find_corners, refuse_hinged_corners
 from symde.training.fitted.equations import Equations
 from symde.training.fitted.method import FIRST_SIZE, GLOOM
@@ -48,6 +49,8 @@ GLANCES = 9
 
 
 def fitted_spaces(program: Program, device: torch.device) -> stepping.Spaces:
+    if program.twin:
+        program = _with_twins_form(program)
     evolution = program.evolution
     assert evolution
     frozen = evolution.equations
@@ -84,6 +87,19 @@ def fitted_spaces(program: Program, device: torch.device) -> stepping.Spaces:
     return stepping.Spaces(first, dimension == 3 or not frozen.is_invariant)
 
 
+def _with_twins_form(program: Program) -> Program:
+    """A value may drop a term from a form, and with it a surface that a gradient needs."""
+    assert program.twin
+    evolution = program.twin.program.evolution
+    assert evolution
+    frozen = evolution.equations
+    assert isinstance(frozen, Frozen)
+    assert frozen.program.form
+    form = with_changing_features(frozen.program.form, program.twin.binding)
+    frozen = replace(frozen, program=replace(frozen.program, form=form))
+    return replace(program, evolution=replace(evolution, equations=frozen))
+
+
 @dataclass(frozen=True)
 class Setting:
     """What all spaces of one march share."""
@@ -116,6 +132,12 @@ class Moving:
     def on(self, mesh: Mesh, degree: int) -> "Moving":
         other = Moving(self.setting, self.space.on(mesh, degree))
         other.is_rounded = self.is_rounded or len(mesh.cells) < len(self.space.mesh.cells)
+        return other
+
+    def like(self, program: Program) -> "Moving":
+        """It has the twin's form already."""
+        other = Moving(self.setting, self.space)
+        other.is_rounded = self.is_rounded
         return other
 
     def finer(self) -> "Moving":
@@ -197,13 +219,16 @@ class Moving:
         assert evolution
         self.frozen.clock.now = evolution.start
         state = self.space.zeros(orders, self.space.size + 1)
-        state[0] = guessed(State(self.space, state[0])).vector
+        with torch.no_grad():
+            state[0] = guessed(State(self.space, state[0])).vector
         for field in {field for field, _ in evolution.initial}:
             kernels = [own for (f, _), own in sorted(evolution.initial.items()) if f == field]
             entries, values = projected(self.equations, field, kernels, tolerance)
             state[: len(kernels), entries] = values
         integrals = [*map(self.space.entry, self.space.form.stand_ins)]
-        state[0, integrals] = self.equations.placed(state[0])[integrals]
+        with torch.no_grad():
+            totals = self.equations.placed(state[0])[integrals]
+        state[0, integrals] = totals
         return state[:, self._kept]
 
     def at(self, times: Array) -> Stages:
@@ -222,7 +247,7 @@ class Moving:
     def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes:
         self.frozen.clock.now = float(time)
         own = self.invariant if self.is_invariant else Linearised(self, self.whole(jets))
-        return Slopes(own.factorise, own.symbol)
+        return Slopes(own.factorise, own.transposed, own.symbol)
 
     @cached_property
     def _weights(self) -> Tensor:
@@ -263,13 +288,14 @@ class Moving:
         is_nested = all(
             a is b for a, b in zip_longest(old.mesh.splits, new.mesh.splits[: len(old.mesh.splits)])
         )
-        if is_nested and new.mesh is not old.mesh:
+        if is_nested and new.mesh is not old.mesh and not functions.requires_grad:
             states = (State(old, self.whole([own])) for own in functions)
             return torch.stack([other.narrowed(own.on(new).vector) for own in states])
         for field in self.fields:
             degree, lives = new.degrees[field], new.present[:, field]
             if new.mesh is old.mesh:
-                found[:, other.index[field]] = self._nodal(functions, field, degree)
+                entries, rows = np.unique(other.index[field], return_index=True)
+                found[:, entries] = self._nodal(functions, field, degree).flatten(1)[:, rows]
             elif not degree:
                 found[:, other.index[field][0]] = functions[:, self.index[field][0]]
             else:

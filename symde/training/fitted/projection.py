@@ -1,6 +1,7 @@
 """The function of a space that is nearest to a known one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,14 +26,14 @@ def projected(
         origin = space.zeros(mesh.dimension).unbind()
         return entries, torch.stack([kernel(origin, ())[0][None] for kernel in kernels])
     masses = space.zeros(len(index), index.shape[1], index.shape[1])
-    loads = space.zeros(len(kernels), space.size + 1)
+    loads = [space.blank() for _ in kernels]
     for site in equations.in_cells(space.parts.present[:, field]):
         ones = {(0, 0): space.zeros(site.shape[0], 1) + 1}
         site.add_matrices(field, field, ones, masses, space.tensor(site.frame.cells))
         for kernel, load in zip(kernels, loads, strict=True):
             site.test({(field, 0): kernel(site.coordinates, ())[0]}, load)
-    if not loads.any():
-        return entries, loads[:, entries]
+    if not any(own.requires_grad or own.any() for own in loads):
+        return entries, torch.stack(loads)[:, entries]
     rows, volumes = space.tensor(index), space.tensor(space.volumes * space.present[:, field])
 
     def summed(values: Tensor) -> Tensor:
@@ -50,5 +51,20 @@ def projected(
     def apply(vector: Tensor) -> Tensor:
         return roughly(summed(vector[rows][:, None] @ masses))
 
-    found = [least_residual(apply, roughly(load), tolerance, MOST_STEPS) for load in loads]
-    return entries, torch.stack(found)[:, entries]
+    def solve(load: Tensor) -> Tensor:
+        return least_residual(apply, roughly(load), tolerance, MOST_STEPS)
+
+    return entries, torch.stack([_Symmetric.apply(solve, load) for load in loads])[:, entries]
+
+
+class _Symmetric(torch.autograd.Function):
+    """A linear map that is its own transpose."""
+
+    @staticmethod
+    def forward(ctx: Any, solve: Callable[[Tensor], Tensor], load: Tensor) -> Tensor:
+        ctx.solve = solve
+        return solve(load)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, _Symmetric.apply(ctx.solve, gradients[0])

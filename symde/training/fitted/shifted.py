@@ -1,5 +1,6 @@
 """The stages of a slab on fitted patches: their residuals, and a factor for each shift."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -31,15 +32,16 @@ class Stages:
 
     def placed(self, start: Tensor, increments: Tensor) -> Tensor:
         moving, given = self.moving, self.moving.equations.given
-        values = [moving.equations.values]
-        if not moving.frozen.is_still and len(given.entries):
-            values = [given.values() for self.clock.now in self.times]
+        values = moving.space.tensor(moving.equations.values)
+        if len(given.entries) and (torch.is_grad_enabled() or not moving.frozen.is_still):
+            times = self.times[: 1 if moving.frozen.is_still else None]
+            values = torch.stack([given.tensor() for self.clock.now in times]).to(start.device)
         entries = moving.space.tensor(moving.numbers[given.entries])
-        increments[:, entries] = moving.space.tensor(np.array(values)) - start[entries]
+        increments[:, entries] = values - start[entries]
         return increments
 
     def residual(self, jets: Sequence[Tensor]) -> Tensor:
-        if self.moving.is_invariant:
+        if self.moving.is_invariant and not jets[0].requires_grad:
             return self.moving.invariant.image(jets) + self._loads
         return self._at(self.moving.whole(jets))
 
@@ -119,6 +121,11 @@ class Linearised:
             return rule.together(torch.stack([solved_by(*pair) for pair in pairs]), True)
 
         return solve
+
+    def transposed(self, rule: Radau, length: float) -> Solve:
+        other = copy.copy(self)
+        other.matrices = self.matrices.mT
+        return other.factorise(rule, length)
 
     def _factor(self, shift: complex, is_probed: bool) -> Factor:
         matrices, pattern = self.matrices.to(self._precision), self.pattern

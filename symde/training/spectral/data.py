@@ -1,16 +1,20 @@
 """What the known functions of a box ask of its first space."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from math import inf
 
 import numpy as np
 import torch
 from scipy.fft import dct
+from torch import Tensor
 
 from symde.compiler.evolution import Box
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Kernel, Program
 from symde.networks.features import Array
+from symde.training.stepping.sources import Sources
 
 # Known functions are sampled on so many lines along each axis, at so many points.
 LINES, SAMPLES = 6, 2048
@@ -39,6 +43,32 @@ def least_counts(program: Program) -> tuple[list[int], list[int]]:
             least.append(max(FEWEST, *(_needed(program, axis, *own) for own in lasting)))
             first.append(max(least[-1], *(_needed(program, axis, *own) for own in initial)))
     return least, first
+
+
+def changes_of(program: Program) -> Program:
+    """The twin, with kernels that give how their outputs change along one direction."""
+    assert program.twin
+    assert program.evolution
+    twin, sources = program.twin.program, Sources(program.twin.binding)
+    assert twin.evolution
+    plain, box = program.evolution.equations, twin.evolution.equations
+    assert isinstance(plain, Box)
+    assert isinstance(box, Box)
+    kinds = ({(*wall[:3], wall.ratio == inf) for wall in own.walls} for own in (plain, box))
+    if next(kinds) != next(kinds):
+        raise UnfitError("Any change of the tensors changes the kind of a condition.")
+
+    def changed(kernel: Kernel) -> Kernel:
+        def change(coordinates: Sequence[Tensor], probes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+            with sources.binding.recording():
+                return tuple(sources.pushed(own).change for own in kernel(coordinates, probes))
+
+        return change
+
+    walls = tuple(own._replace(given=changed(own.given)) for own in box.walls)
+    initial = {key: changed(own) for key, own in twin.evolution.initial.items()}
+    box = replace(box, kernel=changed(box.kernel), walls=walls)
+    return replace(twin, evolution=replace(twin.evolution, initial=initial, equations=box))
 
 
 def _scattered(program: Program, count: int = LINES) -> list[Array]:

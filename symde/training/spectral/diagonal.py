@@ -37,6 +37,7 @@ def slopes_of(space: "Spectral", time: float, jets: Sequence[Tensor]) -> Slopes:
             middles[entry] = middles.get(entry, 0.0) + middle
 
     for (row, probe), number in space.box.linear.items():
+        assert not callable(number)
         add(row, probe.field, probe.orders, number, number, abs(number))
     for row, field, orders, (low, high, mean, size) in _ranges(space, time, jets):
         middle = (low + high) / 2
@@ -44,7 +45,21 @@ def slopes_of(space: "Spectral", time: float, jets: Sequence[Tensor]) -> Slopes:
     if space.walls and not any(2 in own.orders for own in factors):
         _require_inflows(space, factors)
     lengths = [high - low for low, high in space.basis.bounds]
-    return Slopes(partial(Diagonal, space, middles), Symbol(factors, space.shape[0], lengths))
+    solves = partial(Diagonal, space, middles), partial(_transposed, space, middles)
+    return Slopes(*solves, Symbol(factors, space.shape[0], lengths))
+
+
+def _transposed(
+    space: "Spectral", factors: Mapping[Entry, float], rule: Radau, length: float
+) -> "Diagonal":
+    turned = {
+        own._replace(row=own.field, field=own.row): factor * (-1) ** sum(own.orders)
+        for own, factor in factors.items()
+    }
+    diagonal = Diagonal(space, turned, rule, length)
+    for kind, lines in diagonal.modes.items():
+        diagonal.modes[kind] = [(values, back.T, into.T) for values, into, back in lines]
+    return diagonal
 
 
 def _require_inflows(space: "Spectral", factors: Mapping[Entry, tuple[float, float]]) -> None:
@@ -73,7 +88,7 @@ def _ranges(
     box, keys, rows = space.box, [], []
     if not box.probes:
         return []
-    own = [space.view(jet) for jet in (*jets, 0 * jets[0])]
+    own = [space.view(jet).unbind(1) for jet in (*jets, 0 * jets[0])]
     values = [space.equations.read(own, probe) for probe in box.probes]
     with torch.enable_grad():
         inputs = [value.detach().requires_grad_() for value in values]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from symde.compiler.evolution import Wall
-from symde.compiler.program import Probe
+from symde.compiler.program import Kernel, Probe
 from symde.networks.features import Array
 from symde.training.spectral.axes import along
 
@@ -28,7 +28,8 @@ class Equations:
         self.room = self.one
         self._factors: dict[tuple[int, ...], Tensor | None] = {}
         self.linear: dict[tuple[int, int, int, tuple[int, ...]], Tensor] = {}
-        for (row, probe), number in self.box.linear.items():
+        self.numbers = {key: self.number(own) for key, own in self.box.linear.items()}
+        for (row, probe), number in self.numbers.items():
             key = (row, probe.field, probe.orders[self.time], self.across(probe.orders))
             factors = self.factors(probe.orders)
             term = number * (self.one if factors is None else factors)
@@ -38,6 +39,11 @@ class Equations:
     def one(self) -> Tensor:
         dtype = torch.complex128 if self.space.waves else torch.float64
         return torch.ones((), dtype=dtype, device=self.space.device)
+
+    def number(self, factor: float | Kernel) -> float | Tensor:
+        if not callable(factor):
+            return factor
+        return factor([self.one.real] * len(self.space.program.axes), ())[0]
 
     def across(self, orders: Sequence[int]) -> tuple[int, ...]:
         """Those between walls."""
@@ -66,9 +72,9 @@ class Equations:
                 modes = along(matrix, modes, 1 + index)
         return modes
 
-    def read(self, jets: Sequence[Tensor], probe: Probe) -> Tensor:
-        """At the nodes, from the derivatives in time (stage, field, *modes)."""
-        modes = jets[probe.orders[self.time]][:, probe.field]
+    def read(self, jets: Sequence[Sequence[Tensor]], probe: Probe) -> Tensor:
+        """At the nodes, from the stages' modes by order in time and by field."""
+        modes = jets[probe.orders[self.time]][probe.field]
         modes = self.differentiated(modes, probe.field, self.across(probe.orders))
         factors = self.factors(probe.orders)
         return self.space.nodal(modes if factors is None else modes * factors)
@@ -103,46 +109,74 @@ class Stages:
     @cached_property
     def _loads(self) -> Tensor | None:
         """The terms that read no unknown, unless they are in a kernel that does."""
-        space, is_known = self.space, self.box.outputs and not self.box.probes
-        fluxes = [own for own in self._walls if own[0].ratio != inf and own[2].any()]
+        is_known = self.box.outputs and not self.box.probes
+        fluxes = [own for own in self._walls if own[0].ratio != inf]
+        fluxes = [own for own in fluxes if own[2].requires_grad or own[2].any()]
         if not (is_known or fluxes):
             return None
-        total = self.equations.one.new_zeros(len(self.times), *space.shape)
+        rows = self._blank()
         if is_known:
-            self._add(self.box.kernel(self.coordinates, ()), total)
-        for wall, line, values in fluxes:
-            for (row, probe), number in self.box.linear.items():
-                if probe.field == wall.field and probe.orders[wall.axis] == 2:
-                    face = total[:, row].narrow(1 + line, wall.end, 1)
-                    face.add_(values, alpha=number / space.walls[line].wall_weight)
-        return total
+            self._add(self.box.kernel(self.coordinates, ()), rows)
+        for flux in fluxes:
+            self._add_flux(*flux, rows)
+        return torch.stack(rows, 1)
+
+    def _blank(self) -> list[Tensor]:
+        count, *modes = self.space.shape
+        return [self.equations.one.new_zeros(len(self.times), *modes) for _ in range(count)]
+
+    def _add_flux(self, wall: Wall, line: int, values: Tensor, rows: Sequence[Tensor]) -> None:
+        for (row, probe), number in self.equations.numbers.items():
+            if probe.field == wall.field and probe.orders[wall.axis] == 2:
+                face = rows[row].narrow(1 + line, wall.end, 1)
+                face.add_(values * (number / self.space.walls[line].wall_weight))
 
     def residual(self, jets: Sequence[Tensor]) -> Tensor:
         space, equations, probes = self.space, self.equations, self.box.probes
-        jets = [space.view(own) for own in jets]
-        if equations.room.shape != jets[0].shape:
-            equations.room = torch.empty_like(jets[0])
+        fields = [space.view(own).unbind(1) for own in jets]
+        if jets[0].requires_grad:
+            return self._recorded(fields)
+        if equations.room.shape != (shape := (len(self.times), *space.shape)):
+            equations.room = equations.one.new_empty(shape)
         total = equations.room.zero_() if self._loads is None else equations.room.copy_(self._loads)
-        for (row, field, rate, across), factors in equations.linear.items():
-            total[:, row].addcmul_(
-                equations.differentiated(jets[rate][:, field], field, across), factors
-            )
+        self._add_linear(fields, total.unbind(1))
         count = len(total)
         if probes and total.is_cpu:
             count = max(RUN_NUMBERS // (prod(space.counts) * (1 + len(probes))), 1)
         for start in range(0, len(total) * bool(probes), count):
             run, coordinates = slice(start, start + count), [*self.coordinates]
             coordinates[equations.time] = coordinates[equations.time][run]
-            own = [jet[run] for jet in jets]
-            self._add(
-                self.box.kernel(coordinates, [equations.read(own, p) for p in probes]), total[run]
-            )
+            own = fields if count >= len(total) else [[f[run] for f in jet] for jet in fields]
+            self._add_kernel(coordinates, own, total[run].unbind(1))
         return space.flat(total)
 
-    def _add(self, outputs: Sequence[Tensor], total: Tensor) -> None:
+    def _recorded(self, fields: Sequence[Sequence[Tensor]]) -> Tensor:
+        """With each row by itself: autograd copies a whole tensor for each change of a part."""
+        self._add_linear(fields, rows := self._blank())
+        if self.box.probes:
+            self._add_kernel(self.coordinates, fields, rows)
+        for wall, line, _ in self._walls:
+            if wall.open_ratio:
+                face = fields[0][wall.field].narrow(1 + line, wall.end, 1)
+                self._add_flux(wall, line, -self.equations.number(wall.open_ratio) * face, rows)
+        total = torch.stack(rows, 1)
+        return self.space.flat(total if self._loads is None else total + self._loads)
+
+    def _add_linear(self, fields: Sequence[Sequence[Tensor]], rows: Sequence[Tensor]) -> None:
+        for (row, field, rate, across), factors in self.equations.linear.items():
+            modes = self.equations.differentiated(fields[rate][field], field, across)
+            rows[row].addcmul_(modes, factors)
+
+    def _add_kernel(
+        self, coordinates: list[Tensor], fields: Sequence[Sequence[Tensor]], rows: Sequence[Tensor]
+    ) -> None:
+        values = [self.equations.read(fields, probe) for probe in self.box.probes]
+        self._add(self.box.kernel(coordinates, values), rows)
+
+    def _add(self, outputs: Sequence[Tensor], rows: Sequence[Tensor]) -> None:
         for (row, orders), output in zip(self.box.outputs, outputs, strict=True):
             modes, factors = (
                 self.space.modal(self.space.whole(output)),
                 self.equations.factors(orders),
             )
-            total[:, row].add_(modes) if factors is None else total[:, row].addcmul_(modes, factors)
+            rows[row].add_(modes) if factors is None else rows[row].addcmul_(modes, factors)

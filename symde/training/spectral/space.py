@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from math import log2, prod
+from math import inf, log2, prod
 from weakref import proxy
 
 import numpy as np
@@ -14,7 +14,7 @@ from symde.compiler.program import Kernel, Program
 from symde.networks.features import Array
 from symde.networks.spectral import SpectralBasis
 from symde.training.spectral.axes import Ratios, Walls, Waves, along, size_for
-from symde.training.spectral.data import least_counts, require_agreeing_corners
+from symde.training.spectral.data import changes_of, least_counts, require_agreeing_corners
 from symde.training.spectral.diagonal import slopes_of
 from symde.training.spectral.equations import RUN_NUMBERS, Equations, Stages
 from symde.training.spectral.tails import SpectralTails
@@ -27,6 +27,9 @@ RAGGED_POINTS = 3e6
 def spaces_in_a_box(program: Program, device: torch.device) -> Spaces:
     require_agreeing_corners(program)
     least, first = least_counts(program)
+    if program.twin:
+        require_agreeing_corners(changes := changes_of(program))
+        least, first = np.maximum((least, first), least_counts(changes)).tolist()
 
     def space(tolerance: float) -> Space:
         # Two marches that start differently do not overlook the same wave.
@@ -73,6 +76,9 @@ class Spectral:
     def on(self, counts: Sequence[int]) -> "Spectral":
         return Spectral(self.program, counts, self.least, self.device)
 
+    def like(self, program: Program) -> "Spectral":
+        return Spectral(program, self.counts, self.least, self.device)
+
     def finer(self) -> "Spectral":
         return self.on([size_for(max(1.1 * own, own + 4)) for own in self.counts])
 
@@ -99,11 +105,10 @@ class Spectral:
     @cached_property
     def given(self) -> Tensor:
         marks = torch.zeros(1, self.size, dtype=torch.float64, device=self.device)
-        return (
-            self.at(np.array([self.program.axes[self.equations.time].low]))
-            .placed(marks[0] + torch.nan, marks)[0]
-            .isnan()
-        )
+        for wall in (own for own in self.box.walls if own.ratio == inf):
+            face = self.view(marks)[0, wall.field].select(self.axes.index(wall.axis), wall.end)
+            face.fill_(1 + 1j if self.waves else 1)
+        return marks[0] > 0
 
     def view(self, functions: Tensor) -> Tensor:
         """Shape: (function, field, *modes)."""

@@ -4,4 +4,7 @@ Time is collocation at Radau's nodes (`radau`). `stages` solves one slab, at a f
 few solves in space for each stage. `march` chooses the slabs and the spaces, against the `scales`
 of the fields and at the `pace` that it can afford, and a finer solve in its wake keeps the
 `record`. `passes` repeats that until the target is met.
+
+For a gradient, the lead also follows one of the solution's `changes`, the follower keeps a `tape`,
+and the `adjoint` runs that backward to the `sources`.
 """

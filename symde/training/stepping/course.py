@@ -1,7 +1,9 @@
 """Where a march stands, what it asks of each slab, and what it can afford."""
 
+import copy
 from collections.abc import Iterator
-from math import inf
+from math import hypot, inf
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +15,13 @@ from symde.training.stepping import endings
 from symde.training.stepping.pace import FORESIGHT, PATIENCE, Pace, affordable
 from symde.training.stepping.record import Record
 from symde.training.stepping.scales import Scales
+from symde.training.stepping.sources import Sources
 from symde.training.stepping.space import Space, Tails
 from symde.training.stepping.stages import Aim
 from symde.training.targets import PASSABLE
+
+if TYPE_CHECKING:
+    from symde.training.stepping.tape import Leg
 
 # No slab counts for less than this, unless all that is quick fades.
 LEAST_WEIGHT = 1e-4
@@ -45,7 +51,9 @@ class Course:
         self.program, self.ledger, self.axis = program, ledger, program.axes[program.time]
         self.start, self.end = program.evolution.start, program.evolution.end
         self.duration, self.direction = abs(self.end - self.start), np.sign(self.end - self.start)
-        self.stops = [*self.axis.edges[:: int(self.direction)], self.end]
+        # A term whose factor is zero has its breaks only in the twin.
+        twins = program.twin.program.axes[program.time].edges if program.twin else ()
+        self.stops = [*sorted({*self.axis.edges, *twins}, reverse=self.end < self.start), self.end]
         self.since, self.stop = self.start, self.stops[0]
         self.tolerance = self.first_tolerance = tolerance
         self.loosest, self.opening, self.begun = loosest, opening, ledger.work
@@ -61,6 +69,13 @@ class Course:
         self.notes: list[str] = []
         # Why the space cannot be made as fine as it should be, if it cannot.
         self.obstacle: str | None = None
+        # For a gradient: what the twin reads, the scales of a change, and the follower's moves.
+        self.sources = program.twin and Sources(program.twin.binding)
+        self.changes = copy.deepcopy(self.scales) if program.twin else self.scales
+        self.tape: list[Leg] = []
+        # No second solve checks a change. This is what the tails say of its error, in units of
+        # LOOSER: after the openings, and in them.
+        self.missed = self.missed_early = 0.0
 
     @property
     def time(self) -> float:
@@ -100,6 +115,13 @@ class Course:
         """From the sizes (start and end, field) of a slab."""
         before, after = sizes[:, self.orders > 0].clip(1e-300)
         self.decay = float(max(2 * np.log(before / after).max() / abs(length), 0))
+
+    def note_miss(self, miss: float, length: float, is_opening: bool) -> None:
+        miss *= (abs(length) / self.duration) ** 0.5
+        if is_opening:
+            self.missed_early = hypot(self.missed_early, miss)
+        else:
+            self.missed = hypot(self.missed, miss)
 
     def aim(self, length: float) -> Aim:
         """For the corrections of the next slab, whose errors add up."""

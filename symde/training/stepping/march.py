@@ -8,14 +8,13 @@ from torch import Tensor
 
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
-from symde.networks.marched import legendre_table
 from symde.training.progress import log
 from symde.training.stepping import endings
 from symde.training.stepping.course import Course
 from symde.training.stepping.lengths import REJECTED, Lengths
 from symde.training.stepping.opening import SHORTEST, probed, stepper_at_start, vet
 from symde.training.stepping.space import Spaces, Tails, beyond
-from symde.training.stepping.stages import Aim, Step, Stepper
+from symde.training.stepping.stages import Aim, Step, Stepper, reliable
 
 # A slab is solved again if its space misses the tolerance so many times. Under that, the next is.
 REDO = 4.0
@@ -68,7 +67,8 @@ class March:
         length = left / count
         end = course.stop if count == 1 else course.time + length
         aim, is_opening = course.aim(length), course.is_opening(end)
-        if not (step := lead.solve(course.time, length, self._guess(length), aim, count == 1)):
+        guess = lead.guess(self.before, length)
+        if not (step := lead.solve(course.time, length, guess, aim, count == 1)):
             lengths.failed(abs(length), is_first)
             return False
         course.scales.learn(lead.slopes, course.duration)
@@ -80,9 +80,7 @@ class March:
         lengths.longest = 0.8 * abs(length) / growth if growth > 0.1 else np.inf
         sizes = lead.space.sizes(step.series)
         scales = course.scales.of(whole := np.linalg.norm(sizes, axis=0), course.tolerance)
-        if is_first:  # Given values may jump here, and no slab is short enough for that.
-            sizes = lead.space.sizes(step.series * ~lead.space.given)
-        sizes, tolerance = sizes / scales, course.local(end)
+        sizes, tolerance = lead.relative(step, sizes, scales, is_first), course.local(end)
         misses, falls = beyond(np.where(course.orders > 0, sizes[-3:], sizes[-4:-1]))
         error = course.wariness * float(misses.max())
         if error > REJECTED * tolerance and not (is_opening and course.has_layer):
@@ -93,7 +91,7 @@ class March:
             if course.has_layer and is_first and lengths.length < abs(length) / 10:
                 lengths.length = SHORTEST * course.opening_time
             return False
-        tails = None if is_opening else lead.tails(length, scales, tolerance, step.state)
+        tails = None if is_opening else lead.tails(length, scales, tolerance, step)
         if tails and tails.excess > REDO and self._adapted(tails):
             return False
         # Both also damp a turn that is too quick, and miss it from then on.
@@ -110,7 +108,11 @@ class March:
             course.note_decay(lead.space.sizes(torch.stack([lead.state[0], step.state[0]])), length)
         course.scales.pass_by(whole)
         self.is_jolted = False
-        lead.state, self.before = step.state, (_reliable(step.series, sizes), length)
+        lead.advance(step)
+        self.before = reliable(step.series, sizes), length
+        if step.change:
+            miss = max(tails.excess * tolerance if tails else 0, SHARED * float(misses.max()))
+            course.note_miss(SHARED * miss, length, is_opening)
         lengths.kept(abs(length), error / tolerance, sizes.max(axis=1), tolerance, is_opening)
         assert self.follower
         lengths.plan(
@@ -132,18 +134,12 @@ class March:
             _, its_length, exponents = self._known = symbol, length, symbol.rates(length)
         return exponents * (length / its_length)
 
-    def _guess(self, length: float) -> Tensor:
-        if not self.before:
-            return self.lead.state.new_zeros(len(self.lead.rule.nodes), self.lead.space.size)
-        series, last = self.before
-        return self.lead.along(series[: 2 if length / last > 2.5 else None], 1, length / last)
-
     def _followed(self, step: Step, end: float, aim: Aim, shared: Array) -> bool:
         """Solve the slab on the finer space, from that solve's own state, and keep it."""
         course = self.course
         if not self.follower:
             stages = len(self.lead.rule.nodes) + 1
-            self.follower = stepper_at_start(course, self.lead.space.finer(), stages)
+            self.follower = stepper_at_start(course, self.lead.space.finer(), stages, is_lead=False)
         follower, space = self.follower, self.follower.space
         rough = self.lead.space.carried(step.series, space)
         if not (
@@ -161,7 +157,7 @@ class March:
         error = np.clip(10 * (row[2] / aim.floors).max(), 1e-300, course.tolerance)
         digits = (sizes / aim.floors).max(axis=1) / error
         course.record.keep(end, space.basis, space.weights(fine.series), digits, row, is_opening)
-        follower.state = fine.state
+        follower.advance(fine)
         log.debug(
             "To %.6g on %d weights in %d and %d corrections; apart %s, work %.2f",
             *(end, space.size, step.corrections, fine.corrections),
@@ -191,9 +187,3 @@ class March:
         for stepper in filter(None, (self.lead, self.follower) * is_jolted):
             stepper.settle(self.course.time, length, self.course.aim(length))
         return is_jolted
-
-
-def _reliable(series: Tensor, sizes: Array) -> Tensor:
-    """The polynomials that help to foresee the next slab. Higher ones grow too fast beyond."""
-    terms = sizes.max(axis=1) * legendre_table(np.array([2.0]), len(sizes))[0]
-    return series[: 2 + int(np.argmin(terms[1:]))]

@@ -6,10 +6,12 @@ import torch
 from symde.compiler.form import UnfitError
 from symde.networks.features import Array
 from symde.training.stepping import endings
+from symde.training.stepping.changes import Paired
 from symde.training.stepping.course import Course
 from symde.training.stepping.lengths import foreseen
 from symde.training.stepping.space import Space
 from symde.training.stepping.stages import Aim, Step, Stepper
+from symde.training.stepping.tape import Taped
 
 # So many equal steps of two stages damp all that a jump in the data leaves, with one factor.
 PROBES = 8
@@ -35,12 +37,12 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
     vet(course, first)
     if course.earlier is not None:
         scales.foresee(course.earlier * (scales.last == 0))
-    elif not scales.last[course.orders > 0].all():
+    if course.sources or (course.earlier is None and not scales.last[course.orders > 0].all()):
         _glance(course, first)
     tries, has_layer = 0, False
     while True:
         length = course.direction * course.opening_time / PROBES
-        probe = Stepper(first.space, 2, course.orders, first.state, course.ledger)
+        probe = first.with_stages(2)
         if not (steps := _steps(course, probe, length)):
             course.opening, tries = course.opening / SHORTER, tries + 1
             if tries > TRIES:
@@ -59,8 +61,8 @@ def probed(course: Course, space: Space) -> tuple[Stepper, float] | None:
             has_layer |= first.tails(0.0, floors, course.tolerance).excess > 1
             course.has_layer &= has_layer
             course.first_tolerance = course.tolerance
-            first = Stepper(space, course.stages, course.orders, first.state, course.ledger)
-            return first, _first_length(course, space.sizes(steps[0].series) / floors)
+            relative = probe.relative(steps[0], space.sizes(steps[0].series), floors)
+            return first.with_stages(course.stages), _first_length(course, relative)
         first = stepper_at_start(course, better, course.stages)
 
 
@@ -69,18 +71,19 @@ def _better(course: Course, probe: Stepper, floors: Array) -> Space | None:
     return course.better(probe.space, probe.tails(course.opening_time, floors, tolerance))
 
 
-def stepper_at_start(course: Course, space: Space, stages: int) -> Stepper:
+def stepper_at_start(course: Course, space: Space, stages: int, is_lead: bool = True) -> Stepper:
     """At the nearest state to the initial values that meets the constraints."""
     course.ledger.limits.require(space.size, stages * space.cost.memory)
-    state = space.initial(int(course.orders.max()), max(course.tolerance / 100, 1e-14))
+    tolerance = max(course.tolerance / 100, 1e-14)
+    state = space.initial(int(course.orders.max()), tolerance)
     if not state.isfinite().all():
         raise endings.no_start()
-    stepper = Stepper(space, stages, course.orders, state, course.ledger)
+    kind = (Paired if is_lead else Taped) if course.sources else Stepper
+    (stepper := kind(space, stages, state, course)).begin(tolerance)
     if not course.scales.last.any():
-        course.scales.last = space.sizes(state[:1])[0]
+        course.scales.begin(space.sizes(state[:1])[0])
         if not all(not own or 1e-100 < own < 1e100 for own in state.abs().amax(1).tolist()):
             raise UnfitError("The initial values are too small or too large. Change their unit.")
-        course.scales.is_given = (course.scales.last > 0) & (course.orders > 0)
     if course.orders.min() == 0:
         length = course.direction * course.opening_time
         stepper.settle(course.start, 100 * length, course.aim(length))
@@ -107,8 +110,12 @@ def vet(course: Course, stepper: Stepper) -> None:
 
 
 def _glance(course: Course, first: Stepper) -> None:
-    probe = Stepper(first.space, 1, course.orders, first.state, course.ledger)
-    length, guess = GLANCE * (course.end - course.start), torch.zeros_like(first.state[:1])
+    # One stage has a pole at some rate of growth, and no second solve checks the size of a change.
+    probe, length = (
+        first.with_stages(1 + bool(course.sources)),
+        GLANCE * (course.end - course.start),
+    )
+    guess = probe.guess(None, length)
     if step := probe.solve(course.start, length, guess, Aim(course.aim(0.0).floors, np.inf, 0.0)):
         course.scales.foresee(first.space.sizes(step.state[:1])[0] * (course.scales.last == 0))
 
@@ -118,12 +125,14 @@ def _steps(course: Course, probe: Stepper, length: float) -> list[Step]:
     steps, aim = list[Step](), course.aim(length)
     aim = Aim(aim.floors, aim.rounding / 10, aim.rounding)
     while len(steps) < PROBES:
-        guess = probe.state.new_zeros(2, probe.space.size)
+        guess = probe.guess(None, length)
         if not (step := probe.solve(course.start + len(steps) * length, length, guess, aim)):
             return []
         steps.append(step)
-        probe.state, (level, _, bend) = step.state, probe.space.sizes(step.series)
-        if (bend <= 30 * aim.rounding * np.maximum(level, aim.floors))[course.orders > 0].all():
+        probe.advance(step)
+        sizes = probe.space.sizes(step.series)
+        bend = probe.relative(step, sizes, np.maximum(sizes[0], aim.floors))[2]
+        if (bend <= 30 * aim.rounding)[course.orders > 0].all():
             break
     return steps
 

@@ -1,5 +1,7 @@
 """March again, more tightly or more loosely, until the target is met or no more work pays."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -10,8 +12,10 @@ from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.training.fit import Fit
+from symde.training.implicit import LOOSER, UNRESOLVED
 from symde.training.loop import Ledger
 from symde.training.progress import log
+from symde.training.stepping.adjoint import require_alike, tracked
 from symde.training.stepping.course import Course
 from symde.training.stepping.endings import PartedError
 from symde.training.stepping.march import March
@@ -35,8 +39,11 @@ NEAR = 3.0
 
 @quiet_blas()
 def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Fit:
+    if program.twin:
+        require_alike(program)
     with torch.inference_mode(False), torch.no_grad(), np.errstate(all="ignore"):
-        course, error, failure = _best_pass(program, spaces, tol, ledger)
+        course, _, failure = _best_pass(program, spaces, tol, ledger)
+        error = _error(course, tol)
     if not course.share:
         raise failure or ConvergenceError(ledger.reason)
     notes, shortfall = course.notes, None
@@ -57,7 +64,23 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
     bounds = [(axis.low, axis.high) for axis in program.axes]
     bounds[program.time] = min(course.start, course.time), max(course.start, course.time)
     network = course.record.network(program.time)
-    return Fit(network, error, tuple(ledger.history), tuple(bounds), shortfall, tuple(notes))
+    fit = Fit(network, error, tuple(ledger.history), tuple(bounds), shortfall, tuple(notes))
+    if not program.twin or shortfall:
+        return fit
+    if course.missed > max(tol or PASSABLE, error):
+        raise ConvergenceError(UNRESOLVED)
+    notes += _gradient_notes(course, LOOSER * max(tol or NEAR * AIM, error))
+    return replace(fit, notes=tuple(notes), tracked=tracked(course, network))
+
+
+def _gradient_notes(course: Course, allowed: float) -> Iterator[str]:
+    if course.missed > allowed:
+        yield f"Gradients are rougher than the solution: to about {LOOSER * course.missed:.0e}."
+    if course.missed_early > allowed:
+        yield (
+            "A change of the tensors makes very thin layers at first. Gradients are rough for "
+            f"{_opening_span(course)} in {course.axis.name} after each start or break."
+        )
 
 
 class Pass(NamedTuple):
@@ -86,7 +109,7 @@ def _best_pass(program: Program, spaces: Spaces, tol: float | None, ledger: Ledg
             log.info("Starting anew at the local tolerance %.0e", course.tolerance)
             course = course.again(course.tolerance, course.loosest, course.opening)
             continue
-        now = Pass(course, _error(course, tol), failure)
+        now = Pass(course, max(_error(course, tol), course.missed), failure)
         outcome = failure or f"error {now.error:.1e}"
         log.info("A march at the local tolerance %.0e gave: %s", course.tolerance, outcome)
         is_gain = not best or course.share > best.course.share or now.error < best.error / 2
@@ -135,10 +158,14 @@ def _tighter(last: Pass, tol: float | None, is_dear: bool) -> float:
     return 0.0
 
 
-def _opening_note(course: Course) -> str:
+def _opening_span(course: Course) -> str:
     span = course.opening * np.abs(np.diff([course.start, *course.stops])).max()
+    return f"{'at most ' * (len(course.stops) > 1)}{span:.2g}"
+
+
+def _opening_note(course: Course) -> str:
     return (
         "The data jump, disagree or are steep, which makes very thin layers at first. The error is "
-        f"measured from {'at most ' * (len(course.stops) > 1)}{span:.2g} in {course.axis.name} "
+        f"measured from {_opening_span(course)} in {course.axis.name} "
         f"after that; over the whole range it is {course.record.error(with_openings=True):.0e}."
     )

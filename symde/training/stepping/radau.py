@@ -1,6 +1,6 @@
 """Collocation at Radau's nodes, of which the last is the end of the slab."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -35,6 +35,10 @@ class Radau:
         twice = torch.as_tensor(1.0 + (self.shifts[kept].imag > 0), device=self.back.device)
         own = self.shifts[kept], self.into[kept], self.back[:, kept] * twice
         return Radau(self.nodes, self.slopes, self.series, self.opening, *own)
+
+    def transposed(self) -> "Radau":
+        """With the transposed slopes."""
+        return replace(self, slopes=self.slopes.T, into=self.back.T, back=self.into.T)
 
     def apart(self, stages: Tensor) -> Tensor:
         """From (stage, ...) to (shift, ...)."""

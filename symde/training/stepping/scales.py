@@ -34,6 +34,9 @@ class Scales:
         _, self._kinds, counts = np.unique(stems, return_inverse=True, return_counts=True)
         self._is_member = counts[self._kinds] >= FAMILY
 
+    def begin(self, sizes: Array) -> None:
+        self.last, self.is_given = sizes, (sizes > 0) & self.has_rate
+
     def learn(self, slopes: Slopes | None, duration: float) -> None:
         if slopes and slopes.symbol is not self._symbol:
             self._symbol, usual, count = (

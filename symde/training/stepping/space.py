@@ -9,6 +9,7 @@ import torch
 from scipy.sparse import coo_array
 from torch import Tensor
 
+from symde.compiler.program import Program
 from symde.networks.features import Array
 from symde.networks.marched import Basis
 from symde.training.stepping.radau import Radau
@@ -51,9 +52,13 @@ class Gist(Protocol):
 
 @dataclass(frozen=True)
 class Slopes:
-    """The equations, linearised once: what `factorise`s a slab of a length, and their gist."""
+    """The equations, linearised once: what `factorise`s a slab of a length, and their gist.
+
+    `transposed` does the same for the slopes that are transposed in space.
+    """
 
     factorise: Callable[[Radau, float], Solve]
+    transposed: Callable[[Radau, float], Solve]
     symbol: Gist
 
 
@@ -124,6 +129,12 @@ class Space(Protocol):
 
     def finer(self) -> Self:
         """The space of the solve that checks one on this."""
+        ...
+
+    def like(self, program: Program) -> Self:
+        """The same functions, for its program or the twin. For the twin, autograd can go through
+        `initial` and the stages. It can always go through `carried` and `weights`.
+        """
         ...
 
     def carried(self, functions: Tensor, other: Self) -> Tensor: ...

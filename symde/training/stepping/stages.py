@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf, ulp
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -9,15 +10,19 @@ from torch import Tensor
 
 from symde.networks.features import Array
 from symde.networks.marched import legendre_table
-from symde.training.loop import Ledger
-from symde.training.stepping.radau import Radau, radau
+from symde.training.stepping.collocated import Collocated, algebraic_of, taken_back
+from symde.training.stepping.mixing import Mixer
+from symde.training.stepping.radau import radau
 from symde.training.stepping.space import Slopes, Solve, Space, Stages, Tails
+
+if TYPE_CHECKING:
+    from symde.training.stepping.course import Course
 
 MOST_CORRECTIONS = 40
 # Factors serve a slab whose length differs from theirs by this part.
 ALIKE = 0.02
-# Corrections that shrink more slowly than this are mixed with so many earlier ones (Anderson).
-SLOW, MIXED = 0.3, 6
+# Corrections that shrink more slowly than this are mixed with earlier ones.
+SLOW = 0.3
 # New slopes are not worth trying while corrections shrink faster than this.
 QUICK = 0.02
 # Constraints are met in a slab of this part of the first. Its error goes with the square.
@@ -37,22 +42,26 @@ class Aim:
 class Step:
     """`series` (polynomial, entry) is the solution on the slab, and `state` that at its end."""
 
-    length: float
+    stages: Collocated
     series: Tensor
     state: Tensor
     corrections: int
     unmet: Array
+    # For a gradient, the same of one change of the solution.
+    change: "Step | None" = None
+
+    @property
+    def length(self) -> float:
+        return self.stages.length
 
 
 class Stepper:
     """Stands at a `state`: the solution, and its derivatives in time below the highest."""
 
-    def __init__(
-        self, space: Space, stages: int, orders: Array, state: Tensor, ledger: Ledger
-    ) -> None:
+    def __init__(self, space: Space, stages: int, state: Tensor, course: "Course") -> None:
         self.space, self.rule, self.state = space, radau(stages, space.device), state
-        self.orders, self.ledger = orders, ledger
-        self._algebraic = space.spread(orders == 0) if (orders == 0).any() else None
+        self.course, self.orders, self.ledger = course, course.orders, course.ledger
+        self.algebraic = algebraic_of(space, course.orders)
         self.slopes: Slopes | None = None
         self._room = state[:0]
         self._solve: Solve | None = None
@@ -62,9 +71,25 @@ class Stepper:
         self.worst = 0
         self._fewest, self._wasted, self._is_fresh = MOST_CORRECTIONS, 0.0, False
 
-    def on(self, space: Space) -> "Stepper":
+    def begin(self, tolerance: float) -> None:
+        """Take note that the state is the initial one, as found to a tolerance."""
+
+    def on(self, space: Space) -> Self:
         state = self.space.carried(self.state, space)
-        return Stepper(space, len(self.rule.nodes), self.orders, state, self.ledger)
+        return type(self)(space, len(self.rule.nodes), state, self.course)
+
+    def with_stages(self, stages: int) -> Self:
+        return type(self)(self.space, stages, self.state, self.course)
+
+    def advance(self, step: Step) -> None:
+        self.state = step.state
+
+    def borrow(self, other: "Stepper") -> None:
+        """Use its factors."""
+        self._solve, self._is_fresh = other._solve, True
+        if not self.space.is_invariant or self.length != other.length:
+            self.rate = max(self.rate if self.length == other.length else 1.0, other.rate)
+        self.length = other.length
 
     @property
     def correction_work(self) -> float:
@@ -84,13 +109,29 @@ class Stepper:
         table = legendre_table(start + stretch * np.append(0.0, self.rule.nodes), len(series))
         return series.new_tensor(table[1:] - table[0]) @ series
 
+    def guess(self, before: tuple[Tensor, float] | None, length: float) -> Tensor:
+        """The increments that the polynomials of the last slab, and its length, foretell."""
+        if not before:
+            return self.state.new_zeros(len(self.rule.nodes), self.space.size)
+        series, last = before
+        return self.along(series[: 2 if length / last > 2.5 else None], 1, length / last)
+
+    def relative(self, step: Step, sizes: Array, scales: Array, is_first: bool = False) -> Array:
+        """The `sizes` of a step's polynomials, against the scales."""
+        if is_first:  # Given values may jump here, and no slab is short enough for that.
+            sizes = self.space.sizes(step.series * ~self.space.given)
+        return sizes / scales
+
+    def scaled(self, length: float, step: Step | None) -> Tensor:
+        """The state, or that after a step, with its rates as what they do in half a slab."""
+        state = step.state if step else self.state
+        return state * state.new_tensor((length / 2) ** np.arange(len(state)))[:, None]
+
     def tails(
-        self, length: float, scales: Array, tolerance: float, state: Tensor | None = None
+        self, length: float, scales: Array, tolerance: float, step: Step | None = None
     ) -> Tails:
         """Those of a state. A coarser space must also hold what its rates do."""
-        state = self.state if state is None else state
-        factors = state.new_tensor((length / 2) ** np.arange(len(state)))
-        return self.space.tails(state * factors[:, None], scales, tolerance)
+        return self.space.tails(self.scaled(length, step), scales, tolerance)
 
     def solve(
         self, time: float, length: float, start: Tensor, aim: Aim, is_last: bool = False
@@ -100,76 +141,71 @@ class Stepper:
         # The text may jump at the end of the last slab.
         times[-1] -= is_last * np.sign(length) * 32 * ulp(max(abs(time), abs(times[-1])))
         slab = self.space.at(times)
-        start = slab.placed(self.state[0], start)
+        stages = Collocated(self.rule, times, length, self.state, slab.placed(self.state[0], start))
         is_stale = self._wasted > self.factorisation_work and self.rate > QUICK
         self._is_fresh = self.space.is_invariant
         if is_stale or not abs(length - self.length) <= ALIKE * abs(length):
-            self._factorise(times, length, start)
+            self._factorise(stages)
         self.rate = max(self.rate, abs(self.length / length - 1))
-        found = self._corrected(slab, self.rule, length, start, aim)
+        found = self.corrected(slab, stages, aim)
         if not (found or self._is_fresh):
-            self._factorise(times, length, start)
-            found = self._corrected(slab, self.rule, length, start, aim)
-        return found and self._step(length, *found)
+            self._factorise(stages)
+            found = self.corrected(slab, stages, aim)
+        return found and self.step(*found)
 
-    def settle(self, time: float, length: float, aim: Aim) -> bool:
-        """Meet the constraints, by two short steps that are then taken back."""
-        rule, length, first = radau(1, self.space.device), INSTANT * length, self.state
-        assert self._algebraic is not None
+    def settle(self, time: float, length: float, aim: Aim) -> list[Collocated]:
+        """Meet the constraints, by two short steps that are then taken back. None if one fails."""
+        rule, length, state = radau(1, self.space.device), INSTANT * length, self.state
         # Only the fields that have a rate must settle: the others take the impulse.
         aim = Aim(np.where(self.orders > 0, aim.floors, inf), aim.error, aim.rounding)
-        states: list[Tensor] = []
+        instants, self.length = list[Collocated](), 0.0
         for count in (1, 2):
-            slab = self.space.at(np.array([time + count * length]))
-            start = slab.placed(self.state[0], torch.zeros_like(first[:1]))
-            if not states:
-                self.slopes = self.space.slopes(time + length, [first[0] + start[0], *first[1:]])
+            slab = self.space.at(times := np.array([time + count * length]))
+            start = slab.placed(state[0], torch.zeros_like(state[:1]))
+            if not instants:
+                self.slopes = self.space.slopes(time + length, [state[0] + start[0], *state[1:]])
                 self._solve, self.rate = self.slopes.factorise(rule, length), 1.0
                 self.ledger.work += self.space.cost.factorisation
-            if not (found := self._corrected(slab, rule, length, start, aim)):
-                break
-            states.append(self.state[0] + found[0][0])
-            self.state = torch.cat([states[-1][None], first[1:]])
-        self.state, self.length = first.clone(), 0.0
-        if len(states) == 2:
-            self.state[0] = states[1] + 2 * (states[0] - states[1]) * (1 - self._algebraic)
-        return len(states) == 2
+            if not (
+                found := self.corrected(slab, Collocated(rule, times, length, state, start), aim)
+            ):
+                return []
+            instants.append(found[0])
+            state = found[0].instant()
+        self.state = taken_back(instants[1].state, state, self.algebraic)
+        return instants
 
-    def _jets(self, rule: Radau, length: float, increments: Tensor) -> list[Tensor]:
-        """They last until the next call: fresh memory of this size costs more than filling it."""
-        shape = (len(self.state) + 1, *increments.shape)
+    def _room_for(self, stages: Collocated) -> list[Tensor]:
+        """For its jets, until the next call: fresh memory costs more than filling it."""
+        shape = (len(self.state) + 1, *stages.increments.shape)
         if self._room.shape != shape:
-            self._room = increments.new_empty(shape)
-        slopes, jets = rule.slopes / length, [*self._room]
-        torch.add(self.state[0], increments, out=jets[0])
-        torch.mm(slopes, increments, out=jets[1])
-        for start, lower, jet in zip(self.state[1:], jets[1:], jets[2:], strict=False):
-            torch.mm(slopes, lower - start, out=jet)
-        return jets
+            self._room = stages.increments.new_empty(shape)
+        return [*self._room]
 
-    def _factorise(self, times: Array, length: float, increments: Tensor) -> None:
-        self._solve = None  # The old factors would double the memory.
+    def _factorise(self, stages: Collocated) -> None:
+        self._solve, length = None, stages.length  # The old factors would double the memory.
         if not (self.slopes and self.space.is_invariant):
-            middle, jets = len(times) // 2, self._jets(self.rule, length, increments)
-            self.slopes = self.space.slopes(times[middle], [own[middle] for own in jets])
+            middle, jets = len(stages.times) // 2, stages.jets(self._room_for(stages))
+            self.slopes = self.space.slopes(stages.times[middle], [own[middle] for own in jets])
         self._solve = self.slopes.factorise(self.rule, length)
         self.ledger.work += self.factorisation_work
         if not self.length:
             self.rate = 1.0
         self.length, self._fewest, self._wasted, self._is_fresh = length, MOST_CORRECTIONS, 0, True
 
-    def _corrected(
-        self, slab: Stages, rule: Radau, length: float, increments: Tensor, aim: Aim
-    ) -> tuple[Tensor, int, Tensor] | None:
-        """The increments, how many corrections they took, and the last imbalance."""
+    def corrected(
+        self, slab: Stages, stages: Collocated, aim: Aim
+    ) -> tuple[Collocated, int, Tensor] | None:
+        """From a guess: the stages, how many corrections they took, and the last imbalance."""
         assert self._solve
         scales, norms, mixer = aim.floors, list[float](), None
-        increments = increments if self._is_fresh else increments.clone()
+        increments = stages.increments if self._is_fresh else stages.increments.clone()
+        room = self._room_for(stages)
         rate = self.rate = min(self.rate**0.8, 0.9)
         for count in range(1, MOST_CORRECTIONS + 1):
             self.ledger.tick()
-            self.ledger.work += self.space.cost.correction * len(rule.nodes)
-            residual = slab.residual(self._jets(rule, length, increments))
+            self.ledger.work += self.space.cost.correction * len(stages.times)
+            residual = slab.residual(stages._replace(increments=increments).jets(room))
             last, correction = self.space.imbalance(residual[-1]), self._solve(residual)
             moves = np.sqrt(np.mean(self.space.sizes(correction) ** 2, axis=0))
             # A field that sets out from zero is as large as its corrections.
@@ -187,50 +223,23 @@ class Stepper:
                 if count > 1 and not is_stalled:
                     self.rate = max((norm / norms[0]) ** (1 / (count - 1)), 1e-12)
                 self.ledger.history.append(norm**2)
-                return increments.sub_(correction), count, last
+                return stages._replace(increments=increments.sub_(correction)), count, last
             if count > 4 and norm > (0.6 * norms[-5] if self._is_fresh else 0.1 * norms[-5]):
                 return None
             if rate > (2 * SLOW if self.is_cheap else SLOW) and count > 2 and not mixer:
-                mixer = _Mixer(self.space.spread(1 / scales.clip(1e-300)))
+                mixer = Mixer(self.space.spread(1 / scales.clip(1e-300)))
             increments = mixer(increments, correction) if mixer else increments.sub_(correction)
         return None
 
-    def _step(self, length: float, increments: Tensor, count: int, imbalance: Tensor) -> Step:
-        rule, start = self.rule, self.state[0]
+    def step(self, stages: Collocated, count: int, imbalance: Tensor) -> Step:
         self._fewest = min(self._fewest, count)
         if not self.space.is_invariant:
             self._wasted += (count - self._fewest + 0.2) * self.correction_work
-        series = rule.series[:, 1:] @ increments
-        series[0] += start
-        if self._algebraic is not None:
-            # A field with no rate may jump from slab to slab.
-            series.addr_(rule.series[:, 0], rule.opening @ increments * self._algebraic)
-        state = (start + increments[-1])[None]
-        if len(self.state) > 1:
-            state = torch.stack([own[-1] for own in self._jets(rule, length, increments)[:-1]])
-        return Step(length, series, state, count, self.space.unmet(imbalance, state[0]))
+        series, state = stages.series(self.algebraic), stages.end(self._room_for(stages))
+        return Step(stages, series, state, count, self.space.unmet(imbalance, state[0]))
 
 
-class _Mixer:
-    """Anderson's method: the combination of the last iterates whose correction is least."""
-
-    def __init__(self, weights: Tensor) -> None:
-        self.weights = weights
-        self.iterates: list[Tensor] = []
-        self.corrections: list[Tensor] = []
-        self.gram = np.zeros((0, 0))
-
-    def __call__(self, increments: Tensor, correction: Tensor) -> Tensor:
-        self.iterates = [*self.iterates[-MIXED:], increments - correction]
-        self.corrections = [*self.corrections[-MIXED:], (correction * self.weights).view(-1)]
-        row = torch.stack([own @ self.corrections[-1] for own in self.corrections])
-        self.gram = np.pad(self.gram[-MIXED:, -MIXED:], (0, 1))
-        self.gram[-1] = self.gram[:, -1] = row.numpy(force=True)
-        lengths = np.sqrt(self.gram.diagonal()).clip(1e-300)
-        unit = self.gram / np.outer(lengths, lengths) + 1e-12 * np.eye(len(lengths))
-        shares = np.linalg.solve(unit, 1 / lengths) / lengths
-        # As differences, so that what conditions give stays exact.
-        mixed = self.iterates[-1].clone()
-        for share, iterate in zip(shares[:-1] / shares.sum(), self.iterates, strict=False):
-            mixed.add_(torch.sub(iterate, self.iterates[-1], out=correction), alpha=share)
-        return mixed
+def reliable(series: Tensor, sizes: Array) -> Tensor:
+    """The polynomials that help to foresee the next slab. Higher ones grow too fast beyond."""
+    terms = sizes.max(axis=1) * legendre_table(np.array([2.0]), len(sizes))[0]
+    return series[: 2 + int(np.argmin(terms[1:]))]
