@@ -17,6 +17,7 @@ from symde.training.ensemble.stages import (
     Slabs,
     inverses,
     mixed,
+    picked,
     solved,
     stage_times,
 )
@@ -69,7 +70,7 @@ class Adjoint:
     def _level(self, index: Tensor) -> Level:
         slabs, rule = self.slabs.of(index), self.rule
         with slabs.bound():
-            jets = slabs.jets(rule, self.increments.index_select(2, index))
+            jets = slabs.jets(rule, picked(self.increments, index))
             slopes = self.system.slopes(slabs.times, jets)
         matrices = self.system.matrices(slopes, len(rule.nodes) // 2, len(index))
         inverse = inverses(rule, matrices, slabs.lengths)
@@ -91,8 +92,8 @@ class Adjoint:
         state, loads = pushed(self.residuals, self.binding)
         sums = state.new_zeros(3, system.fields, self.members)
         for level in map(self._level, self.levels):
-            slabs = replace(level.slabs, state=state.index_select(2, level.owners))
-            load = loads.index_select(2, level.places)
+            slabs = replace(level.slabs, state=picked(state, level.owners))
+            load = picked(loads, level.places)
 
             def correction(
                 own: Tensor, level: Level = level, at: Slabs = slabs, load: Tensor = load
@@ -104,9 +105,7 @@ class Adjoint:
             increments = self._settled(correction, load)
             state.index_copy_(2, level.owners, slabs.end(rule, increments))
             squares = system.squares(series := slabs.series(rule, increments))
-            floors = FAINT**2 * system.squares(self.kept.series.index_select(2, level.places)).sum(
-                0
-            )
+            floors = FAINT**2 * system.squares(picked(self.kept.series, level.places)).sum(0)
             last = series.unflatten(1, (system.fields, -1))[:, :, -2:].square().sum((0, 2))
             tails = FALL**2 * (squares[-1] + FALL**2 * squares[-2]), last * bool(system.line)
             sums.index_add_(
@@ -126,7 +125,7 @@ class Adjoint:
         later = torch.zeros_like(self.residuals[0])
         rows = torch.zeros_like(self.residuals[1])
         for level in map(self._level, self.levels[::-1]):
-            pulls = gradient.index_select(2, level.places), later.index_select(2, level.owners)
+            pulls = picked(gradient, level.places), picked(later, level.owners)
             own, earlier = self._back(level, *pulls)
             if own.isnan().any() and gradient.isfinite().all():
                 raise ConvergenceError(UNIQUE)

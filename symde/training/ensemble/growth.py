@@ -44,6 +44,11 @@ def growth(system: System, slopes: Slopes, scales: Tensor, limits: Tensor) -> Te
                 companion[:, :, row, row + 1] = 1
             else:
                 companion[:, :, row] = highest[:, :, f]
+        # The size of a power bounds them far better, and spares most members their eigenvalues.
+        scaled = companion / limits[members, None, None, None]
+        is_fast = ~(torch.linalg.matrix_power(scaled, 8).abs().sum((1, 2, 3)) < 1)
+        members, companion = members[is_fast], companion[is_fast]
+    if len(members):
         direction = 1 if system.ensemble.span[1] > system.ensemble.span[0] else -1
         exponents = torch.linalg.eigvals(companion.nan_to_num(0.0, 0.0, 0.0)).real * direction
         rates[members] = exponents.amax((1, 2)).clamp(min=0).abs()

@@ -16,6 +16,7 @@ from symde.training.ensemble.stages import (
     Corrections,
     inverses,
     mixed,
+    picked,
     stage_times,
 )
 from symde.training.ensemble.system import System
@@ -48,7 +49,7 @@ class Kept(NamedTuple):
     state: Tensor
 
     def of(self, slabs: Tensor) -> "Kept":
-        return Kept(*(own.index_select(-1, slabs) for own in self))
+        return Kept(*(picked(own, slabs) for own in self))
 
 
 class Outcome(NamedTuple):

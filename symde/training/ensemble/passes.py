@@ -28,7 +28,7 @@ MOST_ENTRIES = 260
 # So many members go ahead, to find the features that most will need.
 SCOUTS = 8
 # A group's stages hold about so many numbers: few enough for the cache, or to fill a GPU.
-CPU_NUMBERS, GPU_NUMBERS = 100_000, 40_000_000
+CPU_NUMBERS, GPU_NUMBERS = 200_000, 40_000_000
 # Its inverses hold at most so many times that.
 INVERSES = 60
 MOST_PASSES = 4

@@ -17,7 +17,7 @@ MOST_CORRECTIONS = 16
 # Up to this size, matrices are inverted entry by entry, across all members.
 SMALL = 6
 # Corrections go on for the slow members alone, once they are under this part of so many.
-FEW, MANY = 0.4, 200
+FEW, MANY = 0.3, 200
 TINY = 1e-300
 
 
@@ -31,7 +31,7 @@ class Columns:
         def chosen(own: Any) -> Any:
             if isinstance(own, Mapping):
                 return {name: chosen(value) for name, value in own.items()}
-            return own.index_select(-1, members) if own.ndim else own
+            return picked(own, members) if own.ndim else own
 
         return type(self)(*(chosen(getattr(self, own.name)) for own in fields(self)))
 
@@ -64,6 +64,13 @@ class Slabs(Columns):
         if len(self.state) == 1:
             return (self.state[0] + increments[-1])[None]
         return torch.stack([own[-1] for own in self.jets(rule, increments)[:-1]])
+
+
+def picked(columns: Tensor, members: Tensor) -> Tensor:
+    """Along the last dimension, `gather` is several times quicker than `index_select`."""
+    if columns.stride(-1) != 1:
+        return columns.movedim(-1, 0)[members].movedim(0, -1)
+    return columns.gather(-1, members.expand(*columns.shape[:-1], -1))
 
 
 def mixed(matrix: Tensor, stages: Tensor) -> Tensor:
@@ -104,10 +111,12 @@ def inverses(rule: Radau, matrices: Tensor, lengths: Tensor) -> Tensor:
         return found.div_(heights.float()[:, None, None]).movedim(0, -1)
     shifted = matrices[-1] * rates[:, None, None]
     for lower in matrices[1:-1].flip(0):
-        shifted = (shifted + lower) * rates[:, None, None]
-    found = _eliminated(shifted + matrices[0])
-    halves = torch.cat([found.real, -found.imag], 2), torch.cat([found.imag, found.real], 2)
-    return torch.cat(halves, 1)
+        shifted = shifted.add_(lower).mul_(rates[:, None, None])
+    found, size = _eliminated(shifted.add_(matrices[0])), matrices.shape[1]
+    real = matrices.new_empty(len(rates), 2, size, 2, size, len(lengths))
+    real[:, 0, :, 0] = real[:, 1, :, 1] = found.real
+    torch.neg(real[:, 1, :, 0].copy_(found.imag), out=real[:, 0, :, 1])
+    return real.view(len(rates), 2 * size, 2 * size, -1)
 
 
 def _eliminated(matrices: Tensor) -> Tensor:
@@ -119,7 +128,8 @@ def _eliminated(matrices: Tensor) -> Tensor:
     is_moved = (rows != np.arange(len(rows))).any()
     matrices = matrices[:, rows] if is_moved else matrices
     for k in range(len(rows)):
-        pivot, column = matrices[:, k, k].reciprocal(), matrices[:, :, k].clone()
+        own, column = matrices[:, k, k], matrices[:, :, k].clone()
+        pivot = own.conj() * own.real.square().addcmul_(own.imag, own.imag).reciprocal_()
         matrices[:, :, k], matrices[:, k, k], column[:, k] = 0, 1, 0
         row = matrices[:, k].mul_(pivot[:, None]).clone()
         matrices.addcmul_(column[:, :, None], row[:, None], value=-1)
@@ -188,7 +198,7 @@ class Corrections(Slabs):
                 break
             if len(norms) > MANY and slow < FEW * len(norms) and count < most:
                 members = is_slow.nonzero()[:, 0]
-                few, own = self.of(members), increments.index_select(2, members)
+                few, own = self.of(members), picked(increments, members)
                 is_done[members] = few.run(system, rule, own, tick, most - count)
                 increments.index_copy_(2, members, own)
                 self.rates[members] = few.rates
