@@ -109,6 +109,12 @@ CLOSED = {
         lambda sol: sol(0, 0, 0.5) + sol["integral(u)"],
         lambda k, f, b: f / k * (1 / 8 + 4 * pi / 45) + b / 2,
     ),
+    "a drift in a ball": (
+        "lap(u) = c*u_z; u = a*exp(c*z) on boundary; x^2 + y^2 + z^2 < 1",
+        {"c": 0.5, "a": 2.0},
+        lambda sol: sol(0, 0, 0.5),
+        lambda c, a: a * exp(c / 2),
+    ),
     "least squares": (
         "u_x + c*u_y = -k*u; u(0, y) = a*exp(y); u(x, 0) = a*exp(-(k + c)*x); x + y < 1;"
         "x, y in [0, 1]",
@@ -256,6 +262,13 @@ def test_a_pole_that_moves_is_refused():
     text = "-lap(u) = 1/sqrt((x - c)^2 + y^2); u = 0 on boundary" + DISC
     with pytest.raises(symde.ProblemError, match="c: it moves a pole"):
         symde.solve(text, given=leaves(c=0.2))
+
+
+def test_a_small_step_keeps_the_space_of_its_start():
+    text = "-div((k + x/2)*grad(u)) = 1; u = 0 on boundary; x < 0 or y < 0; x, y in [-1, 1]"
+    first = symde.solve(text, given=leaves(k=1.0))
+    second = symde.solve(text, given=leaves(k=1.03), start=first)
+    assert second.model.weights.shape == first.model.weights.shape
 
 
 def test_a_loop_meshes_once_and_keeps_its_mesh_small(monkeypatch):

@@ -257,7 +257,7 @@ class Refinement:
                 space.mesh.halved(np.ones(len(space.mesh.cells), dtype=bool)), space.degree
             )
         diagnosis.require_sound(solved)
-        return solved
+        return self.task.polished(solved) if self.inherited else solved
 
     def _scales(self, tails: Tails, solved: Solved) -> Array:
         """What each field's error is measured against: its size, or its reach if it is zero."""
@@ -313,6 +313,9 @@ class Refinement:
         """
         space = tails.state.space
         degree, higher = space.degree, space.degree + self.rise
+        if self.inherited and space is self.first:
+            yield space.mesh, higher
+            return
         # In space the aim is often out of reach, and a mesh for it would leave no work for degrees.
         tolerance = max(aim, self.tailed / AMBITION[self.dimension])
         ahead = max(self.top, degree) if higher <= self.highest else self.top

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from math import inf
 
+from torch import Tensor
+
 from symde.compiler.program import Program
 from symde.training.algebra.tearing import TOLERANCE
 from symde.training.fitted.equations import Equations
@@ -41,8 +43,19 @@ class Plain:
         for _ in range(MOST_CORRECTIONS * bool(system.shortcuts)):
             if TOLERANCE * step.square().mean().sqrt() <= allowed:
                 break
-            self.ledger.work += system.evaluation_work
-            residual = system.equations.residual(vector).where(system.pattern.mask, 0.0)
-            vector = vector - (step := solved.inverse.solve(residual))
+            vector = vector - (step := self._correction(solved, vector))
         is_sound = solved.converged and bool(vector.isfinite().all())
         return replace(solved, state=State(space, vector), converged=is_sound)
+
+    def polished(self, solved: Solved) -> Solved:
+        """A first solve is rough. On a fine space, a check would take that for its error."""
+        space, vector = solved.state.space, solved.state.vector
+        if not solved.system.shortcuts:
+            return solved
+        return replace(solved, state=State(space, vector - self._correction(solved, vector)))
+
+    def _correction(self, solved: Solved, vector: Tensor) -> Tensor:
+        system = solved.system
+        self.ledger.work += system.evaluation_work
+        residual = system.equations.residual(vector).where(system.pattern.mask, 0.0)
+        return solved.inverse.solve(residual)
