@@ -174,6 +174,12 @@ def test_eigenvalue_nearest_the_guess_is_found(size, height):
     assert any("normalised" in note for note in sol.notes) == (not size)
 
 
+def test_pendulum_from_near_the_top_keeps_to_its_orbit():
+    text = "x'' = -sin(x); x(0) = 3; x'(0) = 0; t in [0, 20]"
+    sol = symde.solve(text, network="mlp", widths=(8, 8, 8), points=96, tol=1e-3)
+    assert sol["x_t^2/2 - cos(x)"](20) == pytest.approx(-np.cos(3), abs=1e-3)
+
+
 def test_guess_picks_the_branch():
     text = "u'' + exp(u) = 0; u(0) = u(1) = 0; u ~ 16*x*(1 - x); x in [0, 1]"
     assert symde.solve(text, **SMALL, tol=1e-4)(0.5) == pytest.approx(4.0914672, rel=1e-3)

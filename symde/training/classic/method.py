@@ -12,7 +12,7 @@ from symde.errors import ProblemError
 from symde.networks.mlp import ACTIVATIONS, MLP
 from symde.training.classic.eigen import find_mode
 from symde.training.classic.gauge import Gauge, Gauged
-from symde.training.classic.moving import Moving
+from symde.training.classic.moving import Moving, start_of
 from symde.training.classic.plain import plain_descent
 from symde.training.classic.rows import trainable
 from symde.training.classic.scales import begin
@@ -61,11 +61,13 @@ def train_classic(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     with ledger.stoppable():
         optimiser: Optimiser
         if kind == NEWTON:
+            start = None
             if isinstance(model, MLP) and model is not settings.network:
                 begin(model, terms)
+                start = start_of(program, settings.device)
             if program.eigenvalue is not None:
                 program, notes = find_mode(program, model, shape)
-            optimiser = Moving(Residuals(program), model, count, weight, epochs)
+            optimiser = Moving(Residuals(program), model, count, weight, epochs, start)
         else:
             optimiser = plain_descent(kind, terms, model, count, recipe, epochs)
         gauge = Gauge(model, program, settings.tol, ledger, unsized=bool(notes))

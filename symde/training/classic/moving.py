@@ -1,11 +1,12 @@
 """Gauss-Newton on balanced rows, at points that move to the residual."""
 
+from dataclasses import replace
 from math import ceil, isfinite
 
 import torch
 from torch import Tensor, nn
 
-from symde.compiler.program import Place, Probe, Term
+from symde.compiler.program import Axis, Place, Probe, Program, Term
 from symde.compiler.residuals import Residuals
 from symde.compiler.sampling import sample_place
 from symde.networks.mlp import MLP
@@ -13,6 +14,7 @@ from symde.training.classic.rows import Rows, Stacked, rate, rows_of
 from symde.training.classic.scales import SCOUTS, interior, sizes_of, values_of
 from symde.training.collocation.system import kernel_slopes
 from symde.training.descent.optimisers import FIRST_DAMPING, LevenbergMarquardt
+from symde.training.marching.origin import Origin, origin
 
 # The steps between draws, and the part of the points that a draw keeps. Without kept points, the
 # network opens again each gap that it has closed; without new ones, it learns only the points.
@@ -29,13 +31,25 @@ MOST_SHRINKING = 1e4
 PATIENCE, IDLE = 60, 0.7
 # It also ends once no step has been found at this many sets of points.
 DEAD_ENDS = 3
+# Far from its start, a nonlinear evolution would settle on some other orbit. So the points reach
+# out from the start: by this part of the range at first, and farther whenever the loss is small.
+FIRST_REACH, GROWTH, SETTLED = 1 / 8, 1.1, 1e-7
 
 
 class Moving:
-    """An `Optimiser`. `count` is the number of points in the interior."""
+    """An `Optimiser`. `count` is the number of points in the interior.
+
+    With a `start`, they reach out from there.
+    """
 
     def __init__(
-        self, terms: Residuals, model: nn.Module, count: int, condition_weight: float, steps: int
+        self,
+        terms: Residuals,
+        model: nn.Module,
+        count: int,
+        condition_weight: float,
+        steps: int,
+        start: Origin | None = None,
     ) -> None:
         self.terms, self.model, self.count = terms, model, count
         self.condition_weight, self.steps = condition_weight, steps
@@ -44,22 +58,24 @@ class Moving:
         scales = model.scales.clone() if isinstance(model, MLP) else self._sizes()
         self.scales = scales.where(scales > 0, 1.0)
         self.least = self.scales / MOST_SHRINKING
+        self.origin, self.reach = start, FIRST_REACH if start else 1.0
         self.rows = [self._drawn(term, None) for term in terms.terms]
         self.descent = LevenbergMarquardt(Stacked(model, self.rows), steps)
         self.losses: list[float] = []
-        self.dead_ends, self.finished = 0, False
+        self.done, self.dead_ends, self.finished = 0, 0, False
 
     def step(self) -> float:
         if self.descent.finished:
             self.descent.damping = FIRST_DAMPING
-        if self.descent.finished or (self.losses and not len(self.losses) % ROUND):
+        if self.descent.finished or (self.done and not self.done % ROUND):
             self._move()
         self.losses.append(loss := self.descent.step())
-        self.dead_ends += self.descent.finished
+        self.done += 1
+        self.dead_ends += self.descent.finished and self.reach == 1
         # The first losses are weighed by scales that are only estimates.
         earlier, recent = self.losses[PATIENCE // 3 : -PATIENCE], self.losses[-PATIENCE:]
         self.finished = (
-            len(self.losses) == self.steps
+            self.done == self.steps
             or not isfinite(loss)
             or self.dead_ends == DEAD_ENDS
             or bool(earlier and min(recent) > IDLE * min(earlier))
@@ -71,6 +87,13 @@ class Moving:
         return sizes_of(values_of(self.model, self.scouts), self.terms.program)
 
     def _move(self) -> None:
+        if self.reach < 1:
+            grown = self.reach * (GROWTH if self.losses[-1] < SETTLED else 1.0)
+            # Whatever the loss, half of the steps see the whole range.
+            self.reach = min(max(grown, 2 * self.done / self.steps), 1.0)
+            self.losses.clear()
+            program = replace(self.terms.program, axes=self._reached())
+            self.scouts = interior(program, SCOUTS, self.scouts)
         self.scales = self._sizes().maximum(self.least)
         if isinstance(self.model, MLP) and all(w.requires_grad for w in self.model.parameters()):
             self.model.rescale(self.scales)
@@ -82,7 +105,7 @@ class Moving:
         program, count = self.terms.program, _share(term.place, self.count)
         points = sample_place(
             term.place,
-            program.axes,
+            program.axes if term.place.mask else self._reached(),
             count * CANDIDATES,
             self.generator,
             dtype=self.scouts.dtype,
@@ -104,6 +127,14 @@ class Moving:
         weights = weights * (share / len(points)) ** 0.5
         return rows_of(term, self.model, program.axes, points, weights)
 
+    def _reached(self) -> tuple[Axis, ...]:
+        axes = [*self.terms.program.axes]
+        if self.origin and self.reach < 1:
+            axis, start = axes[self.origin.axis], self.origin.position
+            low, high = (start + self.reach * (end - start) for end in (axis.low, axis.high))
+            axes[self.origin.axis] = replace(axis, low=low, high=high)
+        return tuple(axes)
+
     def _weighed(self, rows: Rows) -> tuple[Tensor, Tensor]:
         """Weights (label, point) that take the units out, and the odds of choosing each point."""
         probes = rows.read()
@@ -119,13 +150,18 @@ class Moving:
         sizes = (slopes.abs() * gains).sum(1)
         typical = sizes.median(dim=1, keepdim=True).values
         typical = typical.where(typical > 0, sizes.mean(dim=1, keepdim=True))
-        # In full, a point's own size would hide the residual in a front; left out, a stiff spot
-        # would drown the rest.
-        sizes = sizes.maximum(typical).sqrt() * typical.sqrt()
+        # A stiff spot must not drown the rest, and nor must one where the terms vanish.
+        sizes = sizes.maximum(typical)
         weights = 1 / sizes.where(sizes > 0, 1.0)
         misfit = _relative((residuals * weights).double().square().sum(0))
         steepness = _relative((probes / gains).nan_to_num(0, 0, 0).double().norm(dim=0))
         return weights, 1 + misfit + steepness / 2
+
+
+def start_of(program: Program, device: torch.device) -> Origin | None:
+    """Where a new network's points set out, if they should. Past a root, it would lose its way."""
+    is_orbit = len(program.axes) == 1 and not (program.is_linear or program.has_roots)
+    return origin(program, device) if is_orbit else None
 
 
 def _share(place: Place, count: int) -> int:
