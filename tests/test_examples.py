@@ -41,6 +41,8 @@ KNOWN = {
     },
     "drum": {"sol['f'] / bessel": approx(1)},
     "epidemic": {"attack_rate / final_size": approx(1, rel=1e-5)},
+    # By superposing one solve for each heater.
+    "heating": {"spread": approx(1.145, rel=1e-2), "cost().item()": approx(4.609, rel=3e-3)},
     "hydrogen": {"energy": approx(-1 / 18), "radius": approx(12.5)},
     "missing_term": {"miss": approx(0, abs=0.05)},
     # By SciPy's DOP853, with events.

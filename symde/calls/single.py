@@ -1,5 +1,7 @@
 """One problem, from its program to its solution."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from symde.compiler.choice import default_program
@@ -18,7 +20,10 @@ from symde.training.warm import Start
 
 
 def solve_problem(problem: Problem, start: Solution | None, /, **options: Any) -> Solution:
-    program = (default_program if is_default(options) else compile_problem)(problem)
+    if is_default(options):
+        program = default_program(problem)
+    else:  # A classic network's error is measured against its rival.
+        program = replace(compile_problem(problem), rival=partial(default_program, problem))
     return Solution(problem, trained(problem, program, start, options))
 
 

@@ -117,7 +117,7 @@ def _bumps(whole: sympy.Tuple, problem: Problem, box: Array) -> Iterator[Array]:
     rings = np.repeat(np.arange(RINGS), RING_SAMPLES)
     rays = random.standard_normal((len(box), len(rings))) * is_open
     radii = FAR ** ((rings + random.random(len(rings))) / RINGS)
-    low, high = np.array([window(*own, 0.0) for own in box]).T[..., None]
+    low, high = np.array([window(a, b, 0.0) for a, b in box]).T[..., None]
     points = low + (high - low) * random.random(rays.shape) + radii * rays / np.hypot.reduce(rays)
     is_in = ((box[:, :1] <= points) & (points <= box[:, 1:])).all(axis=0)
     is_in &= evaluate(problem.region, dict(zip(problem.spatial, points, strict=True))) > 0
