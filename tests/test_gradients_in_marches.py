@@ -247,6 +247,23 @@ def test_closure_gives_a_gradient_to_each_tensor_on_the_way():
     assert gradients(sol(x=1.0, t=1.0), [size, raw]) == pytest.approx(expected, rel=1e-6)
 
 
+def test_closure_with_an_autograd_function_of_its_own():
+    class Heating(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, size):
+            ctx.save_for_backward(x, size)
+            return size * sin(x)
+
+        @staticmethod
+        def backward(ctx, gradient):
+            x, size = ctx.saved_tensors
+            return gradient * size * cos(x), (gradient * sin(x)).sum()
+
+    (size,) = leaves(size=0.5).values()
+    sol = symde.solve(HEATED, given={"f": lambda x: Heating.apply(x, size) + size * sin(x)})
+    assert gradients(sol(x=1.0, t=1.0), [size]) == pytest.approx([2 * HEAT], rel=1e-6)
+
+
 def test_closure_that_has_changed_since_the_solve_is_refused():
     (size,), factors = leaves(size=0.5).values(), [1.0]
     value = symde.solve(HEATED, given={"f": lambda x: factors[0] * size * sin(x)})(x=1.0, t=1.0)

@@ -139,14 +139,16 @@ class Stages:
         if equations.room.shape != (shape := (len(self.times), *space.shape)):
             equations.room = equations.one.new_empty(shape)
         total = equations.room.zero_() if self._loads is None else equations.room.copy_(self._loads)
-        self._add_linear(fields, total.unbind(1))
+        self._add_linear(fields, rows := total.unbind(1))
         count = len(total)
         if probes and total.is_cpu:
             count = max(RUN_NUMBERS // (prod(space.counts) * (1 + len(probes))), 1)
-        for start in range(0, len(total) * bool(probes), count):
+        if probes and count >= len(total):
+            self._add_kernel(self.coordinates, fields, rows)
+        for start in range(0, len(total), count) if count < len(total) else ():
             run, coordinates = slice(start, start + count), [*self.coordinates]
             coordinates[equations.time] = coordinates[equations.time][run]
-            own = fields if count >= len(total) else [[f[run] for f in jet] for jet in fields]
+            own = [[field[run] for field in jet] for jet in fields]
             self._add_kernel(coordinates, own, total[run].unbind(1))
         return space.flat(total)
 

@@ -61,11 +61,11 @@ class Sources:
                 for own in torch.broadcast_tensors(*arguments)
             ]
             sample = partial(self._replaced, rule, orders, *spots)
-            self._samples[name] = sample, (values := sample())
-            # Compiled code reads its tensors unseen.
-            for leaf in sources_of([values], ()):
-                if id(leaf) not in self._known:
+            # Compiled code and custom autograd functions take their tensors unseen.
+            for leaf in sources_of([sample()], ()):
+                if self._known.get(id(leaf)) is not leaf:
                     self._add(leaf, leaf)
+            self._samples[name] = sample, sample()
         return self._replaced(rule, orders, *arguments)
 
     def _replaced(

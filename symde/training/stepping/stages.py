@@ -235,7 +235,8 @@ class Stepper:
         self._fewest = min(self._fewest, count)
         if not self.space.is_invariant:
             self._wasted += (count - self._fewest + 0.2) * self.correction_work
-        series, state = stages.series(self.algebraic), stages.end(self._room_for(stages))
+        room = self._room_for(stages) if len(self.state) > 1 else ()
+        series, state = stages.series(self.algebraic), stages.end(room)
         return Step(stages, series, state, count, self.space.unmet(imbalance, state[0]))
 
 

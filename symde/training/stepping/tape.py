@@ -63,13 +63,15 @@ class Taped(Stepper):
     def advance(self, step: Step) -> None:
         """After the record has kept the slab."""
         record, series = self.course.record, step.series
-        count, stages = (
-            len(record.slabs[-1].head),
-            step.stages._replace(increments=series.new_zeros(0)),
-        )
-        slab = Slab(stages, series[:count].clone(), series[count:].float(), self._heights)
-        self.course.tape[-1].moves.append(slab)
-        record.bytes += slab.head.nbytes + slab.tail.nbytes + stages.state.nbytes
+        _, head, tail = record.slabs[-1]
+        if self.space.weights(series).data_ptr() == series.data_ptr():  # The record's will do.
+            head, tail = head.flatten(1), tail.flatten(1)
+        else:
+            head, tail = series[: len(head)].clone(), series[len(head) :].float()
+            record.bytes += head.nbytes + tail.nbytes
+        stages = step.stages._replace(increments=series.new_zeros(0))
+        self.course.tape[-1].moves.append(Slab(stages, head, tail, self._heights))
+        record.bytes += stages.state.nbytes
         super().advance(step)
 
     def settle(self, time: float, length: float, aim: Aim) -> list[Collocated]:
