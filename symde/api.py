@@ -181,13 +181,12 @@ def load(
     given: Mapping[str, Callable[..., Any]] | None = None,
     network: "torch.nn.Module | None" = None,
     activation: "Callable[[torch.Tensor], torch.Tensor] | None" = None,
-) -> "Solution":
-    """Open a file that `Solution.save` wrote. Nothing in it is run.
+) -> Any:
+    """Open a saved `Solution` or `Solutions`. Nothing in it is run.
 
     A file holds no code, so Python functions in `given`, and a `network` or an `activation` of
     your own, are passed again. Raises `FileError` if it is damaged or from a newer symde.
     """
-    from symde.files import saving
-    from symde.results.solution import Solution
+    from symde.results import storing
 
-    return Solution(*saving.load(path, given or {}, network, activation, device))
+    return storing.load(path, given or {}, network, activation, device)

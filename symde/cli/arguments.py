@@ -62,6 +62,8 @@ def parser() -> ArgumentParser:
     add("--check", action="store_true", help="say what was understood, and do not solve")
     add("--set", **many, metavar="NAME=VALUE", help="give a parameter a value, or a shape a file")
     add("--data", metavar="FILE", help="measurements to fit, as CSV or .xlsx; - is standard input")
+    add("--modes", type=int, metavar="N", help="the N eigenvalues nearest the guess, with modes")
+    add("--each", metavar="FILE", help="solve for each row of a table that has a column per name")
     add("--tol", type=float, help="the relative error to reach (default: aim at 1e-8)")
     add("--max-time", type=float, metavar="SECONDS", help="stop training after this long")
     add("--start", metavar="FILE", help="a saved solution to begin from")

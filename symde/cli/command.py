@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from symde.api import load
-from symde.cli import outputs, tables
+from symde.cli import outputs, several, tables
 from symde.cli.inputs import Input, read_input, read_piped
 from symde.cli.points import Found, read_point
 from symde.cli.report import Report, spelt
@@ -19,6 +19,7 @@ from symde.problem.model import Problem
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
+    from symde.results.solutions import Solutions
 
 Point = dict[str, Any]
 
@@ -28,10 +29,13 @@ def carry_out(options: Namespace, report: Report) -> None:
     source = read_input(options, piped)
     problem = source.problem
     outputs.check_outputs(options, problem, source.origin, piped)
+    if source.is_several:
+        several.check_options(options, source)
     fields, numbers = _sorted(problem, "--show", options.show)
     _sorted(problem, "--draw", options.draw)
     has_table = bool(options.csv or options.at or fields)
-    _points(options, problem, has_table, lambda _: 0)  # Mistakes should not wait for the solve.
+    # Mistakes should not wait for the solve.
+    _points(options, problem, has_table, several.differing if source.is_several else lambda _: 0)
     report.problem(problem)
     report.unwritten = list(outputs.wanted(options).values())
     if options.check:
@@ -39,18 +43,25 @@ def carry_out(options: Namespace, report: Report) -> None:
             report.note(f"--check does not solve, so it does not write {', '.join(unwritten)}.")
         return
 
+    from symde.results.solutions import Solutions
+
     solution = _solution(source, options, report)
     if options.save:  # First, so that no later mistake costs the solve.
         _write(options.save, solution.save, report)
-    report.solution(solution, {label: solution[text] for label, text in numbers.items()})
-    asks_exact = options.exact or options.compare
-    report.accuracy(solution, solution.compare(options.compare) if asks_exact else None)
+    if isinstance(solution, Solutions):
+        report.members(solution, facts := several.members(solution, numbers))
+        tabulate = partial(several.tabulate, solution, facts)
+    else:
+        report.solution(solution, {label: solution[text] for label, text in numbers.items()})
+        asks_exact = options.exact or options.compare
+        report.accuracy(solution, solution.compare(options.compare) if asks_exact else None)
+        tabulate = partial(tables.tabulate, solution)
     points, held = _points(options, problem, has_table, solution.__getitem__)
     if has_table:
-        _give_table(tables.tabulate(solution, fields, points), options.csv, report)
+        _give_table(tabulate(fields, points), options.csv, report)
     if options.plot:
         _write(options.plot, partial(outputs.write_picture, solution, options, held), report)
-    if solution.fit.shortfall:
+    if not isinstance(solution, Solutions) and solution.fit.shortfall:
         raise ConvergenceError(f"This saved solution is unfinished. {solution.fit.shortfall}")
 
 
@@ -94,14 +105,17 @@ def _about(option: str, text: str) -> Iterator[None]:
         raise ProblemError(f"In {option} {text}:\n{spelt(str(error))}") from None
 
 
-def _solution(source: Input, options: Namespace, report: Report) -> "Solution":
+def _solution(source: Input, options: Namespace, report: Report) -> "Solution | Solutions":
     from symde.networks.mlp import MLP
     from symde.results.solution import Solution
 
-    problem, origin, saved = source
-    if saved and problem is saved.problem and options.tol is None and not options.start:
+    problem, origin, saved, *_ = source
+    is_anew = options.start or any(x is not None for x in (options.tol, options.modes))
+    if saved and problem is saved.problem and not is_anew:
         return saved
     start = saved or (load(origin) if origin else None)
+    if start and not isinstance(start, Solution):
+        start = None if source.is_several else start[0]
     if origin and start and isinstance(start.model, MLP):
         outputs.check_classic_is_kept(options, origin)
         report.note(f"{origin} holds a classic network. This solve trains the default one.")
@@ -109,11 +123,14 @@ def _solution(source: Input, options: Namespace, report: Report) -> "Solution":
     try:
         from symde.calls.single import solve_problem
 
+        if source.is_several:
+            return several.solve_several(source, start, settings)
         return solve_problem(problem, start, **settings)
     except (ConvergenceError, Interrupted) as stop:
         if options.save and stop.solution:
             # A file holds plain text, so it gets the words that its maker has seen.
-            best = Solution(problem, replace(stop.solution.fit, shortfall=spelt(str(stop))))
+            if isinstance(best := stop.solution, Solution):
+                best = Solution(problem, replace(best.fit, shortfall=spelt(str(stop))))
             _write(outputs.unfinished(options.save), best.save, report)
         raise
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symde.api import load
 from symde.cli.points import read_settings
+from symde.cli.rows import read_each
 from symde.cli.texts import MOST_BYTES, STANDARD_INPUT, Text, is_saved, is_table, located, read_text
 from symde.errors import FileError, ProblemError
 from symde.problem.build import parse
@@ -20,6 +21,7 @@ from symde.problem.sheets import DataFile
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
+    from symde.results.solutions import Solutions
 
 SETTING = re.compile(r"\w+\s*=[^;\n]+")
 
@@ -29,7 +31,14 @@ class Input(NamedTuple):
 
     problem: Problem
     origin: str | None
-    saved: "Solution | None" = None
+    saved: "Solution | Solutions | None" = None
+    # With `each`, the problem is that of the first row.
+    each: Mapping[str, Any] = {}
+    modes: int | None = None
+
+    @property
+    def is_several(self) -> bool:
+        return bool(self.each) or self.modes is not None
 
 
 def read_piped(options: Namespace) -> bytes:
@@ -56,12 +65,14 @@ def read_input(options: Namespace, piped: bytes) -> Input:
                 f" To begin another problem from it, write:  --start {shlex.quote(word)}"
             )
             raise ProblemError(f"{word} is a saved solution, and stands alone.{advice}")
-        return _from_saved(word, given, data, options.device)
+        return _from_saved(word, given, data, options)
     texts = [read_text(word, piped) for word in words or ["-"] * (options.data != "-")]
     if words or any(each.text.strip() for each in texts):
-        return Input(_from_texts(texts, given, data), options.start)
+        each = _each(options.each, "\n".join(own.text for own in texts), given)
+        problem = _from_texts(texts, {**given, **_first(each)}, data)
+        return Input(problem, options.start, None, each, options.modes)
     if options.start:
-        return _from_saved(options.start, given, data, options.device)
+        return _from_saved(options.start, given, data, options)
     raise ProblemError(
         "There is no problem to solve. See symde --help, or try:\n"
         """  symde "y' = -y; y(0) = 1; t in [0, 5]" --at t=1"""
@@ -74,11 +85,31 @@ def _data(path: str | None, piped: bytes) -> DataFile | None:
     return None if path is None else DataFile(Path(path).name, Path(path).expanduser().read_bytes())
 
 
+def _each(path: str | None, text: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    if path == "-":
+        raise ProblemError("--each takes the name of a file.")
+    each = read_each(file, text) if (file := _data(path, b"")) else {}
+    for name in sorted(each.keys() & given.keys()):
+        raise ProblemError(f"{name} has a value from --set, and a column in {path}. Leave one out.")
+    return each
+
+
+def _first(each: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: column[0].item() for name, column in each.items()}
+
+
 def _from_saved(
-    path: str, given: Mapping[str, Any], data: DataFile | None, device: str | None
+    path: str, given: Mapping[str, Any], data: DataFile | None, options: Namespace
 ) -> Input:
-    solution = load(path, device="cpu" if device is None or device == "auto" else device)
-    return Input(revised(solution.problem, given, data), path, solution)
+    """Saved modes and members are solved again as they were, unless an option says otherwise."""
+    saved = load(path, device="cpu" if options.device in (None, "auto") else options.device)
+    each, modes = _each(options.each, saved.problem.text, given), options.modes
+    problem = revised(saved.problem, {**given, **_first(each)}, data)
+    if isinstance(saved, Sequence) and not each and modes is None:
+        kept: Any = saved
+        each = {name: own for name, own in kept.each.items() if name not in given}
+        modes = None if kept.each else len(saved)
+    return Input(problem, path, saved, each, modes)
 
 
 def _from_texts(texts: Sequence[Text], given: Mapping[str, Any], data: DataFile | None) -> Problem:

@@ -17,6 +17,7 @@ from symde.problem.model import Problem
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
+    from symde.results.solutions import Solutions
 
 STILLS, ANIMATION = (".png", ".jpg", ".jpeg", ".pdf", ".svg"), ".gif"
 
@@ -31,7 +32,7 @@ def check_outputs(options: Namespace, problem: Problem, origin: str | None, pipe
     if options.plot is not None and Path(options.plot).suffix.lower() not in (*STILLS, ANIMATION):
         endings = ", ".join((*STILLS, ANIMATION))
         raise ProblemError(f"The name of the picture must end in one of {endings}.")
-    if options.kind and _is_animation(options):
+    if options.kind and is_animation(options):
         raise ProblemError("An animation chooses its own kind of picture: leave out --kind.")
     if options.csv == "-" and options.json:
         raise ProblemError("--json and --csv - both want standard output. Give --csv a file.")
@@ -44,7 +45,7 @@ def check_outputs(options: Namespace, problem: Problem, origin: str | None, pipe
                 f"--{option} would overwrite {path}, which is also the file of --{taken[target]}."
             )
         taken[target] = option
-    inputs = [*options.problem, options.data, options.start, "-"]
+    inputs = [*options.problem, options.data, options.each, options.start, "-"]
     for option, path in [*wanted(options).items(), *(("save", p) for p in _saves(options)[1:])]:
         # A solution may take the place of the one that it started from.
         others = [each for each in inputs if each and (option, each) != ("save", origin)]
@@ -85,21 +86,25 @@ def write_table(columns: Columns, path: str) -> None:
 
 
 def write_picture(
-    solution: "Solution", options: Namespace, held: Mapping[str, Any], path: str
+    solution: "Solution | Solutions", options: Namespace, held: Mapping[str, Any], path: str
 ) -> None:
     import matplotlib
+
+    from symde.results.solutions import Solutions
 
     matplotlib.use("agg")
     choice: dict[str, Any] = {"of": options.draw or None, "at": held or None}
     with replacing(path) as draft:
-        if _is_animation(options):
+        if isinstance(solution, Solutions):
+            solution.plot(**choice).savefig(draft, dpi=150)
+        elif is_animation(options):
             solution.animate(**choice).save(draft)
         else:
             exact = options.compare or options.exact
             solution.plot(options.kind or "auto", exact=exact, **choice).savefig(draft, dpi=150)
 
 
-def _is_animation(options: Namespace) -> bool:
+def is_animation(options: Namespace) -> bool:
     return Path(options.plot).suffix.lower() == ANIMATION
 
 
@@ -129,7 +134,9 @@ def _lacking_kind(option: str, old: Path, problem: Problem) -> str | None:
         return None
     headings = "".join(f"{variable.name}," for variable in problem.variables).encode()
     with old.open("rb") as file:
-        return None if file.read(len(headings)) == headings else "a table of these variables"
+        start = file.read(len(headings) + 8)
+    is_table = start.startswith((headings, b"mode,", b"member,"))
+    return None if is_table else "a table of these variables"
 
 
 def _saves(options: Namespace) -> list[str]:

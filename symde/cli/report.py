@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from symde.problem.model import Problem
     from symde.results.comparison import Comparison
     from symde.results.solution import Solution
+    from symde.results.solutions import Solutions
 
+# So many members of a table are printed.
+MOST_LISTED = 20
 # The command's words for what a message mentions.
 WORDS: dict[Topic, str] = {
     "at": "--hold",
@@ -72,6 +75,26 @@ class Report:
             )
         for note in solution.fit.notes:
             self.note(spelt(note))
+
+    def members(self, solutions: "Solutions", facts: "Columns") -> None:
+        """`facts` has a row for each."""
+        from symde.cli.tables import aligned
+
+        errors = solutions.error
+        self._facts |= {
+            "estimated_error": float(errors.max()),
+            "members": {k: own.tolist() for k, own in {**facts, "estimated_error": errors}.items()},
+            "notes": [*self._facts.get("notes", ()), *map(spelt, solutions.problem.notes)],
+        }
+        count = MOST_LISTED if solutions.each else len(errors)
+        rounded = errors.copy()
+        rounded[:count] = [float(f"{own:.1e}") for own in errors[:count]]
+        self._say(aligned({k: own[:count] for k, own in {**facts, "error": rounded}.items()}))
+        if len(errors) > count:
+            self._say(f"And {len(errors) - count:,} more, which --csv and --json list.")
+        for note in solutions[0].fit.notes:
+            self.note(f"For the first: {spelt(note)}")
+        self._say(f"Largest estimated error (relative L2): {errors.max():.1e}")
 
     def note(self, text: str) -> None:
         self._facts.setdefault("notes", []).append(text)

@@ -1,7 +1,7 @@
 """A problem in a file: its text, and all that was passed beside the text except code."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -35,7 +35,7 @@ class AbsentFunction:
         )
 
 
-def pack_problem(problem: Problem) -> Contents:
+def pack_problem(problem: Problem, varied: Collection[str] = ()) -> Contents:
     tables = {name: f for name, f in problem.functions.items() if isinstance(f, Table)}
     header: dict[str, Any] = {
         "text": problem.text,
@@ -44,6 +44,7 @@ def pack_problem(problem: Problem) -> Contents:
         "numbers": {
             name: [str(part) for part in value.as_real_imag()]
             for name, value in problem.numbers.items()
+            if name not in varied
         },
         "tables": {name: table.interpolant for name, table in tables.items()},
         "functions": {name: _parameters(f) for name, f in problem.functions.items() if callable(f)},
@@ -61,7 +62,9 @@ def pack_problem(problem: Problem) -> Contents:
     return Contents(header, tensors)
 
 
-def unpack_problem(contents: Contents, functions: Mapping[str, Callable[..., Any]]) -> Problem:
+def unpack_problem(
+    contents: Contents, functions: Mapping[str, Callable[..., Any]], varied: Mapping[str, Any]
+) -> Problem:
     header, tensors = contents
     for name, function in functions.items():
         if name not in header["functions"] or not callable(function):
@@ -89,7 +92,7 @@ def unpack_problem(contents: Contents, functions: Mapping[str, Callable[..., Any
         for name in header["measured"]
         for rows in [tensors[f"data/{name}"]]
     )
-    return read(header["text"], {**given, **functions}, data or None, header["edition"])
+    return read(header["text"], {**given, **functions, **varied}, data or None, header["edition"])
 
 
 def names_of(problem: Problem) -> dict[str, list[str]]:

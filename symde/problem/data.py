@@ -32,7 +32,7 @@ class Columns:
     def find(self, headings: Sequence[Any]) -> dict[str, int]:
         """The column of each name that has one. A heading that is spelt exactly comes first."""
         names = [v.name for v in self.variables] + [u.name for u in self.functions]
-        plain = [_plain(heading) for heading in headings]
+        plain = [plain_heading(heading) for heading in headings]
         plain = [text if text in names else UNIT.sub("", text) for text in plain]
         found: dict[str, int] = {}
         for name in names:
@@ -59,7 +59,7 @@ class Columns:
     def is_header(self, cells: Sequence[str]) -> bool:
         if sum(map(bool, cells)) < 2:
             return False
-        words = {UNIT.sub("", _plain(cell)).lower() for cell in cells}
+        words = {UNIT.sub("", plain_heading(cell)).lower() for cell in cells}
         return any(u.name.lower() in words for u in self.functions)
 
     def wanted(self) -> str:
@@ -96,7 +96,7 @@ def read_measurements(
     return tuple(measurements)
 
 
-def _plain(heading: Any) -> str:
+def plain_heading(heading: Any) -> str:
     """With Greek letters by their names, as the problem has them."""
     text = str(heading)
     text = text if text.isascii() else Source.of(text).rewrite(SIGN_RULES + GREEK_RULES)
@@ -163,7 +163,7 @@ def _coordinates(cells: Cells, variable: Variable, rows: Sequence[int]) -> NDArr
 def _numbers(cells: Cells, name: str, rows: Sequence[int]) -> NDArray[np.float64]:
     """Some rows of a column, with NaN for a gap."""
     column = cells.columns[name]
-    values = np.array([_number(column[row]) for row in rows], dtype=float)
+    values = np.array([read_number(column[row]) for row in rows], dtype=float)
     for index in np.flatnonzero(np.isinf(values)).tolist():
         place, text = cells.place(rows[index]), str(column[rows[index]]).strip()
         advice = "Leave a cell empty where there is no reading."
@@ -177,7 +177,7 @@ def _numbers(cells: Cells, name: str, rows: Sequence[int]) -> NDArray[np.float64
     return values
 
 
-def _number(cell: object) -> float:
+def read_number(cell: object) -> float:
     """NaN for a gap, and infinite for anything else that is no finite real number."""
     if isinstance(cell, float):
         return cell

@@ -99,7 +99,7 @@ def _from_text(file: DataFile, is_header: IsHeader) -> Sheet | None:
     if "\0" in (text := decode(file.raw)):
         raise ProblemError(f"{file.name} is no text or workbook, or it {NOT_UTF8}")
     try:
-        tables = {mark: _lines(text, mark) for mark in DELIMITERS if mark in text}
+        tables = {mark: _lines(text, mark) for mark in DELIMITERS if mark in text + ","}
     except csv.Error as error:
         raise ProblemError(f"The data cannot be read: {error}") from None
     sheets = (_headed(file.name, mark, lines, is_header) for mark, lines in tables.items())

@@ -174,9 +174,10 @@ class Solution:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the problem and the network to one file, which `symde.load` opens."""
-        from symde.files.saving import save
+        from symde.files.container import write
+        from symde.files.saving import pack
 
-        save(self.problem, self.fit, path)
+        write(path, pack(self.problem, self.fit))
 
     @cached_property
     def _tuple(self) -> Any:

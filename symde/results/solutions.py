@@ -1,7 +1,8 @@
 """What `solve` returns for `modes` and for `each`."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import torch
@@ -11,6 +12,9 @@ from torch import Tensor
 from symde.errors import ProblemError
 from symde.problem.model import Problem
 from symde.results.solution import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Indices = slice | Sequence[int] | NDArray | Tensor
 
@@ -70,6 +74,23 @@ class Solutions(Sequence[Solution]):
         each = {name: column[indices] for name, column in self.each.items()}
         return Solutions(members, self.rows[indices], each)
 
+    def plot(
+        self, *, of: str | Sequence[str] | None = None, at: Mapping[str, Any] | None = None
+    ) -> "Figure":
+        """Modes and fields as a sheet, and curves together: if they are many, as bands.
+
+        `of` and `at` are as in `Solution.plot`. For its other kinds, draw one member.
+        """
+        from symde.results.pictures.several import plot_several
+
+        return plot_several(self, of, at)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all members to one file, which `symde.load` opens."""
+        from symde.results.storing import save
+
+        save(self, path)
+
     def __len__(self) -> int:
         return len(self._members)
 
@@ -102,8 +123,11 @@ class Solutions(Sequence[Solution]):
         return self.subset(np.arange(len(self))[index if index.size else []])
 
     def __repr__(self) -> str:
-        varied = f" for each {', '.join(self.each)}" if self.each else ""
-        return f"<{len(self):,} Solutions{varied}>"
+        about = f" for each {', '.join(self.each)}" if self.each else ""
+        if self and not self.each and (name := self.problem.eigenvalue):
+            ends = [f"{own._solved.constants[name]:.10g}" for own in (self[0], self[-1])]
+            about = f" with {name} from {ends[0]} to {ends[1]}"
+        return f"<{len(self):,} Solutions{about}>"
 
 
 class Lazy(Sequence[Solution]):

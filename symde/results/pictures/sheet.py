@@ -71,8 +71,17 @@ def in_rows(panels: Sequence[Panel]) -> Rows:
     return [list(panels[start : start + across]) for start in range(0, len(panels), across)]
 
 
-def lay_out(solved: Solved, rows: Rows, notes: Sequence[str], spare_lines: int = 0) -> Figure:
-    """A new figure with the panels drawn. `figure.axes` lists them row by row."""
+def lay_out(
+    solved: Solved,
+    rows: Rows,
+    notes: Sequence[str],
+    spare_lines: int = 0,
+    facts: Sequence[str] = (),
+) -> Figure:
+    """A new figure with the panels drawn. `figure.axes` lists them row by row.
+
+    `facts` head it in place of the solution's own.
+    """
     if len(rows) == len(rows[0]) == 1:
         (only,) = rows[0]
         rows = [[replace(only, width=ALONE * only.width, height=ALONE * only.height)]]
@@ -80,7 +89,7 @@ def lay_out(solved: Solved, rows: Rows, notes: Sequence[str], spare_lines: int =
     heights = [max(panel.height for panel in row) for row in rows]
     width = max(*breadths, LEFT + WIDTH + RIGHT)
     notes = [*dict.fromkeys([*notes, *(n for row in rows for panel in row for n in panel.notes)])]
-    heading = _heading(solved, notes, int(LETTERS_PER_INCH * width))
+    heading = _heading(solved, facts, notes, int(LETTERS_PER_INCH * width))
     height = sum(heights) + len(rows) * (ABOVE + BELOW) + LINE * (len(heading) + spare_lines + 0.25)
     scale = mpl.rcParams["font.size"] / 10
     figure = plt.figure(figsize=(scale * width, scale * height), layout="none")
@@ -138,9 +147,9 @@ def _decade(value: float) -> str:
     return f"{value:g}" if abs(int(exponent)) <= 2 else f"{mantissa}e{int(exponent)}"
 
 
-def _heading(solved: Solved, notes: Sequence[str], letters: int) -> list[str]:
+def _heading(solved: Solved, facts: Sequence[str], notes: Sequence[str], letters: int) -> list[str]:
     fit = solved.fit
-    facts = [*abridged(show_constants(solved, 6), "…"), f"estimated error {fit.error:.0e}"]
+    facts = facts or [*abridged(show_constants(solved, 6), "…"), f"estimated error {fit.error:.0e}"]
     # No line breaks within a fact.
     texts = [",  ".join(fact.replace(" ", UNBROKEN) for fact in facts), *notes]
     texts += [f"Unfinished: {fit.shortfall}"] if fit.shortfall else []

@@ -71,6 +71,13 @@ class Pairs:
     scales: np.ndarray
     wanted: int
 
+    def among(self, kept: list[int], count: int) -> "Pairs":
+        """Some of them, of which `count` are wanted, and any that are tied with the last."""
+        values, scales = self.values[kept], self.scales[kept]
+        is_tied = np.abs(values - values[count - 1]) <= ALIKE * scales[count - 1]
+        vectors, wanted = [self.vectors[i] for i in kept], int(np.flatnonzero(is_tied)[-1]) + 1
+        return Pairs(values, vectors, self.misses[kept], scales, wanted)
+
 
 class Search:
     """Shift and invert. It remembers the shift and the number of seeds from space to space.
@@ -182,13 +189,12 @@ class Search:
         order = order[is_known[order]][: count + self.seeds + 2]
         values, spread = values[order], np.abs(values[order] - self.guess).max()
         scales = np.where(np.abs(values) > ZERO * spread, np.abs(values), spread)
-        is_tied = np.abs(values - values[count - 1]) <= ALIKE * scales[count - 1]
         weights = weights[order]
         if not numbers.is_complex:  # A conjugate pair gives its real and its imaginary part.
             weights = np.where(powers[order, None].imag < 0, weights.imag, weights.real)
         modes = numbers.parted(arnoldi.vectors(weights)[:, : numbers.size + 1])
         vectors = [numbers.at(own / own.norm(), at) for own, at in zip(modes, values, strict=True)]
-        return Pairs(values, vectors, misses[order], scales, int(np.flatnonzero(is_tied)[-1]) + 1)
+        return Pairs(values, vectors, misses[order], scales, 0).among([*range(len(order))], count)
 
 
 def _companion(

@@ -12,6 +12,7 @@ from torch import Tensor
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.meshing.simplex import Array
+from symde.training import findings
 from symde.training.adaptation.matching import Match, matched, require_real
 from symde.training.adaptation.spectrum import NEAR_ZERO, ROOM, Pairs, Search
 from symde.training.algebra.blocks import solved_together
@@ -26,10 +27,13 @@ from symde.training.fitted.solver import Solved, System, reach
 from symde.training.fitted.space import State
 from symde.training.fitted.starts import guessed
 from symde.training.fitted.tails import Tails
-from symde.training.limits import TooLargeError
 from symde.training.loop import Ledger
 from symde.training.targets import PASSABLE
 from symde.training.threads import quiet_blas
+
+# The outermost patches of an infinite range have modes of their own, which lie within this gap
+# from infinity. So many more are sought to make up for them.
+FAR, STRAYS = 0.1, 3
 
 
 @quiet_blas()
@@ -95,6 +99,14 @@ class Matrices:
         parts = [torch.stack([x.expand(s.shape) for x in s.coordinates]) for s in self._sites]
         return torch.cat(parts, dim=1).flatten(1).numpy(force=True)
 
+    def is_bound(self, vector: Tensor) -> bool:
+        """Whether most of it lies well short of infinity."""
+        stretch = self.space.form.stretch
+        assert stretch
+        gaps = stretch.gaps(torch.from_numpy(self.points).unbind()).numpy()
+        density = np.square(self.samples(vector)).sum(axis=0)
+        return bool(density @ (gaps < FAR) < density.sum() / 2)
+
     def solved(self, vector: Tensor, mixture: Array, scale: float, left: float = 0.0) -> Solved:
         """A field that is zero in a mode is measured against its size in a `mixture` of all."""
         response = reach(self.space.sizes(vector)[: len(mixture)], mixture)
@@ -131,7 +143,8 @@ class Together(Refinement):
         self.count, self.name = program.spectrum.count, program.fields[program.eigenvalue].unknown
         space = self.first
         guess = numbers_of(space).value(guessed(State(space, space.blank())).vector)
-        self.search = Search(program.spectrum, guess, self.dimension, self.order.target, ledger)
+        sought = replace(program.spectrum, count=self.count + STRAYS * bool(space.form.stretch))
+        self.search = Search(sought, guess, self.dimension, self.order.target, ledger)
         self.checked: list[tuple[Checked, list[str]]] = []
 
     def run(self) -> None:
@@ -144,11 +157,7 @@ class Together(Refinement):
         before: tuple[Pairs, Chorus] | None = None
         while system:
             pencil = Matrices(system, self.ledger)
-            try:
-                pairs = self.search.pairs(pencil)
-            except TooLargeError as error:
-                self.obstacle = error.args[0]
-                return
+            pairs = self._pairs(pencil)
             mixture = np.sum([pencil.space.sizes(own) for own in pairs.vectors], axis=0)
             chorus = self._chorus(pencil, pairs, mixture := mixture[: len(self.program.fields)])
             if before and pencil.space.degree > before[1].state.space.degree:
@@ -163,6 +172,15 @@ class Together(Refinement):
             del pencil  # Its factor would double the memory.
             before = pairs, chorus
             system = self._next(chorus, chorus.members[-1][1], self.order.target)
+
+    def _pairs(self, pencil: Matrices) -> Pairs:
+        pairs = self.search.pairs(pencil)
+        if not pencil.space.form.stretch:
+            return pairs
+        kept = [index for index, own in enumerate(pairs.vectors) if pencil.is_bound(own)]
+        if len(kept) < self.count:
+            raise ConvergenceError(findings.unbound(len(kept), self.count))
+        return pairs.among(kept, self.count)
 
     @property
     def _worst(self) -> Checked:
