@@ -527,3 +527,11 @@ def test_a_reading_may_be_rounded_off_the_side_but_not_lie_outside():
 def test_an_unknown_may_be_read_elsewhere(text):
     sol = symde.solve(text, "g = exp(x)*sin(y)", tol=TOL)
     assert true_error(sol, lambda x, y: exp(x) * sin(y)) < 3 * sol.error
+
+
+def test_a_flow_in_a_triangle_has_one_pressure():
+    sol = symde.solve(
+        "p_x = lap(u); p_y = lap(v); u_x + v_y = 0; (u, v) = (y^2, x^2) on boundary",
+        "x + y < 1; x, y in [0, 1]",
+    )
+    assert sol["p(0, 0)"] == pytest.approx(-4 / 3)

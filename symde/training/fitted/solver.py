@@ -49,6 +49,10 @@ class System:
     def _pattern(self) -> Pattern:
         space, (entries, cells) = self.space, self.equations.patches
         last, dimension = list(map(space.entry, space.form.constants)), space.mesh.dimension
+        for pressure in space.form.pressures:
+            # In a corner that one patch fills, that patch's flow alone does not settle it.
+            corners = space.index[pressure][:, : dimension + 1]
+            last += np.flatnonzero(np.bincount(corners.ravel()) == 1).tolist()
         own = (
             entries,
             self.equations.free,
