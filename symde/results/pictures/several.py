@@ -146,7 +146,7 @@ def _together(
         if own:
             xs = ticks.along(scene, axis)
             curve = scene.showing([own]).read({axis: xs})[own.label]
-            style = {"color": "0.25" if many else colour, "label": shortened(label)}
+            style: dict[str, Any] = {"color": "0.25" if many else colour, "label": shortened(label)}
             lines += axes.plot(xs, curve, linewidth=width, **style)
     frame(axes, first.name(axis), listed([series]), first.titled())
     add_legend(axes, bands or lines, fewest=1)

@@ -22,7 +22,8 @@ ALIKE = 1e-4
 # The first seeds by the number of variables, and the most.
 SEEDS, MOST_SEEDS = {1: 2, 2: 6, 3: 12}, 48
 # The basis holds so many vectors for each mode and for each seed, and so many more.
-PER_MODE, PER_SEED, SPARE = 5, 24, 150
+# On a line they are cheap, and eigenvalues may crowd toward a continuum.
+PER_MODE, PER_SEED, SPARE = 5, 24, {False: 150, True: 450}
 # The shift's distance from the guess, and its least from any eigenvalue, against their spread.
 OFFSET, CLEAR = 7e-3, 1e-3
 MOST_SHIFTS = 10
@@ -145,7 +146,7 @@ class Search:
             seeds = apply(numbers.joined(noise.to(pencil.mask.device) * pencil.mask).flatten(1))
             if not (seeds.isfinite().all() and seeds.any()):
                 return None
-            most = PER_MODE * self.spectrum.count + PER_SEED * self.seeds + SPARE
+            most = PER_MODE * self.spectrum.count + PER_SEED * self.seeds + SPARE[self.is_line]
             found = self._iterate(arnoldi := BlockArnoldi(apply, seeds, most), numbers, steps[0])
             log.debug("%d vectors from %d seeds", arnoldi.size, self.seeds)
             if not found or self.seeds >= MOST_SEEDS or not self._lacks_seeds(found):
@@ -168,7 +169,7 @@ class Search:
             while arnoldi.size < due and not arnoldi.is_full:
                 self.ledger.tick()
                 arnoldi.step()
-            due = int(1.15 * arnoldi.size) + 2
+            due = int((1.4 if self.is_line else 1.15) * arnoldi.size) + 2
             self.ledger.work += 2e-9 * arnoldi.size**3
             inverses, misses, weights = arnoldi.pairs()
             is_finite = np.abs(inverses) > 1e-11 * np.abs(inverses).max()

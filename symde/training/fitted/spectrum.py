@@ -12,7 +12,6 @@ from torch import Tensor
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.meshing.simplex import Array
-from symde.training import findings
 from symde.training.adaptation.matching import Match, matched, require_real
 from symde.training.adaptation.spectrum import NEAR_ZERO, ROOM, Pairs, Search
 from symde.training.algebra.blocks import solved_together
@@ -31,9 +30,9 @@ from symde.training.loop import Ledger
 from symde.training.targets import PASSABLE
 from symde.training.threads import quiet_blas
 
-# The outermost patches of an infinite range have modes of their own, which lie within this gap
-# from infinity. So many more are sought to make up for them.
-FAR, STRAYS = 0.1, 3
+# The patches that stand for an infinite range may have false modes, which differ from space to
+# space. A value so far from all earlier ones waits for the next space, and so many more are sought.
+LEAP, STRAYS = 0.1, 3
 
 
 @quiet_blas()
@@ -99,14 +98,6 @@ class Matrices:
         parts = [torch.stack([x.expand(s.shape) for x in s.coordinates]) for s in self._sites]
         return torch.cat(parts, dim=1).flatten(1).numpy(force=True)
 
-    def is_bound(self, vector: Tensor) -> bool:
-        """Whether most of it lies well short of infinity."""
-        stretch = self.space.form.stretch
-        assert stretch
-        gaps = stretch.gaps(torch.from_numpy(self.points).unbind()).numpy()
-        density = np.square(self.samples(vector)).sum(axis=0)
-        return bool(density @ (gaps < FAR) < density.sum() / 2)
-
     def solved(self, vector: Tensor, mixture: Array, scale: float, left: float = 0.0) -> Solved:
         """A field that is zero in a mode is measured against its size in a `mixture` of all."""
         response = reach(self.space.sizes(vector)[: len(mixture)], mixture)
@@ -146,6 +137,7 @@ class Together(Refinement):
         sought = replace(program.spectrum, count=self.count + STRAYS * bool(space.form.stretch))
         self.search = Search(sought, guess, self.dimension, self.order.target, ledger)
         self.checked: list[tuple[Checked, list[str]]] = []
+        self.seen = np.zeros(0, complex)
 
     def run(self) -> None:
         space = self.first
@@ -174,13 +166,13 @@ class Together(Refinement):
             system = self._next(chorus, chorus.members[-1][1], self.order.target)
 
     def _pairs(self, pencil: Matrices) -> Pairs:
-        pairs = self.search.pairs(pencil)
-        if not pencil.space.form.stretch:
-            return pairs
-        kept = [index for index, own in enumerate(pairs.vectors) if pencil.is_bound(own)]
-        if len(kept) < self.count:
-            raise ConvergenceError(findings.unbound(len(kept), self.count))
-        return pairs.among(kept, self.count)
+        pairs, seen = self.search.pairs(pencil), self.seen
+        self.seen, kept = pairs.values, np.arange(len(pairs.values))
+        if pencil.space.form.stretch and len(seen):
+            moves = np.abs(pairs.values[:, None] - seen).min(axis=1) / pairs.scales
+            steady = kept[moves <= max(LEAP, 10 * np.median(moves))]
+            kept = steady if len(steady) >= self.count else kept
+        return pairs.among(kept.tolist(), self.count)
 
     @property
     def _worst(self) -> Checked:
