@@ -135,7 +135,7 @@ def _lacking_kind(option: str, old: Path, problem: Problem) -> str | None:
     headings = "".join(f"{variable.name}," for variable in problem.variables).encode()
     with old.open("rb") as file:
         start = file.read(len(headings) + 8)
-    is_table = start.startswith((headings, b"mode,", b"member,"))
+    is_table = start.startswith((headings, b"mode,", b"row,"))
     return None if is_table else "a table of these variables"
 
 

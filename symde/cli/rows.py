@@ -21,7 +21,7 @@ def read_each(file: DataFile, text: str) -> dict[str, NDArray]:
 
     if not (sheet := read_sheet(file, is_header)) or not sheet.lines:
         raise ProblemError(
-            f"{file.name} needs a header with names from the problem, and under it a row of "
+            f"{file.name} needs a header that spells names as the problem does, and a row of "
             "numbers for each member."
         )
     columns: dict[str, int] = {}

@@ -55,9 +55,9 @@ def solve_several(source: Input, start: "Solution | None", settings: dict[str, A
 
 
 def members(solutions: "Solutions", numbers: Mapping[str, str]) -> tables.Columns:
-    """A row for each: its number from 1, its given values, its constants and the `numbers`."""
+    """A row for each: its number, its given values, its constants and the `numbers`."""
     values = {label: solutions[text] for label, text in numbers.items()}
-    index = {"member" if solutions.each else "mode": solutions.rows + 1}
+    index = {"row": solutions.rows} if solutions.each else {"mode": solutions.rows + 1}
     columns: tables.Columns = {}
     for label, own in {**index, **solutions.each, **solutions.constants, **values}.items():
         columns |= real_parts(label, own)

@@ -79,7 +79,7 @@ def test_the_command_finds_saves_and_opens_modes(capsys, tmp_path):
 def test_the_command_solves_each_row(capsys, tmp_path, table):
     (rows := tmp_path / "rows.csv").write_text(table)
     _, facts = run(capsys, DECAY + "; k = 7", "--each", rows, "--at", "t=1", "--show", "k*y")
-    assert facts["values"]["member"] == [1, 2]
+    assert facts["values"]["row"] == [0, 1]
     assert facts["values"]["k*y"] == pytest.approx([0.5 * np.exp(-0.5), 2 * np.exp(-2)])
 
 
