@@ -243,8 +243,7 @@ class Together:
                 f"{len(space.index)} patches", error, self.order.target
             )
             work = forecast(self.solver, space, pencil.terms)
-            if not mesh.is_infinite:
-                give_way(worst, space, self.ledger.work + work)
+            give_way(worst, space, self.ledger.work + work)
             if not self.order.pays(error, self.ledger.work + work):
                 break
             self.solver.scales = self._scales(sizes)
