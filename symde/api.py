@@ -86,6 +86,12 @@ def solve(
     }
     chosen = {name: value for name, value in recipe.items() if value is not None}
     options = {"tol": tol, "max_time": max_time, "device": device, "network": network, **chosen}
+    if start and not statements and isinstance(given, Mapping | None):
+        # What needed a gradient still does, and a function may turn out to.
+        kept = {**start.problem.functions, **getattr(start, "tracked", {})}
+        given = {k: own for k, own in kept.items() if each is None or k not in each} | {
+            **(given or {})
+        }
     if each is None:
         return _solve(statements, given, data, start, modes, options)
     if modes is not None:
@@ -95,14 +101,12 @@ def solve(
     read = partial(_read, statements, data=data, start=start)
     problem = _any_member(read, shared, columns)
 
-    from symde.calls.each import Table
+    from symde.calls.each import Members
 
-    def alone(values: Mapping[str, Any], seconds: float | None) -> "Solution":
-        return _solve(statements, values, data, start, None, {**options, "max_time": seconds})
+    def alone(values: Mapping[str, Any], **own: Any) -> "Solution":
+        return _solve(statements, values, data, start, None, options | own)
 
-    if start and not statements:
-        shared = {**start.problem.functions, **shared}
-    return Table(each, columns, shared, read, alone).solutions(problem, options)
+    return Members(each, columns, shared, read, alone).solutions(problem, options)
 
 
 def _read(
@@ -143,8 +147,6 @@ def _solve(
     # Torch takes a second to import, which a mistake in the text should not wait for.
     from symde.calls.gradients import solve_given
 
-    if start and not statements:
-        given = {**start.problem.functions, **(given or {})}
     return solve_given(problem, known, given or {}, start, modes, options)
 
 
@@ -158,9 +160,8 @@ def _known(
     if statements or not start:
         return templates.known("\n".join(map(as_statement, statements)), given, EDITION)
     old = start.problem
-    if old.measurements or old.given_solids:
-        return None
-    return templates.known(old.text, {**old.numbers, **old.functions, **(given or {})}, old.edition)
+    merged = {**old.given, **(given or {})}
+    return None if old.measurements else templates.known(old.text, merged, old.edition)
 
 
 def compile(

@@ -214,10 +214,24 @@ def test_processes_share_the_members_and_all_get_the_whole(tmp_path):
         sys.executable,
         "-m",
         "torch.distributed.run",
-        "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
         "--local-addr=127.0.0.1",
     ]
     environment = {**os.environ, "OMP_NUM_THREADS": "1"}
     command = [*launch, "--nproc-per-node=2", str(tmp_path / "script.py")]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_member_that_fails_spoils_no_gradient():
+    c = torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
+    with pytest.raises(symde.ConvergenceError) as caught:
+        symde.solve("y' = 0*t - y; y(0) = c/a; t in [0, 1]", each={"a": [1, 0, 2]}, given={"c": c})
+    caught.value.solution(0).sum().backward()
+    assert c.grad.item() == pytest.approx(1.5)
+
+
+def test_the_last_of_many_members_is_read_in_its_shortest_slab():
+    sols = symde.solve("y' = -k*y^2; y(0) = 1; t in [0, 1e12]", each={"k": np.ones(5000)}, tol=1e-4)
+    assert sols(t=[0, 1])[-1] == pytest.approx([1, 0.5], 1e-3)

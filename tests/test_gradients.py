@@ -232,10 +232,14 @@ def test_a_gradient_that_cannot_be_given_is_refused(text, cause):
         symde.solve(text, given=leaves(k=0.5))
 
 
-def test_a_function_that_leaves_torch_is_refused():
+@pytest.mark.parametrize(
+    "f",
+    [lambda a, t: a * math.sin(t), lambda a, t: math.sin(a * t), lambda a, t: a if t > 0.5 else 0],
+)
+def test_a_function_that_leaves_torch_is_refused(f):
     (a,) = leaves(a=1.0).values()
     with pytest.raises(symde.ProblemError, match="written in torch"):
-        symde.solve("y' = f(t); y(0) = 0; t in [0, 1]", given={"f": lambda t: a * math.sin(t)})
+        symde.solve("y' = f(t); y(0) = 0; t in [0, 1]", given={"f": lambda t: f(a, t)})
 
 
 def test_a_second_derivative_is_refused():
@@ -243,3 +247,39 @@ def test_a_second_derivative_is_refused():
     value = symde.solve("y' = -k*y; y(0) = 1; t in [0, 1]", given=given)(1.0)
     with pytest.raises(symde.ProblemError, match="first derivatives only"):
         torch.autograd.grad(value, given["k"], create_graph=True)
+
+
+def test_a_start_keeps_the_tensors_that_are_not_replaced():
+    given = leaves(k=0.5, a=1.0)
+    first, (a,) = symde.solve(CASES["a rate and a start"][0], given=given), leaves(a=2.0).values()
+    found = symde.solve(start=first, given={"a": a})(1.0)
+    assert_same_gradients(found, a * exp(-given["k"]), [a, given["k"]])
+
+
+def test_a_tensor_that_a_module_hides_is_found_each_time():
+    class Scaled(nn.Module):
+        def forward(self, x):
+            return self.factor * x
+
+    module = Scaled()
+    for value in (0.5, 0.7):
+        (module.factor,) = leaves(factor=value).values()
+        found = symde.solve("y' = f(y); y(0) = 1; t in [0, 1]", given={"f": module})(1.0)
+        assert_same_gradients(found, exp(module.factor), [module.factor])
+
+
+@pytest.mark.parametrize("each", [None, {"a": [1.0, 1.0]}])
+def test_a_function_may_change_before_the_backward_pass(each):
+    (a,), total = leaves(a=1.0).values(), 0
+    for c in (0.5, 2):
+        given = {"f": lambda y: c * y, "b": a} | ({} if each else {"a": 1})  # noqa: B023
+        total += symde.solve("y' = -f(y); y(0) = a*b; t in [0, 1]", given=given, each=each)(
+            1
+        ).mean()
+    assert_same_gradients(total, a * (math.exp(-0.5) + math.exp(-2)), [a])
+
+
+def test_a_jump_of_no_height_yet_has_its_gradient():
+    (a,) = leaves(a=0.0).values()
+    sol = symde.solve("-u'' = a*heaviside(x - 0.3); u(0) = u(1) = 0; x in [0, 1]", given={"a": a})
+    assert_same_gradients(sol(0.3), a * 0.3 * 0.7**2 / 2, [a])

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
 from math import inf
+from os import urandom
 from time import monotonic
 from typing import Any
 
@@ -14,14 +16,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from symde.calls.gradients import differentiable, live_binding, watching
+from symde.calls.gradients import (
+    as_column,
+    differentiable,
+    live_binding,
+    needs_gradient,
+    split,
+    tracked_names,
+    watching,
+)
 from symde.calls.single import is_default
 from symde.compiler.binding import Binding, current
 from symde.compiler.program import Program
 from symde.compiler.timed.members import compile_ensemble
 from symde.errors import ConvergenceError, Interrupted, Message, ProblemError, SymdeError
 from symde.problem import parameters
-from symde.problem.model import Problem
+from symde.problem.model import Problem, Table
 from symde.results.ensemble import Batched, BatchedSolutions
 from symde.results.solution import Solution
 from symde.results.solutions import Solutions
@@ -38,8 +48,8 @@ GPU_MEMBERS = 20_000
 NAMED = 5
 
 
-class Table:
-    """`read` gives the problem for some values, and `solve` its solution within some seconds."""
+class Members:
+    """`read` gives the problem for some values, and `solve` its solution, with some options."""
 
     def __init__(
         self,
@@ -47,11 +57,13 @@ class Table:
         columns: dict[str, NDArray],
         given: Mapping[str, Any],
         read: Callable[[Mapping[str, Any]], Problem],
-        solve: Callable[[Mapping[str, Any], float | None], Solution],
+        solve: Callable[..., Solution],
     ) -> None:
         self.columns, self.given, self.read, self.solve = columns, given, read, solve
         self.count = len(next(iter(columns.values())))
-        self.tensors = {name: own for name in columns if (own := _tensor(each[name])) is not None}
+        self.tensors = {
+            name: as_column(each[name]) for name in columns if needs_gradient(each[name])
+        }
         self.singles: dict[int, Solution] = {}
         self.failures: dict[int, str] = {}
 
@@ -69,7 +81,7 @@ class Table:
         if options["device"] in (None, "auto") and torch.cuda.is_available():
             is_large = self.count * 30 ** (len(problem.variables) - 1) >= GPU_MEMBERS
             device = torch.device("cuda") if is_large else device
-        crew = Crew(device, self._digest(problem))
+        crew = Crew(device, partial(self._digest, problem, options))
         with closing(Progress(watched_stream())) as progress:
             limits = Limits.of(device, settings.tol, settings.max_time)
             ledger = Ledger([], 0.0, monotonic() + (settings.max_time or inf), limits, progress)
@@ -82,12 +94,20 @@ class Table:
             batch = watching(solve, {**self.given, **self.tensors})
         return self._collected(batch, ledger)
 
-    def _digest(self, problem: Problem) -> bytes:
-        """Processes share the members out only if they all have the same."""
-        modules = (own for own in self.given.values() if isinstance(own, nn.Module))
-        weights = [own.numpy(force=True) for module in modules for own in module.parameters()]
-        digest = sha256(f"{problem.text} {problem.numbers}".encode())
-        for array in (*self.columns.values(), *weights):
+    def _digest(self, problem: Problem, options: dict[str, Any]) -> bytes:
+        """Processes share the members out only if they are known to have the same."""
+        modules = [own for own in problem.functions.values() if isinstance(own, nn.Module)]
+        tables = [own for own in problem.functions.values() if isinstance(own, Table)]
+        parts = (vars(own).items() for module in modules for own in module.modules())
+        plain = [value for own in parts for name, value in own if not name.startswith("_")]
+        is_hidden = any(isinstance(own, Tensor) or callable(own) for own in plain)
+        if is_hidden or problem.given_solids or len(modules + tables) < len(problem.functions):
+            return urandom(32)
+        tracked = tracked_names({**self.given, **self.tensors})
+        stated = problem.text, problem.numbers, problem.measurements, tables, modules, plain
+        digest = sha256(repr((stated, options["tol"], [*self.columns], tracked)).encode())
+        weights = (own for module in modules for own in module.state_dict().values())
+        for array in (*self.columns.values(), *(own.cpu().double().numpy() for own in weights)):
             digest.update(array.tobytes())
         return digest.digest()
 
@@ -97,18 +117,14 @@ class Table:
         shared = [name for name in names if name not in self.columns]
         live = live_binding(problem, self.given, shared, Binding())
         numbers = {name: own.to(crew.device) for name, own in live.numbers.items()}
-        complex_ = [name for name, own in self.columns.items() if own.dtype == complex]
         for name, column in self.columns.items():
+            if column.dtype == complex and not column.imag.all():
+                return None  # The real rows are problems of another kind.
             own = self.tensors[name] if name in names else torch.as_tensor(column)
-            own = own.to(crew.device, torch.complex128 if name in complex_ else torch.float64)
-            parts = (own.real, own.imag) if own.is_complex() else (own,)
-            keys = parameters.parts(name, own.is_complex())
-            numbers |= {key: part.clone() for key, part in zip(keys, parts, strict=True)}
+            numbers |= split(name, own.to(crew.device))
         live = replace(live, numbers=numbers)
         try:
-            open_ = parameters.opened(
-                problem, [*self.columns, *{*shared} & {*problem.numbers}], complex_=complex_
-            )
+            open_ = parameters.opened(problem, [*self.columns, *{*shared} & {*problem.numbers}])
             if open_.variables != problem.variables:
                 return None
             if names:
@@ -162,6 +178,9 @@ class Table:
         """Those that the batch has left. Each gets its solution, or the cause of its failure."""
         left = np.flatnonzero(~np.isfinite(batch.errors)).tolist() if batch else range(self.count)
         rows = [row for row in left if row not in self.failures]
+        # Rows from all over go first: if they are refused alike, the text is at fault.
+        ahead = [*dict.fromkeys(rows[:: max(len(rows) // 2, 1)] + rows[-1:])]
+        rows, refusals = [*dict.fromkeys(ahead + rows)], list[str]()
         with ledger.stoppable():
             for done, row in enumerate(() if ledger.stop else rows[crew.rank :: crew.size]):
                 ledger.progress.report(f"{done:,} of {len(rows):,} alone", done / len(rows))
@@ -169,14 +188,20 @@ class Table:
                 seconds = (
                     max(ledger.deadline - monotonic(), 1e-9) if ledger.deadline < inf else None
                 )
+                device = {"device": crew.device} if crew.size > 1 else {}
                 try:
-                    self.singles[row] = self.solve(self.values(row, has_graph=True), seconds)
+                    self.singles[row] = self.solve(
+                        self.values(row, True), max_time=seconds, **device
+                    )
                 except SymdeError as error:
-                    if isinstance(error, ProblemError) and "no gradient" in str(error):
-                        raise
                     self.failures[row] = Message(error.args[0]).marked
+                    refusals += [str(error)] * isinstance(error, ProblemError)
+                    is_alike = len(refusals) == done + 1 == len(ahead) and len({*refusals}) == 1
+                    if is_alike and not batch and crew.size == 1:
+                        raise
         if crew.size > 1:
-            fits = {row: own.fit for row, own in self.singles.items()}
+            own_fits = ((row, own.fit) for row, own in self.singles.items())
+            fits = {row: replace(fit, network=deepcopy(fit.network).cpu()) for row, fit in own_fits}
             for others, failures in crew.gathered((fits, self.failures)):
                 self.failures |= failures
                 for row in others.keys() - fits.keys():
@@ -203,12 +228,3 @@ class Table:
         lines += ["This error's `solution` holds the others, and their `rows`."] * bool(len(rows))
         kind = Interrupted if isinstance(ledger.stop, KeyboardInterrupt) else ConvergenceError
         raise kind("\n".join(lines), found if len(rows) else None)
-
-
-def _tensor(values: Any) -> Tensor | None:
-    """A column that needs a gradient, as one tensor."""
-    if isinstance(values, list | tuple) and any(getattr(own, "requires_grad", 0) for own in values):
-        return torch.stack(
-            [torch.as_tensor(own, dtype=torch.float64).reshape(()) for own in values]
-        )
-    return values if getattr(values, "requires_grad", False) else None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sympy
 import torch
 from torch import Tensor, nn
@@ -43,7 +44,9 @@ def solve_given(
             return solve_modes(problem, modes, start, options)
         if not is_default(options):
             return solve_problem(problem, start, **options)
-        ready = known or prepared(problem)
+        # A table that is being trained is another one each time.
+        is_new = any(isinstance(problem.functions.get(name), Table) for name in names)
+        ready = known or (Prepared(problem, None, Binding()) if is_new else prepared(problem))
         if names:
             return _tracked(ready, given, names, start, options)
         with replace(current(), numbers=ready.binding.numbers).bound():
@@ -55,21 +58,28 @@ def solve_given(
 
 def watching(solve: Callable[[list[str]], Any], given: Mapping[str, Any]) -> Any:
     """Solve for the names that need a gradient. A function may show only in use that it does."""
-    is_recording = torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
-    names = [name for name, own in given.items() if is_recording and _needs_gradient(own)]
+    names = tracked_names(given)
     while True:
         try:
-            with Binding(is_watching=is_recording, noticed=frozenset(names)).bound():
+            with Binding(is_watching=_is_recording(), noticed=frozenset(names), met=set()).bound():
                 return solve(names)
         except Noticed as found:
             names += found.args
 
 
-def _needs_gradient(value: Any) -> bool:
+def _is_recording() -> bool:
+    return torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+
+
+def tracked_names(given: Mapping[str, Any]) -> list[str]:
+    return [name for name, own in given.items() if _is_recording() and needs_gradient(own)]
+
+
+def needs_gradient(value: Any) -> bool:
     if isinstance(value, nn.Module):
         return any(own.requires_grad for own in value.parameters())
     if isinstance(value, tuple | list):
-        return any(map(_needs_gradient, value))
+        return any(map(needs_gradient, value))
     return isinstance(value, Tensor) and value.requires_grad
 
 
@@ -92,7 +102,7 @@ def _tracked(
     with replace(current(), numbers=still).bound():
         both = with_twin(problem, twin, live, program if twin is ready.open else None)
         fit = trained(problem, both, start, options)
-    return TrackedSolution(problem, fit, open_, live)
+    return TrackedSolution(problem, fit, open_, live, {name: given[name] for name in names})
 
 
 def refusal(name: str, reason: str) -> ProblemError:
@@ -132,13 +142,11 @@ def live_binding(
     for name in names:
         value, function = given[name], problem.functions.get(name)
         if name in problem.numbers:
-            whole = value.reshape(()).to(torch.complex128)
-            keys = parameters.parts(name, problem.numbers[name].has(sympy.I))
-            if value.is_complex() and len(keys) == 1:
+            if value.is_complex() and not value.imag:
                 raise refusal(name, "it is complex, with no imaginary part yet")
-            numbers |= dict(zip(keys, (whole.real.clone(), whole.imag.clone()), strict=False))
+            numbers |= split(name, value.reshape(()))
         elif isinstance(function, Table):
-            xs, ys = (_column(own) for own in value)
+            xs, ys = (as_column(own) for own in value)
             if xs.requires_grad:
                 raise refusal(name, "only the values of a table have one, not its points")
             tables.append(ys.to(xs.device)[xs.argsort()])
@@ -150,7 +158,16 @@ def live_binding(
     return Binding(numbers, rules, tables=tuple(tables))
 
 
-def _column(values: Any) -> Tensor:
+def split(name: str, value: Tensor) -> dict[str, Tensor]:
+    """Its parameters, in float64. Each is a node of its own in the graph."""
+    parts = (value.real, value.imag) if value.is_complex() else (value,)
+    keys = parameters.parts(name, value.is_complex())
+    return {key: own.double().clone() for key, own in zip(keys, parts, strict=True)}
+
+
+def as_column(values: Any) -> Tensor:
+    """A row of numbers, any of which may have a graph."""
     if isinstance(values, tuple | list):
-        return torch.stack([_column(own).reshape(()) for own in values])
-    return torch.as_tensor(values, dtype=torch.float64, device=getattr(values, "device", "cpu"))
+        return torch.stack([as_column(own).reshape(()) for own in values])
+    own = values if isinstance(values, Tensor) else torch.tensor(np.array(values), device="cpu")
+    return own.to(torch.promote_types(own.dtype, torch.float64))

@@ -6,6 +6,7 @@ so each pattern of them is first read the ordinary way.
 
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -65,13 +66,14 @@ def known(text: str, given: Mapping[str, Any] | None, edition: int) -> Prepared 
     template, numbers = _TEMPLATES.get(key), bind(given).numbers
     if not template or template.signs(numbers := _open(numbers)) not in template.vetted:
         return None
+    with _LOCK, suppress(KeyError):
+        _TEMPLATES.move_to_end(key)
     return _prepared(template, numbers)
 
 
 def prepared(problem: Problem) -> Prepared:
     """For a problem that has just been read, whose text is then remembered."""
-    given = {**problem.numbers, **problem.functions, **problem.given_solids}
-    if not problem.measurements and (key := _key(problem.text, given, problem.edition)):
+    if not problem.measurements and (key := _key(problem.text, problem.given, problem.edition)):
         template = _TEMPLATES[key] if key in _TEMPLATES else _template(problem)
         with _LOCK:
             _TEMPLATES[key] = template

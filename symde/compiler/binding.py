@@ -23,6 +23,8 @@ class Binding:
     # The functions that are known to need a gradient, and the tensors that tables are made of.
     noticed: frozenset[str] = frozenset()
     tables: tuple[Tensor, ...] = ()
+    # Within one solve: the functions that have been tried. An earlier solve vouches for none.
+    met: set[object] | None = None
 
     @contextmanager
     def bound(self) -> Iterator[None]:

@@ -49,8 +49,8 @@ def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program 
 
     def both(compiler: Compiler, plain: Problem) -> Program:
         other = compiler(twin)
-        # A value may drop a term from a form, and with it a surface that a gradient needs.
-        is_own = other.form and not (other.evolution or other.sweep)
+        # A value may drop a term, and with it an edge or a surface that a gradient needs.
+        is_own = not (other.evolution or other.sweep)
         return replace(other if is_own else compiler(plain), twin=Twin(other, binding))
 
     compilers = _compilers(problem)

@@ -121,6 +121,8 @@ class End(sympy.AtomicExpr):
     def _hashable_content(self) -> tuple[Any, ...]:
         return self.name, self.value
 
+    __getnewargs__ = _hashable_content
+
     def _eval_evalf(self, precision: int) -> sympy.Expr:
         hair = sympy.Rational(1, 10**30 + 10**26 * sum(map(ord, self.name)))
         return (self.value + hair * (abs(self.value) or 1))._eval_evalf(precision)

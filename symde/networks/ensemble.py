@@ -49,7 +49,9 @@ class EnsembleNetwork(nn.Module):
         super().__init__()
         self.time, self.span, self.line = time, span, line
         self.owners, self.shares, self.weights = owners, shares, weights
-        self._keys = owners + shares[:, 0]
+        counts = owners.bincount()
+        self._lasts, self._counts = counts.cumsum(0) - 1, counts
+        self._starts, self._halvings = shares[:, 0].contiguous(), int(counts.max()).bit_length()
 
     def read(self, members: Tensor, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:
         """For each request, the values (member, point)."""
@@ -69,8 +71,7 @@ class EnsembleNetwork(nn.Module):
     ) -> list[Tensor]:
         start, end = self.span
         shares = (times - start) / (end - start)
-        keys = members[:, None] + shares.detach().clamp(0, 1 - 1e-9)
-        slabs = torch.searchsorted(self._keys, keys, right=True).view(-1) - 1
+        slabs = self._located(members, shares.detach()).view(-1)
         low, high = self.shares[slabs].unbind(1)
         places, weights = (shares.repeat(len(members)) - low) / (high - low), self.weights[slabs]
         by_order, found = {}, []
@@ -78,9 +79,22 @@ class EnsembleNetwork(nn.Module):
             if (order := orders[self.time]) not in by_order:
                 rows = legendre_rows(places, weights.shape[1], order)
                 rows = rows / ((high - low)[:, None] * (end - start)) ** order if order else rows
-                by_order[order] = (rows[..., None, None] * weights).sum(1).unflatten(0, keys.shape)
+                by_order[order] = (
+                    (rows[..., None, None] * weights)
+                    .sum(1)
+                    .unflatten(0, (len(members), len(times)))
+                )
             found.append(self._along(by_order[order][:, :, field], at_time, points, orders))
         return found
+
+    def _located(self, members: Tensor, shares: Tensor) -> Tensor:
+        """The slabs (member, time), by bisection among each member's own."""
+        lasts = self._lasts[members, None]
+        slabs = (lasts + 1 - self._counts[members, None]).expand(-1, len(shares))
+        for power in reversed(range(self._halvings)):
+            later = torch.minimum(slabs + 2**power, lasts)
+            slabs = torch.where(self._starts.take(later) <= shares, later, slabs)
+        return slabs
 
     def _along(
         self, weights: Tensor, at_time: Tensor, points: Tensor, orders: Sequence[int]
@@ -100,7 +114,7 @@ class EnsembleNetwork(nn.Module):
         shares = np.append(self.shares[first:last, 0].numpy(force=True), 1.0)
         edges, weights = np.interp(shares, [0, 1], self.span), self.weights[first:last].detach()
         if not self.line:
-            return as_patches(edges, weights[..., 0].mT)
+            return PatchNetwork([(np.sort(edges),)], 0, patch_weights(edges, weights[..., 0].mT))
         if self.line.periodic[0]:
             pairs = nn.functional.pad(weights[..., 1:], (2, 2)).unflatten(-1, (-1, 2)) / 2**0.5
             pairs[..., 0, 0] = weights[..., 0]
@@ -125,12 +139,12 @@ class Member(nn.Module):
         return torch.stack(self.derivatives(points, [(k, (0, 0)) for k in fields]), dim=1)
 
 
-def as_patches(edges: np.ndarray, weights: Tensor) -> PatchNetwork:
-    """The network that every ODE has, from weights (slab, field, polynomial) in a march's order."""
+def patch_weights(edges: np.ndarray, weights: Tensor) -> Tensor:
+    """For the network that every ODE has, from (slab, field, polynomial) in a march's order."""
     weights = nn.functional.pad(weights, (0, WIDTH - weights.shape[2]))
     if edges[0] > edges[-1]:
-        weights = weights.flip(0) * weights.new_tensor([1, -1] * (WIDTH // 2))
-    return PatchNetwork([(np.sort(edges),)], 0, weights)
+        return weights.flip(0) * weights.new_tensor([1, -1] * (WIDTH // 2))
+    return weights
 
 
 def _distinct(values: Tensor) -> tuple[Tensor, Tensor]:

@@ -177,6 +177,11 @@ class Problem:
         return [variable.name for variable in self.variables], outputs
 
     @property
+    def given(self) -> dict[str, Any]:
+        """All that was passed beside the text, in a form that may be passed again."""
+        return {**self.numbers, **self.functions, **self.given_solids}
+
+    @property
     def given_solids(self) -> dict[str, "Solid"]:
         """Those that were passed beside the text. A polygon of the text is named by its corners."""
         return {name: solid for name, solid in self.solids.items() if name.isidentifier()}

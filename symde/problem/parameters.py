@@ -25,21 +25,14 @@ def numbers_of(values: Mapping[str, Any]) -> Numbers:
     return bind(values).numbers
 
 
-def opened(
-    problem: Problem,
-    names: Collection[str],
-    has_values: bool = False,
-    complex_: Collection[str] = (),
-) -> Problem:
+def opened(problem: Problem, names: Collection[str], has_values: bool = False) -> Problem:
     """Its text with a parameter for each name. One that `has_values` may end a range."""
-    given: dict[str, Any] = {**problem.numbers, **problem.functions, **problem.given_solids}
+    given = problem.given
     for name in names:
         values = given[name].as_real_imag()
         nodes = (
             End(own, value) if has_values else Parameter.of(own, ())
-            for own, value in zip(
-                parts(name, values[1] != 0 or name in complex_), values, strict=False
-            )
+            for own, value in zip(parts(name, values[1] != 0), values, strict=False)
         )
         given[name] = sum(node * sympy.I**k for k, node in enumerate(nodes))
     return read(problem.text, given, problem.measurements or None, problem.edition)
@@ -67,7 +60,7 @@ def replaced(problem: Problem, rule: Mapping[sympy.Basic, sympy.Expr]) -> Proble
 
 def closed(problem: Problem, numbers: Numbers) -> Problem:
     """With real numbers for its parameters, as if its text had been read with them."""
-    given = {**problem.functions, **problem.given_solids, **problem.numbers, **numbers}
+    given = {**problem.given, **numbers}
     readers: list[Callable[[str], sympy.Expr]] = []
 
     def expression(text: str) -> sympy.Expr:

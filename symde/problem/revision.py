@@ -20,7 +20,7 @@ def revised(problem: Problem, given: Mapping[str, Any] | None, data: Any) -> Pro
     text = without_definitions(problem.text, names - {*problem.functions, *problem.given_solids})
     if data is None:
         data = problem.measurements or None
-    values = {**problem.numbers, **problem.functions, **problem.given_solids, **(given or {})}
+    values = {**problem.given, **(given or {})}
     return vet(read(text, values, data, problem.edition), names)
 
 

@@ -41,8 +41,6 @@ def _column(name: str, values: Any) -> NDArray:
         raise ProblemError(
             f"each[{name!r}] is {column[strays[0]]} in row {strays[0]}, and must be finite."
         )
-    if column.dtype.kind == "c" and not column.imag.any():
-        column = column.real
     return column.astype({"f": float, "c": complex}.get(column.dtype.kind, int))
 
 
@@ -50,4 +48,4 @@ def _plain(values: Any) -> Any:
     """Tensors as arrays, without their graphs."""
     if isinstance(values, list | tuple) and any(hasattr(own, "detach") for own in values):
         return [*map(_plain, values)]
-    return values.detach().cpu().numpy() if hasattr(values, "detach") else values
+    return values.tolist() if hasattr(values, "detach") else values

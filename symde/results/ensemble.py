@@ -49,7 +49,7 @@ class Batched:
             return Solution(problem, fit)
         fit = replace(fit, tracked=Member(self.network, row, network))
         with torch.enable_grad():
-            return TrackedSolution(problem, fit, self.open, self.numbers(row))
+            return TrackedSolution(problem, fit, self.open, self.numbers(row), {})
 
     def values(
         self, expressions: Sequence[Expression], rows: NDArray, points: Tensor

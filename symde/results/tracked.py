@@ -1,6 +1,6 @@
 """A solution whose values are tensors, with a graph to those in `given`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,13 +24,16 @@ from symde.training.fit import Fit
 class TrackedSolution(Solution):
     """Calls, expressions and constants are tracked. Grids, pictures and files hold plain values.
 
-    `open_` is the problem with parameters, and `binding` holds their tensors.
+    `open_` is the problem with parameters, and `binding` holds their tensors. `tracked` holds what
+    needs a gradient, as it was given.
     """
 
-    def __init__(self, problem: Problem, fit: Fit, open_: Problem, binding: Binding) -> None:
+    def __init__(
+        self, problem: Problem, fit: Fit, open_: Problem, binding: Binding, given: Mapping[str, Any]
+    ) -> None:
         super().__init__(problem, replace(fit, tracked=None))
         assert fit.tracked
-        self._open, self._binding = open_, binding
+        self._open, self._binding, self.tracked = open_, binding, given
         self._live = self._solved.on(fit.tracked)
         self._evaluate: Evaluator = self._live.evaluate
         pairs = zip(open_.variables, self._solved.domain.bounds, strict=True)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from symde.compiler.evolution import Coupled
 from symde.compiler.program import Program
+from symde.networks.ensemble import patch_weights
 from symde.networks.features import Array
 from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
@@ -23,8 +24,6 @@ from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve, Spaces
 from symde.training.stepping.symbol import exponents
 
-# The features of the patch that holds a slab. They span its polynomials to rounding.
-WIDTH = 16
 # Up to so many fields, all eigenvalues of the slopes cost less than a slab.
 DENSE = 40
 
@@ -47,10 +46,7 @@ def as_patches(fit: Fit) -> Fit:
 
 def _patch_weights(marched: MarchedNetwork) -> Tensor:
     weights = torch.stack([marched.weights(slab).T for slab in range(len(marched.bases))])
-    weights = torch.nn.functional.pad(weights, (0, WIDTH - weights.shape[2]))
-    if marched.edges[0] > marched.edges[-1]:
-        return weights.flip(0) * weights.new_tensor([1, -1] * (WIDTH // 2))
-    return weights
+    return patch_weights(marched.edges, weights)
 
 
 class Entries:

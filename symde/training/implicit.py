@@ -9,6 +9,7 @@ import copy
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from typing import Any, TypeVar
+from weakref import ref
 
 import numpy as np
 import torch
@@ -44,19 +45,27 @@ def tangent_tolerance(tol: float | None, error: float) -> float:
 def implicit(weights: Tensor, residuals: Sequence[Tensor], pull: Pull) -> Tensor:
     """The weights that make the residuals vanish. `pull` runs with the present binding."""
     context = copy_context()
-    return _Implicit.apply(lambda own: context.copy().run(pull, own), weights, *residuals)
+
+    def bound(gradient: Tensor) -> Sequence[Tensor | None]:
+        return context.copy().run(pull, gradient)
+
+    # Only a saved tensor holds on to the factors, so that they go when the graph is freed.
+    with torch.autograd.graph.saved_tensors_hooks(lambda own: (own, bound), lambda own: own[0]):
+        return _Implicit.apply(ref(bound), weights, *residuals)
 
 
 class _Implicit(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, pull: Pull, weights: Tensor, *_: Tensor) -> Tensor:
+    def forward(ctx: Any, pull: Callable[[], Pull], weights: Tensor, *_: Tensor) -> Tensor:
         ctx.pull = pull
+        ctx.save_for_backward(weights.new_zeros(()))
         return weights.clone()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivatives()
-        return None, None, *ctx.pull(gradients[0])
+        _ = ctx.saved_tensors  # After an earlier pass, this raises torch's usual error.
+        return None, None, *ctx.pull()(gradients[0])
 
 
 def refuse_second_derivatives() -> None:

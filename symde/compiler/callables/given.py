@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from symde.compiler.binding import Noticed, current
 from symde.compiler.callables.differences import Array, differentiate
-from symde.compiler.callables.live import as_function
+from symde.compiler.callables.live import Casts, as_function
 from symde.compiler.callables.opaque import Opaque, through_numpy
 from symde.errors import ProblemError
 from symde.networks.probing import gradients, recording
@@ -86,7 +86,7 @@ class _Callable:
         self.ways: list[Rule] = [self._on_tensors, self._on_arrays, self._on_numbers]
         if isinstance(function, nn.Module):
             del self.ways[1:]
-        self.settled, self.has_autograd, self.is_watched = False, True, False
+        self.settled, self.has_autograd = False, True
 
     def __call__(self, orders: tuple[int, ...], *arguments: Tensor) -> Tensor:
         like = arguments[0]
@@ -97,22 +97,24 @@ class _Callable:
         if like.numel() == 1:
             # A lone element passes for a number, and `math` would silently cut its gradient.
             flat = [argument.repeat(2) for argument in flat]
-        if not self.is_watched and current().is_watching and self.name not in current().noticed:
-            self._watch(flat)
+        if (binding := current()).met is not None and self not in binding.met:
+            binding.met.add(self)
+            self.settled = False
+            if binding.is_watching and self.name not in binding.noticed:
+                self._watch(flat)
         return self._first_that_works(orders, flat)[: like.numel()].reshape(like.shape)
 
     def _watch(self, flat: list[Tensor]) -> None:
         """Find out whether it reads a tensor that needs a gradient, as a closure may."""
-        self.is_watched, values = True, None
-        with _FILTERS, warnings.catch_warnings(), recording(*flat) as points:
+        values = []
+        with _FILTERS, warnings.catch_warnings(), recording(*flat) as points, Casts() as casts:
             warnings.simplefilter("ignore")
             with suppress(Exception):
-                if getattr(self.function(*points), "requires_grad", False):
-                    raise Noticed(self.name)
-                return
-            with suppress(Exception):
-                values = self.function(*(float(own[0]) for own in points))
-        if getattr(values, "requires_grad", False):
+                values.append(self.function(*points))
+            for spot in () if values else _spots(flat[0]).tolist():
+                with suppress(Exception):
+                    values.append(self.function(*(own[spot].item() for own in points)))
+        if casts.is_cut or any(getattr(own, "requires_grad", False) for own in values):
             raise Noticed(self.name)
 
     def _first_that_works(self, orders: tuple[int, ...], flat: list[Tensor]) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from symde.errors import ProblemError
 from symde.networks.probing import gradients
@@ -29,6 +30,16 @@ def _through_module(module: nn.Module, *arguments: Tensor) -> Tensor:
     return values.reshape(like.shape) if values.numel() == like.numel() else values
 
 
+class Casts(TorchFunctionMode):
+    """Sees if a tensor is taken for a plain number, as by `math.sin`, which cuts its graph."""
+
+    is_cut = False
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.is_cut |= func is Tensor.__float__ and args[0].requires_grad
+        return func(*args, **(kwargs or {}))
+
+
 def live_rule(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     def rule(orders: tuple[int, ...], *arguments: Tensor) -> Tensor:
         arguments = torch.broadcast_tensors(*arguments)
@@ -37,9 +48,13 @@ def live_rule(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
             if order and not own.requires_grad:
                 own.requires_grad_().is_argument = True  # type: ignore[attr-defined]
         try:
-            values = function(*(own.clone() for own in inputs)).to(inputs[0]).expand_as(inputs[0])
+            with Casts() as casts:
+                values = function(*(own.clone() for own in inputs))
+            values = values.to(inputs[0]).expand_as(inputs[0])
         except Exception as error:
             raise not_torch(name) from error
+        if casts.is_cut:
+            raise not_torch(name)
         for own, order in zip(inputs, orders, strict=True):
             for _ in range(order):
                 values = gradients(values.clone(), own)

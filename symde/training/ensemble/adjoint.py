@@ -35,7 +35,6 @@ class Level(NamedTuple):
     owners: Tensor
     slabs: Slabs
     slopes: Slopes
-    inverse: Tensor
 
 
 class Adjoint:
@@ -65,16 +64,20 @@ class Adjoint:
                 ]
         places = torch.arange(len(lengths), device=lengths.device)
         ranks = places - torch.searchsorted(kept.owners, kept.owners)
-        self.levels = ranks.argsort(stable=True).split(ranks.bincount().tolist())
+        levels = ranks.argsort(stable=True).split(ranks.bincount().tolist())
+        # A given function may have changed by the backward pass, so its slopes are kept.
+        self.levels = [*map(self._level, levels)]
 
     def _level(self, index: Tensor) -> Level:
         slabs, rule = self.slabs.of(index), self.rule
         with slabs.bound():
             jets = slabs.jets(rule, picked(self.increments, index))
             slopes = self.system.slopes(slabs.times, jets)
-        matrices = self.system.matrices(slopes, len(rule.nodes) // 2, len(index))
-        inverse = inverses(rule, matrices, slabs.lengths)
-        return Level(index, self.kept.owners[index], slabs, slopes, inverse)
+        return Level(index, self.kept.owners[index], slabs, slopes)
+
+    def _inverse(self, level: Level) -> Tensor:
+        matrices = self.system.matrices(level.slopes, len(self.rule.nodes) // 2, len(level.places))
+        return inverses(self.rule, matrices, level.slabs.lengths)
 
     def _settled(self, correction: Callable[[Tensor], Tensor], like: Tensor) -> Tensor:
         """The zero of a linear function, by its corrections. NaN for a member that has none."""
@@ -91,18 +94,9 @@ class Adjoint:
         system, rule = self.system, self.rule
         state, loads = pushed(self.residuals, self.binding)
         sums = state.new_zeros(3, system.fields, self.members)
-        for level in map(self._level, self.levels):
+        for level in self.levels:
             slabs = replace(level.slabs, state=picked(state, level.owners))
-            load = picked(loads, level.places)
-
-            def correction(
-                own: Tensor, level: Level = level, at: Slabs = slabs, load: Tensor = load
-            ) -> Tensor:
-                return solved(
-                    rule, level.inverse, system.linear(level.slopes, at.jets(rule, own)) + load
-                )
-
-            increments = self._settled(correction, load)
+            increments = self._forth(level, slabs, picked(loads, level.places))
             state.index_copy_(2, level.owners, slabs.end(rule, increments))
             squares = system.squares(series := slabs.series(rule, increments))
             floors = FAINT**2 * system.squares(picked(self.kept.series, level.places)).sum(0)
@@ -116,15 +110,26 @@ class Adjoint:
         errors = (sums[1:] / sums[0].clamp(min=TINY)).amax(1).sqrt().nan_to_num(torch.inf)
         return errors[0], errors[1]
 
+    def _forth(self, level: Level, slabs: Slabs, load: Tensor) -> Tensor:
+        """The increments of a change."""
+        inverse = self._inverse(level)
+
+        def correction(own: Tensor) -> Tensor:
+            image = self.system.linear(level.slopes, slabs.jets(self.rule, own))
+            return solved(self.rule, inverse, image + load)
+
+        return self._settled(correction, load)
+
     def weights(self) -> Tensor:
         """The series, with their graph."""
+        residuals, self.residuals = self.residuals, [own.detach() for own in self.residuals]
         with self.binding.recording():
-            return implicit(self.kept.series, self.residuals, self._pulled)
+            return implicit(self.kept.series, residuals, self._pulled)
 
     def _pulled(self, gradient: Tensor) -> list[Tensor]:
         later = torch.zeros_like(self.residuals[0])
         rows = torch.zeros_like(self.residuals[1])
-        for level in map(self._level, self.levels[::-1]):
+        for level in reversed(self.levels):
             pulls = picked(gradient, level.places), picked(later, level.owners)
             own, earlier = self._back(level, *pulls)
             if own.isnan().any() and gradient.isfinite().all():
@@ -142,10 +147,11 @@ class Adjoint:
             outputs = slabs.series(rule, increments), slabs.end(rule, increments)
             residual = self.system.linear(level.slopes, slabs.jets(rule, increments))
         load, direct = torch.autograd.grad(outputs, (increments, state), (series, end))
+        inverse = self._inverse(level)
 
         def correction(rows: Tensor) -> Tensor:
             (image,) = torch.autograd.grad(residual, increments, rows, retain_graph=True)
-            return solved(rule, level.inverse, image + load, is_transposed=True)
+            return solved(rule, inverse, image + load, is_transposed=True)
 
         rows = self._settled(correction, load)
         return rows, direct + torch.autograd.grad(residual, state, rows, materialize_grads=True)[0]

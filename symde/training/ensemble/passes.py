@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from math import log10
 
 import torch
@@ -58,7 +58,7 @@ class Batch:
 
     def __post_init__(self) -> None:
         device = self.crew.device
-        self.system = cache(lambda count: System(self.ensemble, count, device))
+        self.system = cache(partial(System, self.ensemble, device=device))
         self.target = self.tol or NEAR_AIM
         self.errors = torch.full((self.members,), torch.inf, dtype=torch.float64, device=device)
         self.blown, self.passes = self.errors * torch.nan, torch.zeros_like(self.errors)
@@ -109,15 +109,15 @@ class Batch:
         kept = _among(kept, excess <= 1)
         is_coarse = (spatial > 0.2) & ~(excess <= 1)
         if self.is_tracked and len(kept.owners):
-            adjoint = self._adjoint(kept, group, rung)
+            adjoint, places = self._adjoint(kept, group, rung)
             in_time, in_space = (own / (self.tol or LOOSER * AIM) for own in adjoint.errors())
-            is_coarse |= in_space > 1
-            excess = torch.maximum(excess, torch.maximum(in_time, in_space))
-            kept = kept._replace(series=adjoint.weights())
+            is_coarse[places] = in_space > 1
+            excess[places] = torch.stack([excess[places], in_time, in_space]).amax(0)
+            if not (excess[places] <= 1).all() and len((kept := _among(kept, excess <= 1)).owners):
+                adjoint, _ = self._adjoint(kept, group, rung)
+            kept = kept._replace(series=adjoint.weights()) if len(kept.owners) else kept
         is_done = excess <= 1
         self.errors[group[is_done]] = errors[is_done]
-        with torch.set_grad_enabled(self.is_tracked):
-            kept = _among(kept, is_done)
         self.kept.append(kept._replace(owners=group[kept.owners]))
         is_again = ~(is_done | is_coarse | is_last) & excess.isfinite()
         tighter = self.tolerances[group] * (0.2 / excess).clamp(1e-4, 0.1)
@@ -136,18 +136,27 @@ class Batch:
         places = places.tensor_split(self.crew.size)[self.crew.rank] if is_shared else places
         numbers = {name: own.detach() for name, own in self.binding.numbers.items()}
         order = Order(numbers, self.tolerances, self.boldness).of(group[places])
-        *own, kept = March((rough, fine), self.stages, self.ledger).run(order, self.target)
-        found = [*own, places[kept.owners], *kept[1:]]
+
+        def share() -> list[Tensor]:
+            *own, kept = March((rough, fine), self.stages, self.ledger).run(order, self.target)
+            return [*own, places[kept.owners], *kept[1:]]
+
         if is_shared:
-            shares = zip(*self.crew.gathered([own.cpu() for own in found]), strict=True)
+            shares = zip(*self.crew.done(lambda: [own.cpu() for own in share()]), strict=True)
             found = [torch.cat(own, -1).to(group.device) for own in shares]
+        else:
+            found = share()
         return Outcome(found[0], found[1], found[2], Kept(*found[3:]))
 
-    def _adjoint(self, kept: Kept, group: Tensor, rung: int) -> Adjoint:
+    def _adjoint(self, kept: Kept, group: Tensor, rung: int) -> tuple[Adjoint, Tensor]:
+        """Of the members that have slabs, and their places. Others could make a gradient NaN."""
+        places, owners = kept.owners.unique(return_inverse=True)
         with self.binding.recording():
-            own = replace(self.binding, numbers=Columns(self.binding.numbers).of(group).numbers)
-        system = self.system(self.counts[rung + 1])
-        return Adjoint(system, kept, len(group), own, self.tol or AIM)
+            numbers = Columns(self.binding.numbers).of(group[places]).numbers
+        system, own = self.system(self.counts[rung + 1]), replace(self.binding, numbers=numbers)
+        return Adjoint(
+            system, kept._replace(owners=owners), len(places), own, self.tol or AIM
+        ), places
 
     def _network(self) -> EnsembleNetwork | None:
         if not self.errors.isfinite().any():
