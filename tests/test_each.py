@@ -135,8 +135,31 @@ def test_a_member_that_is_not_unique_is_refused():
 
 
 def test_a_member_that_is_solved_alone_takes_its_place():
-    sols = symde.solve("k*y' = 1 - y; y(0) = 0; t in [0, 1]", each={"k": [1, 1e-15, 2]})
-    assert sols(1) == pytest.approx([1 - exp(-1), 1, 1 - exp(-0.5)])
+    sols = symde.solve("y' = sqrt(y) + 1; y(0) = a; t in [0, 1]", each={"a": [1, 0, 2]})
+    assert [*sols._singles] == [1]
+    before, after = (2 * np.sqrt(y) - 2 * np.log1p(np.sqrt(y)) for y in ([1, 0, 2], sols(1)))
+    assert after - before == pytest.approx(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("u_t = k*u_xx/100; u(x, 0) = 1 + cos(19*x)", 1 + exp(-3.61)),
+        ("u_t = k*u_xx + cos(32*x); u(x, 0) = 1", 1 + 1 / 1024),
+    ],
+)
+def test_a_short_wave_is_not_dropped(text, value):
+    assert symde.solve(text, RING, each={"k": [1]})(x=0, t=1) == pytest.approx([value], 1e-7)
+
+
+def test_a_member_that_is_ill_posed_is_refused():
+    with pytest.raises(symde.ConvergenceError, match=r"Row 1.*ill posed"):
+        symde.solve("u_t = k*u_xx; u(x, 0) = sin(x)", RING, each={"k": [1, -1e-3]})
+
+
+def test_a_member_that_fades_and_grows_again_is_solved():
+    sols = symde.solve("y' = (t - c)*y; y(0) = 1; t in [0, 20]", each={"c": [10]})
+    assert sols(20) == pytest.approx([1])
 
 
 def test_ranges_and_eigenvalues_may_differ():
@@ -233,5 +256,5 @@ def test_a_member_that_fails_spoils_no_gradient():
 
 
 def test_the_last_of_many_members_is_read_in_its_shortest_slab():
-    sols = symde.solve("y' = -k*y^2; y(0) = 1; t in [0, 1e12]", each={"k": np.ones(5000)}, tol=1e-4)
-    assert sols(t=[0, 1])[-1] == pytest.approx([1, 0.5], 1e-3)
+    sols = symde.solve("y' = k*(1 - y); y(0) = 2; t in [0, 1e12]", each={"k": np.ones(2000)})
+    assert sols(t=[0, 1])[-1] == pytest.approx([2, 1 + np.exp(-1)], 1e-6)

@@ -51,6 +51,30 @@ CASES = {
         lambda sol: sol(1e-4),
         lambda b: b + (1 - b) / math.e,
     ),
+    "an unstable zero": (
+        "y' = y*(1 - y); y(0) = a; t in [0, 25]",
+        {"a": 0.0},
+        lambda sol: sol(25.0),
+        lambda a: a * math.exp(25),
+    ),
+    "a pulse of no height yet": (
+        "y' = 1 + a*exp(-((t - 3.3)/0.03)^2); y(0) = 0; t in [0, 10]",
+        {"a": 0.0},
+        lambda sol: sol(10.0),
+        lambda a: 10 + a * 0.03 * pi**0.5,
+    ),
+    "two materials that are still alike": (
+        "(where(x < 0.3, a, 1)*u')' = 0; u(0) = 0; u(1) = 1; x in [0, 1]",
+        {"a": 1.0},
+        lambda sol: sol(0.3),
+        lambda a: 0.3 / (0.3 + 0.7 * a),
+    ),
+    "a history": (
+        "y' = -y(t - 1); y = a on t <= 0; t in [0, 2]",
+        {"a": 1.0},
+        lambda sol: sol["y(t - 1)"](0.5),
+        lambda a: 1 * a,
+    ),
     "a frequency": (
         "y' = cos(w*t); y(0) = 0; t in [0, 5]",
         {"w": 3.0},
@@ -283,3 +307,29 @@ def test_a_jump_of_no_height_yet_has_its_gradient():
     (a,) = leaves(a=0.0).values()
     sol = symde.solve("-u'' = a*heaviside(x - 0.3); u(0) = u(1) = 0; x in [0, 1]", given={"a": a})
     assert_same_gradients(sol(0.3), a * 0.3 * 0.7**2 / 2, [a])
+
+
+def test_what_a_function_is_about_to_have_is_found():
+    (a,) = leaves(a=0.0).values()
+    given = {
+        "f": lambda x: a * exp(-(((x - 0.77) / 0.001) ** 2)),
+        "g": ([0, 0.37, 0.371, 0.372, 1], [0, 0, a, 0, 0]),
+    }
+    sol = symde.solve("y' = 1 + f(x) + g(x); y(0) = 0; x in [0, 1]", given=given)
+    assert_same_gradients(sol(1), 1 + a * 0.001 * (1 + pi**0.5), [a])
+    given = {"k": lambda x: 1 + a * (x < 0.3)}
+    sol = symde.solve("(k(x)*u')' = 0; u(0) = 0; u(1) = 1; x in [0, 1]", given=given)
+    assert_same_gradients(sol(0.3), 0.3 / (1 + 0.7 * a), [a])
+
+
+@pytest.mark.parametrize(
+    ("argument", "f"),
+    [
+        ("t", lambda p, t: torch.where(t > p, p, 0.0)),
+        ("y", lambda p, y: torch.where(y > 0.1, 1, p)),
+    ],
+)
+def test_a_function_whose_jump_moves_is_refused(argument, f):
+    (p,) = leaves(p=0.4).values()
+    with pytest.raises(symde.ProblemError, match="may jump"):
+        symde.solve(f"y' = f({argument}); y(0) = 0; t in [0, 1]", given={"f": lambda s: f(p, s)})

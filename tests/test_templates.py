@@ -41,6 +41,8 @@ def test_each_solution_keeps_its_own_numbers(tmp_path):
         "y' = -y^k; y(0) = 1",
         "(k - 2)^2*y'' + y' = 1; y(0) = 0; y(1) = 3",
         "diff(where(t < 0.5, k, 1)*y', t) = 0; y(0) = 0; y(1) = 1",
+        "(where(t < 0.5, k, 4)*y')' = 0; y(0) = 0; y(1) = 1",
+        "k*y'' - y'' + y' = -y; y(0) = 1; y'(0) = 0",
         "-y'' = lam*k*y; y(0) = y(1) = 0; lam ~ 10/k",
     ],
 )

@@ -29,7 +29,7 @@ from symde.calls.single import is_default
 from symde.compiler.binding import Binding, current
 from symde.compiler.program import Program
 from symde.compiler.timed.members import compile_ensemble
-from symde.errors import ConvergenceError, Interrupted, Message, ProblemError, SymdeError
+from symde.errors import ConvergenceError, Interrupted, Message, ProblemError, SymdeError, mention
 from symde.problem import parameters
 from symde.problem.model import Problem, Table
 from symde.results.ensemble import Batched, BatchedSolutions
@@ -129,7 +129,8 @@ class Members:
                 return None
             if names:
                 differentiable(open_, problem, names)
-            ensemble = compile_ensemble(open_, self._samples(live))
+            with live.shaken():
+                ensemble = compile_ensemble(open_, self._samples(live))
         except ProblemError:
             return None
         # A given function that fails for some member is left to say so in that member's own solve.
@@ -225,6 +226,8 @@ class Members:
             values = ", ".join(f"{name} = {own[row]:g}" for name, own in self.columns.items())
             lines.append(f"Row {row} ({values}): {self.failures[row]}")
         lines += [f"And {len(self.failures) - NAMED:,} more."] * (len(self.failures) > NAMED)
-        lines += ["This error's `solution` holds the others, and their `rows`."] * bool(len(rows))
+        lines += [f"For the others, {mention('keep', 'take `solution` from this error')}."] * bool(
+            len(rows)
+        )
         kind = Interrupted if isinstance(ledger.stop, KeyboardInterrupt) else ConvergenceError
         raise kind("\n".join(lines), found if len(rows) else None)

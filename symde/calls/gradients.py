@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,15 @@ from symde.compiler.callables.live import as_function, interpolant, live_rule
 from symde.compiler.choice import default_program, with_twin
 from symde.compiler.ends import on_same_ranges
 from symde.errors import ProblemError
-from symde.language.nodes import SWITCHES, Parameter, Value, find
+from symde.language.nodes import SWITCHES, Given, Parameter, Value, find
 from symde.problem import parameters
 from symde.problem.model import Problem, Table
 from symde.results.solution import Solution
 from symde.results.tracked import TrackedSolution
+from symde.training.implicit import pushed
 
+# Narrow features are sought in a function after this part of a general change of its tensors.
+SHAKE = 0.1
 DETACH = "Detach it, or solve under torch.no_grad()."
 
 
@@ -139,6 +143,7 @@ def live_binding(
     problem: Problem, given: Mapping[str, Any], names: Collection[str], base: Binding
 ) -> Binding:
     numbers, rules, tables = dict(base.numbers), {}, []
+    calls = find(parameters.stated(problem), Given)
     for name in names:
         value, function = given[name], problem.functions.get(name)
         if name in problem.numbers:
@@ -152,10 +157,22 @@ def live_binding(
             tables.append(ys.to(xs.device)[xs.argsort()])
             rules[name] = live_rule(name, interpolant(xs.sort().values, tables[-1]))
         elif function:
-            rules[name] = live_rule(name, as_function(function))
+            reads_unknown = any(own.name == name and own.has(Value) for own in calls)
+            rules[name] = live_rule(name, as_function(function), reads_unknown)
         else:
             raise refusal(name, "it moves a side of the region")
-    return Binding(numbers, rules, tables=tuple(tables))
+    binding = Binding(numbers, rules, tables=tuple(tables))
+    varying = {own.name for own in calls if parameters.varying(problem, own)} & rules.keys()
+    return replace(binding, searched={name: partial(_shaken, binding, name) for name in varying})
+
+
+def _shaken(
+    binding: Binding, name: str, plain: Callable[..., Tensor], orders: tuple[int, ...], *at: Tensor
+) -> Tensor:
+    values = plain(*at)
+    with binding.recording():
+        live = binding.rules[name](orders, *(own.detach().clone() for own in at))
+    return values + SHAKE * pushed([live], binding)[0]
 
 
 def split(name: str, value: Tensor) -> dict[str, Tensor]:

@@ -1,9 +1,9 @@
 """The values that kernels read as they run: parameters, and functions that keep their graphs."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -25,6 +25,9 @@ class Binding:
     tables: tuple[Tensor, ...] = ()
     # Within one solve: the functions that have been tried. An earlier solve vouches for none.
     met: set[object] | None = None
+    # Each function with a gradient, after a small change of its tensors.
+    searched: Mapping[str, Callable[..., Tensor]] = field(default_factory=dict)
+    is_searching: bool = False
 
     @contextmanager
     def bound(self) -> Iterator[None]:
@@ -33,6 +36,10 @@ class Binding:
             yield
         finally:
             _BOUND.reset(token)
+
+    def shaken(self) -> AbstractContextManager[None]:
+        """For a compiler's searches, which must also find what a function is about to have."""
+        return replace(current(), searched=self.searched, is_searching=True).bound()
 
     @contextmanager
     def recording(self) -> Iterator[None]:

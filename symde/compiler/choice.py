@@ -48,18 +48,22 @@ def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program 
     """As `default_program`, for a gradient. The `first` one may be its own twin."""
 
     def both(compiler: Compiler, plain: Problem) -> Program:
-        other = compiler(twin)
+        with binding.shaken():
+            other = compiler(twin)
         # A value may drop a term, and with it an edge or a surface that a gradient needs.
         is_own = not (other.evolution or other.sweep)
-        return replace(other if is_own else compiler(plain), twin=Twin(other, binding))
+        own = other if is_own else replace(compiler(plain), axes=other.axes)
+        return replace(own, twin=Twin(other, binding))
 
     compilers = _compilers(problem)
+    if len(problem.variables) == 1 and _coupled not in compilers:
+        compilers.append(_coupled)  # It follows a change that grows too much for the grid.
     paired: list[Compiler] = [partial(both, own) for own in compilers]
 
     def usual() -> Program:
         if not first:
             return _first(problem, paired, compilers)
-        rival = partial(_first, problem, paired[1:], compilers[1:]) if first.rival else None
+        rival = partial(_first, problem, paired[1:], compilers[1:]) if compilers[1:] else None
         return replace(first, twin=Twin(first, binding), rival=rival)
 
     # Between walls, the grid would differentiate all of time at once.

@@ -1,5 +1,6 @@
 """A problem in which some given numbers stay open, as parameters."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -134,4 +135,9 @@ def coefficients(expression: sympy.Basic) -> set[sympy.Expr]:
         expression.free_symbols or find(expression, Value, Given, Over, sympy.Integral)
     ):
         return {expression}
-    return set().union(*map(coefficients, expression.args))
+    alike: dict[sympy.Basic, sympy.Expr] = defaultdict(int)
+    for term in expression.args if expression.is_Add else ():
+        factor, rest = term.as_independent(*find(term, Value), *term.free_symbols, as_Add=False)
+        alike[rest] += factor
+    sums = (own for rest, own in alike.items() if own.is_Add and rest != 1)
+    return set().union(*map(coefficients, (*expression.args, *sums)))

@@ -24,7 +24,7 @@ from symde.networks.marched import MarchedNetwork
 from symde.networks.narrow import NarrowNetwork
 from symde.networks.patches import PatchNetwork, Pointwise
 from symde.networks.swept import SweptNetwork
-from symde.problem.model import Problem
+from symde.problem.model import Exterior, Problem
 from symde.results.constants import put_in, with_known_domain
 from symde.results.domain import Domain
 from symde.results.evaluation import Evaluator, Read
@@ -81,10 +81,11 @@ class Solved:
         self.domain = Domain(self._settled, fit)
         self.evaluate = Evaluator(self._settled, fit.network, self.domain)
 
-    def on(self, network: nn.Module) -> "Solved":
+    def on(self, network: nn.Module, exteriors: tuple[Exterior, ...]) -> "Solved":
         """With a network whose weights have a graph. The constants are then read from it too."""
         live = copy.copy(self)
         live.fit, live._numbers = _narrowed(self.problem, replace(self.fit, network=network)), {}
+        live._settled = replace(self._settled, exteriors=exteriors)
         live.evaluate = Evaluator(self._settled, live.fit.network, self.domain, is_tracked=True)
         return live
 

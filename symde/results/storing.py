@@ -116,7 +116,7 @@ def _batch(reader: Reader, contents: Contents, rows: NDArray, each: dict[str, ND
         reader.problem(contents, _values(each, 0)),
     )
     complex_ = [name for name, own in each.items() if own.dtype == complex]
-    open_ = parameters.opened(first, each, complex_=complex_)
+    open_ = parameters.opened(first, each)
     numbers = {
         key: torch.tensor(half, dtype=torch.float64, device=reader.device)
         for name, own in columns.items()

@@ -34,7 +34,8 @@ class TrackedSolution(Solution):
         super().__init__(problem, replace(fit, tracked=None))
         assert fit.tracked
         self._open, self._binding, self.tracked = open_, binding, given
-        self._live = self._solved.on(fit.tracked)
+        exteriors = (replace(e, value=in_fixed_ranges(open_, e.value, {})) for e in open_.exteriors)
+        self._live = self._solved.on(fit.tracked, tuple(exteriors))
         self._evaluate: Evaluator = self._live.evaluate
         pairs = zip(open_.variables, self._solved.domain.bounds, strict=True)
         self._moving = {

@@ -18,11 +18,11 @@ from symde.networks.features import Array
 from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.spectral import SpectralBasis
+from symde.training.algebra.motions import exponents
 from symde.training.fit import Fit
 from symde.training.implicit import with_weights
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve, Spaces
-from symde.training.stepping.symbol import exponents
 
 # Up to so many fields, all eigenvalues of the slopes cost less than a slab.
 DENSE = 40

@@ -7,11 +7,13 @@ from math import isfinite
 import numpy as np
 import torch
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.networks.patches import PatchNetwork
 from symde.training.adaptation.attempt import Attempt, Order
 from symde.training.adaptation.checking import estimate
+from symde.training.adaptation.growth import is_magnifying
 from symde.training.adaptation.horizon import cut_off, horizons, settled
 from symde.training.collocation.remote import is_remote
 from symde.training.fit import Fit
@@ -39,9 +41,9 @@ def train_patches(
 ) -> Fit:
     if work := _trial_work(program, start, device):
         trial = replace(ledger, limits=replace(ledger.limits, work=ledger.work + work))
-        with suppress(ConvergenceError):
+        with suppress(ConvergenceError, UnfitError):
             near = start and start.without_path()
-            fit = _trained(program, tol, device, trial, near, may_march=False)
+            fit = _trained(program, tol, device, trial, near, may_march=False, is_trial=True)
             ledger.stop = trial.stop
             if trial.stop or not (fit.shortfall or fit.error > (tol or GOOD)):
                 return fit
@@ -58,7 +60,9 @@ def _trial_work(program: Program, start: Start | None, device: torch.device) -> 
         return 0.0
     if len(axis.edges) > MANY_EDGES:
         return TRIAL_WORK
-    is_plain = isfinite(axis.high - axis.low) and not any(is_remote(probe) for term in program.terms for probe in term.probes)
+    is_plain = isfinite(axis.high - axis.low) and not any(
+        is_remote(probe) for term in program.terms for probe in term.probes
+    )
     return WARM_WORK if start and start.is_whole and is_plain and origin(program, device) else 0.0
 
 
@@ -69,12 +73,14 @@ def _trained(
     ledger: Ledger,
     start: Start | None,
     may_march: bool,
+    is_trial: bool = False,
 ) -> Fit:
     # Most tensors here are small, and inference mode takes a third off the cost of each call.
     # An attempt that goes astray may overflow, and is judged by what it gives.
     with torch.inference_mode(), np.errstate(all="ignore"):
         farthest = cut_off(program)
-        outset = origin(farthest, device) if may_march else None
+        source = origin(farthest, device)
+        outset = source if may_march else None
         best: tuple[float, Attempt, March | Steady, Program] | None = None
         for finite in [farthest] if outset else horizons(program, farthest):
             finite = settled(finite, outset.axis if outset else None)
@@ -90,6 +96,15 @@ def _trained(
                 break
     assert best
     error, attempt, method, finite = best
+    # The axis and the direction of an evolution.
+    heading = source and (
+        source.axis,
+        -1 if source.position == finite.axes[source.axis].high else 1,
+    )
+    if is_trial and heading and isinstance(method, Steady) and method.reading:
+        with torch.inference_mode():
+            if is_magnifying(method.reading.solved.model, method.reading.solved.state, *heading):
+                raise UnfitError("Only a march follows such a growth.")
     with torch.no_grad():
         fit = outcome(program, finite, attempt, error, method.axis, tuple(ledger.history))
         if not program.twin or fit.shortfall or not error <= (tol or PASSABLE):
@@ -99,7 +114,7 @@ def _trained(
         twin = replace(finite, terms=(*own, *method.program.terms[len(program.terms) :]))
         pieces = [slab.wide for slab in attempt.slabs]
         with np.errstate(all="ignore"):
-            found = tracked(twin, pieces, tangent_tolerance(tol, error), device, ledger)
+            found = tracked(twin, pieces, heading, tangent_tolerance(tol, error), device, ledger)
         assert isinstance(fit.network, PatchNetwork)
         return replace(fit, tracked=tracked_network(*found, fit.network))
 

@@ -129,3 +129,24 @@ def test_a_call_is_priced_whatever_its_strike(strike, tol):
         tol=tol,
     )
     assert sol(S=strike, t=0) == pytest.approx(0.119235385 * strike, rel=10 * tol)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("y' = y - 1; y(0) = 1 + 1e-6; t in [0, 30]", 1 + 1e-6 * np.exp(30)),
+        ("y' = 1000*(y - 1)*(2 - y); y(0) = 1 + 1e-7; t in [0, 1]", 2),
+        ("y' = 60*(y - sin(t)) + cos(t); y(0) = 1e-7; t in [0, 1]", 1e-7 * np.exp(60)),
+        (
+            "y_t = y_xx + 99*(y - 1)*(2 - y); y(x, 0) = 1 + 1e-7; y_x = 0 on boundary;"
+            "x, t in [0, 1]",
+            2,
+        ),
+        ("y' = exp(-((t - 5.5)/0.001)^2); y(0) = 0; t in [0, 10]", 0.001 * np.pi**0.5),
+    ],
+)
+def test_a_faint_start_is_followed(text, value):
+    sol = symde.solve(text, tol=1e-4)
+    end = {own.name: float(own.high) for own in sol.problem.variables}
+    assert sol(**end) == pytest.approx(value, 1e-3)
+    assert symde.solve(start=sol, tol=1e-4)(**end) == pytest.approx(value, 1e-3)

@@ -40,7 +40,10 @@ def as_bound(name: str, rule: Rule, orders: tuple[int, ...]) -> Callable[..., Te
     plain = derivative_of(rule, orders)
 
     def call(*arguments: Tensor) -> Tensor:
-        live = current().rules.get(name) if torch.is_grad_enabled() else None
+        binding = current()
+        if binding.is_searching and name in binding.searched:
+            return binding.searched[name](plain, orders, *arguments)
+        live = binding.rules.get(name) if torch.is_grad_enabled() else None
         return live(orders, *arguments) if live else plain(*arguments)
 
     return call

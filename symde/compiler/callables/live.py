@@ -1,6 +1,7 @@
 """Given functions, called so that their values keep a graph to the user's tensors."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,9 @@ from torch.overrides import TorchFunctionMode
 from symde.errors import ProblemError
 from symde.networks.probing import gradients
 from symde.problem.given import takes_rows
+
+JUMPING = {"lt", "le", "gt", "ge", "less", "greater", "less_equal", "greater_equal", "heaviside"}
+JUMPING |= {"sign", "sgn", "floor", "ceil", "round", "trunc"}
 
 
 def as_function(source: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,19 +35,43 @@ def _through_module(module: nn.Module, *arguments: Tensor) -> Tensor:
 
 
 class Casts(TorchFunctionMode):
-    """Sees if a tensor is taken for a plain number, as by `math.sin`, which cuts its graph."""
+    """Sees if a tensor is taken for a plain number, as by `math.sin`, which cuts its graph.
 
-    is_cut = False
+    It also sees if one is compared or rounded, which makes a jump that the graph knows nothing of.
+    """
+
+    is_cut, jumps = False, False
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.is_cut |= func is Tensor.__float__ and args[0].requires_grad
+        if getattr(func, "__name__", "").strip("_") in JUMPING:
+            self.jumps |= any(getattr(own, "requires_grad", False) for own in args)
         return func(*args, **(kwargs or {}))
 
 
-def live_rule(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
+def live_rule(
+    name: str, function: Callable[..., Any], reads_unknown: bool = False
+) -> Callable[..., Tensor]:
+    is_vetted = False
+
+    def vet(inputs: list[Tensor]) -> None:
+        nonlocal is_vetted
+        with Casts() as casts, suppress(Exception):
+            pairs = ((own.detach().clone(), own.requires_grad or reads_unknown) for own in inputs)
+            function(*(own.requires_grad_(is_moved).clone() for own, is_moved in pairs))
+        if casts.jumps:
+            raise ProblemError(
+                f"There is no gradient through {name}: it compares or rounds a value that moves "
+                "with the tensors, and so may jump. For a kink use torch.relu, clamp, maximum or "
+                "abs, and else tanh."
+            )
+        is_vetted = True
+
     def rule(orders: tuple[int, ...], *arguments: Tensor) -> Tensor:
         arguments = torch.broadcast_tensors(*arguments)
         inputs = [own.reshape(-1).clone() for own in arguments]
+        if not is_vetted:
+            vet(inputs)
         for own, order in zip(inputs, orders, strict=True):
             if order and not own.requires_grad:
                 own.requires_grad_().is_argument = True  # type: ignore[attr-defined]
@@ -98,4 +126,4 @@ def _end_slope(widths: Tensor, secants: Tensor) -> Tensor:
     near, far = secants[:1], secants[1:2]
     slope = near + (near - far) * widths[0] / (widths[0] + widths[1])
     is_capped = (near.sign() != far.sign()) & (slope.abs() > 3 * near.abs())
-    return torch.where(is_capped, 3 * near, slope) * (slope.sign() == near.sign())
+    return torch.where(is_capped, 3 * near, slope) * (slope * near > 0)

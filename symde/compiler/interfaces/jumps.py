@@ -1,19 +1,21 @@
 """Where the known parts of a relation jump under a derivative, and which jumps are refused."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from symde.compiler.binding import current
 from symde.compiler.callables.differences import EPS, Array
 from symde.compiler.codegen.source import Source
 from symde.compiler.edges import scanning
 from symde.compiler.edges.known import GENERIC, Known
 from symde.compiler.program import Axis
 from symde.errors import ProblemError
-from symde.language.nodes import SWITCHES, Given, Value, find
+from symde.language.nodes import SWITCHES, Given, Parameter, Value, find
 from symde.problem.model import Problem, Relation, Table, carry_out
 from symde.problem.reading.relations import as_written
 
@@ -73,7 +75,21 @@ class Jumps:
             return known(point).astype(float)
 
     def at(self, expression: sympy.Basic, axis: int, edges: Sequence[float]) -> NDArray[np.bool_]:
-        """For each edge, whether the expression jumps there."""
+        """For each edge, whether the expression jumps there, with any values of its parameters."""
+        found = self._now_at(expression, axis, edges)
+        if find(expression, Parameter):
+            numbers, generator = current().numbers, np.random.default_rng(0)
+            others = {
+                name: own + generator.uniform(0.1, 0.2) * (own + (own == 0))
+                for name, own in sorted(numbers.items())
+            }
+            with replace(current(), numbers=others).bound():
+                found |= self._now_at(expression, axis, edges)
+        return found
+
+    def _now_at(
+        self, expression: sympy.Basic, axis: int, edges: Sequence[float]
+    ) -> NDArray[np.bool_]:
         centres, step = np.array(edges), self.axes[axis].beside(0.0, 1)
         inexact = any(any(node.orders) for node in find(expression, Given))
         noise = DIFFERENCE_NOISE if inexact else 64 * EPS

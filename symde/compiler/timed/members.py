@@ -72,6 +72,10 @@ def _require_plain(problem: Problem) -> None:
     is_plain &= all(own.guess is None for own in problem.unknowns)
     is_plain &= not find(text, sympy.Integral, Over, sympy.DiracDelta)
     is_plain &= not any(own.has(Value) for own in find(text, *SWITCHES))
+    # The text's decimals are exact, and a sum of floats may fall on the other side of one.
+    for switch in (own for own in find(text, *SWITCHES) if not own.free_symbols):
+        is_simple = all(isinstance(own, Parameter) or own.is_number for own in switch.args)
+        is_plain &= is_simple and not isinstance(switch, sympy.Mod)
     if not is_plain or any(find(x, Parameter) for own in find(text, Value) for x in own.point):
         raise UnfitError("A batch takes smooth differential equations in time, or on a line.")
 

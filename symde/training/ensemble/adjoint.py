@@ -56,12 +56,16 @@ class Adjoint:
             self.slabs = Slabs(
                 {k: own.detach() for k, own in numbers.items()}, kept.state, lengths, times
             )
-            initial = system.initial(members)
+            initial, rests = system.initial(members)
             with replace(binding, numbers=numbers).bound():
-                self.residuals = [
-                    initial,
-                    system.residual(times, self.slabs.jets(rule, self.increments)),
-                ]
+                jets = self.slabs.jets(rule, self.increments)
+                self.residuals = [initial, system.residual(times, jets)]
+                outputs = system.outputs(times, jets) if system.line else ()
+            # What the tests do not see.
+            points = (
+                rests.new_zeros(1 if (x := system.parts[0].points) is None else len(x), 1) * times
+            )
+            self.untested = [rests, *(own + points for own in outputs)]
         places = torch.arange(len(lengths), device=lengths.device)
         ranks = places - torch.searchsorted(kept.owners, kept.owners)
         levels = ranks.argsort(stable=True).split(ranks.bincount().tolist())
@@ -92,8 +96,9 @@ class Adjoint:
     def errors(self) -> tuple[Tensor, Tensor]:
         """How far each member's slabs, and its features, are from resolving a change of it."""
         system, rule = self.system, self.rule
-        state, loads = pushed(self.residuals, self.binding)
-        sums = state.new_zeros(3, system.fields, self.members)
+        state, loads, rests, *outputs = pushed(self.residuals + self.untested, self.binding)
+        sums, self.untested = state.new_zeros(3, system.fields, self.members), []
+        sums[2] = rests.square().sum(1) * abs(system.ensemble.span[1] - system.ensemble.span[0])
         for level in self.levels:
             slabs = replace(level.slabs, state=picked(state, level.owners))
             increments = self._forth(level, slabs, picked(loads, level.places))
@@ -101,6 +106,13 @@ class Adjoint:
             squares = system.squares(series := slabs.series(rule, increments))
             floors = FAINT**2 * system.squares(picked(self.kept.series, level.places)).sum(0)
             last = series.unflatten(1, (system.fields, -1))[:, :, -2:].square().sum((0, 2))
+            if system.line:
+                changes = system.changes(level.slopes, slabs.jets(rule, increments))
+                changes = [
+                    a + picked(b, level.places) for a, b in zip(changes, outputs, strict=True)
+                ]
+                sizes = squares.sum(0) + floors
+                last += system.unseen(changes, level.slopes, sizes) * sizes
             tails = FALL**2 * (squares[-1] + FALL**2 * squares[-2]), last * bool(system.line)
             sums.index_add_(
                 2,
@@ -122,6 +134,7 @@ class Adjoint:
 
     def weights(self) -> Tensor:
         """The series, with their graph."""
+        self.untested = []
         residuals, self.residuals = self.residuals, [own.detach() for own in self.residuals]
         with self.binding.recording():
             return implicit(self.kept.series, residuals, self._pulled)

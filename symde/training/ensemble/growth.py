@@ -9,17 +9,20 @@ from symde.training.ensemble.system import Slopes, System
 
 # Along a line, growth is sought at these parts of the shortest wave's number.
 WAVES = (0.0, 0.05, 0.12, 0.3, 1.0)
+# Growth that is ill posed rises from the first of these to the second.
+RIPPLES = (1e2, 1e3)
 
 
 def growth(system: System, slopes: Slopes, scales: Tensor, limits: Tensor) -> Tensor:
     """The fastest rate of each member, or zero if it is surely under its limit.
+    It is infinite if the member is ill posed.
 
     The slopes are those at one time, and are taken as even along the line.
     """
     about, time, fields = system.ensemble.line, system.ensemble.time, system.fields
     waves = limits.new_ones(1)
     if about:
-        waves = 1j * pi * system.count / (about.high - about.low) * system.tensor(WAVES)
+        waves = 1j * pi * system.count / (about.high - about.low) * system.tensor(WAVES + RIPPLES)
     matrices = waves.new_zeros(system.top + 1, fields, fields, len(waves), len(limits))
     for (row, index), slope in slopes[0].items():
         probe = system.parts[0].rows.probes[index]
@@ -51,5 +54,10 @@ def growth(system: System, slopes: Slopes, scales: Tensor, limits: Tensor) -> Te
     if len(members):
         direction = 1 if system.ensemble.span[1] > system.ensemble.span[0] else -1
         exponents = torch.linalg.eigvals(companion.nan_to_num(0.0, 0.0, 0.0)).real * direction
-        rates[members] = exponents.amax((1, 2)).clamp(min=0).abs()
+        fastest = exponents.amax(2).clamp(min=0).abs()
+        rates[members] = fastest[:, : len(WAVES)].amax(1)
+        if about:
+            sizes = companion[:, -1].abs().amax((1, 2)) ** (1 / system.top)
+            is_rising = fastest[:, -1] > torch.maximum(3 * fastest[:, -2], 1e-6 * sizes)
+            rates[members[is_rising]] = torch.inf
     return rates

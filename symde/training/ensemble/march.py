@@ -28,7 +28,9 @@ from symde.training.stepping.record import FLOOR
 from symde.training.stepping.scales import FADED, OUTLOOK
 
 # As parts of the time: the first slab, the longest, and the shortest before a member is given up.
-FIRST, LONGEST, SHORTEST = 1 / 32, 1 / 4, 1e-13
+FIRST, LONGEST, FINEST = 1 / 32, 1 / 4, 1e-24
+# It is also given up at this part of the time gone by.
+SHORTEST = 1e-13
 MOST_STRETCH, MOST_TRIES = 4.0, 4000
 # What a slab's polynomials leave out is about this part of the last, and that of the one before.
 FALL = 0.15
@@ -111,7 +113,7 @@ class March:
             kept.append(self._slab(front))
             sizes, misses, beyond = front.sums
             own = (misses / sizes.clamp(min=TINY)).amax(0).sqrt()
-            is_whole, is_stuck = front.time == 1, ~(front.length >= SHORTEST)
+            is_whole, is_stuck = front.time == 1, ~(front.length >= SHORTEST * front.time + FINEST)
             is_over = is_whole | is_stuck
             if self.system.line:
                 most = (front.floors / FADED**2).clamp(min=TINY)
@@ -134,11 +136,14 @@ class March:
         ensemble, zeros = self.system.ensemble, torch.zeros_like(order.tolerances)
         edges = [*map(zeros.new_tensor, ensemble.axes[ensemble.time].edges)]
         with order.bound():
-            lead, follower = (own.initial(len(zeros)) for own in (self.system, self.finer))
+            (lead, _), (follower, rests) = (
+                own.initial(len(zeros)) for own in (self.system, self.finer)
+            )
             is_on_root = self.system.is_on_root(lead)
             edges += ensemble.stops([zeros] * len(ensemble.axes), ()) if ensemble.stops else ()
         stops = [*((own + zeros - self.start) / self.duration for own in edges), zeros + 1]
         sizes = self.system.squares(lead[0])
+        left = rests.square().sum(1)
         return Front(
             order.numbers,
             order.tolerances,
@@ -147,18 +152,18 @@ class March:
             torch.stack(stops).where(torch.stack(stops) < 1 - SHORTEST, 1.0),
             zeros,
             FIRST * order.boldness * ~is_on_root,
-            lead,
+            lead * (1 + 2**-52),  # So the estimate shows what the rounding of the start does.
             follower,
             zeros.new_zeros(FORETOLD, *lead.shape[1:]),
             FADED**2 * sizes,
             0 * sizes,
-            zeros.new_zeros(3, *sizes.shape),
+            torch.stack([0 * left, left, left]),
         )
 
     def _slab(self, front: Front) -> Kept:
         """Try the next slab of each member, and move on those for which it is good."""
         system, rule, stages = self.system, self.rule, len(self.rule.nodes)
-        stop = front.stops.where(front.stops > front.time + SHORTEST, 1.0).amin(0)
+        stop = front.stops.where(front.stops > front.time * (1 + SHORTEST) + FINEST, 1.0).amin(0)
         counts = ((stop - front.time) / front.length - 0.01).ceil().clamp(min=1)
         share = (stop - front.time) / counts
         end = torch.where(counts == 1, stop, front.time + share)
@@ -196,7 +201,10 @@ class March:
         is_good &= is_followed
         fine = follower.series(self.fine_rule, increments_)
         kept = Kept(front.members, torch.stack([front.time, end]), fine, front.follower)
-        front.sums = torch.where(is_good, front.sums + share * self._sums(series, fine), front.sums)
+        sums = self._sums(series, fine)
+        if system.line:
+            sums[1:] += self._unseen(follower, increments_, scales) * scales
+        front.sums = torch.where(is_good, front.sums + share * sums, front.sums)
         front.lead = torch.where(is_good, lead.end(rule, increments), front.lead)
         front.follower = torch.where(
             is_good, follower.end(self.fine_rule, increments_), front.follower
@@ -253,6 +261,12 @@ class March:
             )
         slabs.inverse = inverses(rule, matrices, lead.lengths)
         return slabs, increments, slabs.run(self.finer, rule, increments, self.ledger.tick)
+
+    def _unseen(self, slabs: Corrections, increments: Tensor, sizes: Tensor) -> Tensor:
+        slopes = self._slopes(self.finer, self.fine_rule, slabs, increments)
+        with slabs.bound():
+            outputs = self.finer.outputs(slabs.times, slabs.jets(self.fine_rule, increments))
+        return self.finer.unseen(outputs, slopes, sizes)
 
     def _widened(self, functions: Tensor) -> Tensor:
         if not self.system.line:

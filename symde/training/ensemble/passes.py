@@ -31,7 +31,8 @@ SCOUTS = 8
 CPU_NUMBERS, GPU_NUMBERS = 200_000, 40_000_000
 # Its inverses hold at most so many times that.
 INVERSES = 60
-MOST_PASSES = 4
+# A member is marched at most so often, and never again after so large an error.
+MOST_PASSES, HOPELESS = 4, 0.1
 
 
 @dataclass
@@ -119,12 +120,12 @@ class Batch:
         is_done = excess <= 1
         self.errors[group[is_done]] = errors[is_done]
         self.kept.append(kept._replace(owners=group[kept.owners]))
-        is_again = ~(is_done | is_coarse | is_last) & excess.isfinite()
+        is_again = ~(is_done | is_coarse | is_last) & excess.isfinite() & (errors < HOPELESS)
         tighter = self.tolerances[group] * (0.2 / excess).clamp(1e-4, 0.1)
         self.tolerances[group[is_again]] = tighter[is_again].clamp(min=LEAST_TOLERANCE)
         # Slabs may be long because nothing moves, and still too long for a change.
         shorter = (0.2 / excess).pow(1 / self.stages).clamp(0.1, 0.7)
-        self.boldness[group[is_again]] *= shorter[is_again]
+        self.boldness[group[is_again]] = (self.boldness[group] * shorter)[is_again].clamp(min=0.01)
         self.passes[group[is_again]] += 1
         return group[is_again], group[is_coarse & self.blown[group].isnan()]
 

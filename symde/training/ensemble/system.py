@@ -14,7 +14,8 @@ from symde.networks.features import gauss
 from symde.networks.spectral import SpectralBasis
 
 # The equations are read at no fewer points than these, which see a source of 1/50 of the line.
-LEAST_POINTS, INITIAL_POINTS = 64, 256
+# Their number is another for each count of features, so that no two share an alias.
+LEAST_POINTS, INITIAL_POINTS = 50, 240
 
 # For each part, the slope of a row by a probe. Shapes: (stage, point, member).
 Slopes = list[dict[tuple[int, int], Tensor]]
@@ -59,7 +60,7 @@ class System:
     def _part(self, rows: Rows) -> Part:
         assert self.line
         if rows.end is None:
-            x, tests = self._rule(max(3 * self.count // 2, LEAST_POINTS))
+            x, tests = self._rule(self.count + max(self.count // 2, LEAST_POINTS))
             is_ring = self.line.periodic[0]
             each = [tests[: self.count - own * (not is_ring)] for own in rows.losses]
         else:
@@ -74,16 +75,64 @@ class System:
             return [times]
         return [times, points] if self.ensemble.time == 0 else [points, times]
 
-    def initial(self, members: int) -> Tensor:
-        """Shape: (order, entry, member)."""
-        x, tests = self._rule(INITIAL_POINTS) if self.line else (None, self.tensor([[1.0]]))
-        start = self.tensor([[self.ensemble.span[0]]])
+    def initial(self, members: int) -> tuple[Tensor, Tensor]:
+        """The state (order, entry, member), and what it leaves out (field, point, member)."""
+        x, tests = self._rule(INITIAL_POINTS + self.count) if self.line else (None, None)
+        first, last = self.ensemble.span
+        start = self.tensor([[first]])
         coordinates = self._coordinates(start, x if x is None else x[:, None])
-        state = start.new_zeros(self.top, self.fields, self.count, members)
+        values = start.new_zeros(self.top, self.fields, 1 if x is None else len(x), members)
         for (field, order), kernel in self.ensemble.initial.items():
-            values = kernel(coordinates, ())[0] + start.new_zeros(tests.shape[1], 1)
-            state[order, field] = tests @ values
-        return state.flatten(1, 2)
+            values[order, field] = kernel(coordinates, ())[0]
+        if x is None or tests is None:
+            return values.flatten(1, 2), values.new_zeros(self.fields, 1, members)
+        state, spans = tests @ values, ((last - first) / self.count) ** np.arange(self.top)
+        rests = (values - self._features(x) @ state) * self.tensor(spans)[:, None, None, None]
+        return state.flatten(1, 2), rests.sum(0) * self._roots(tests)
+
+    def _features(self, x: Tensor) -> Tensor:
+        assert self.line
+        return line_features(self.line, x, self.count)
+
+    @staticmethod
+    def _roots(tests: Tensor) -> Tensor:
+        """Those of the points' weights. The first feature is one."""
+        return tests[0, :, None].sqrt()
+
+    def unseen(self, outputs: Sequence[Tensor], slopes: Slopes, sizes: Tensor) -> Tensor:
+        """By member: the square of the relative error that the equations' finer waves stand for.
+
+        No test sees those. The `outputs` are untested, and `sizes` are the fields' squares.
+        """
+        part, time, about = self.parts[0], self.ensemble.time, self.ensemble.line
+        assert about
+        assert part.points is not None
+        wave = np.pi * self.count / (about.high - about.low)
+        rate = 1 / abs(self.ensemble.span[1] - self.ensemble.span[0])
+        heights = torch.zeros_like(sizes)
+        for (row, index), slope in slopes[0].items():
+            probe = part.rows.probes[index]
+            gain = wave ** probe.orders[1 - time] * rate ** probe.orders[time]
+            heights[row] += slope.abs().mean((0, 1)) * gain * sizes[probe.field].sqrt()
+        x, tests = self._rule(len(part.points))
+        values = torch.stack(torch.broadcast_tensors(*outputs, part.points * sizes[:1, None])[:-1])
+        rests = (values - self._features(x) @ (tests @ values)) * self._roots(tests)
+        return (rests.square().sum(2).mean(1) / heights.square().clamp(min=1e-300)).amax(0)
+
+    def outputs(
+        self, times: Tensor, jets: Sequence[Tensor], part: Part | None = None
+    ) -> Sequence[Tensor]:
+        """The residuals of the equations, or of another part, at its points."""
+        part = part or self.parts[0]
+        return part.rows.kernel(self._coordinates(times, part.points), self._probes(part, jets))
+
+    def changes(self, slopes: Slopes, jets: Sequence[Tensor], index: int = 0) -> list[Tensor]:
+        """As `outputs`, for a change of the derivatives."""
+        part = self.parts[index]
+        probes, outputs = self._probes(part, jets), [jets[0].new_zeros(())] * len(part.rows.losses)
+        for (row, probe), slope in slopes[index].items():
+            outputs[row] = torch.addcmul(outputs[row], slope, probes[probe])
+        return outputs
 
     def is_on_root(self, state: Tensor) -> Tensor:
         """By member. The highest derivatives are not known yet, and are taken for zero."""
@@ -109,13 +158,8 @@ class System:
 
     def residual(self, times: Tensor, jets: Sequence[Tensor]) -> Tensor:
         """At times (stage, 1, member), from the derivatives in time there."""
-        rows: list[Tensor] = []
-        for part in self.parts:
-            coordinates = self._coordinates(times, part.points)
-            rows += self._tested(
-                part, part.rows.kernel(coordinates, self._probes(part, jets)), times
-            )
-        return torch.cat(rows, dim=1)
+        parts = (self._tested(own, self.outputs(times, jets, own), times) for own in self.parts)
+        return torch.cat([row for rows in parts for row in rows], dim=1)
 
     def slopes(self, times: Tensor, jets: Sequence[Tensor]) -> Slopes:
         found: Slopes = []
@@ -134,16 +178,11 @@ class System:
 
     def linear(self, slopes: Slopes, jets: Sequence[Tensor]) -> Tensor:
         """The change of the residual, for a change of the derivatives."""
-        rows: list[Tensor] = []
-        for part, own in zip(self.parts, slopes, strict=True):
-            probes, outputs = (
-                self._probes(part, jets),
-                [jets[0].new_zeros(())] * len(part.rows.losses),
-            )
-            for (row, probe), slope in own.items():
-                outputs[row] = torch.addcmul(outputs[row], slope, probes[probe])
-            rows += self._tested(part, outputs, jets[0])
-        return torch.cat(rows, dim=1)
+        parts = (
+            self._tested(own, self.changes(slopes, jets, k), jets[0])
+            for k, own in enumerate(self.parts)
+        )
+        return torch.cat([row for rows in parts for row in rows], dim=1)
 
     def matrices(self, slopes: Slopes, stage: int, members: int) -> Tensor:
         """Those of one stage. Shape: (order in time, test, entry, member)."""

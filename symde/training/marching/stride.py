@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import ceil, ulp
+from math import ceil, inf, ulp
 
 import numpy as np
 
 from symde.compiler.program import Term
 from symde.networks.features import Array
 from symde.training.adaptation.attempt import Order
+from symde.training.adaptation.growth import growth
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import coarsened, refined
 from symde.training.adaptation.starts import starts
@@ -57,7 +58,7 @@ class Stride:
         self.effort = Effort(order.residual, factorisations=8, shortest_step=0.25)
         self.before: State | None = None
         self.start, self._partings, self.finest = start, 0, finest
-        self.peaks = np.zeros(len(self.program.fields))
+        self.peaks, self._longest = np.zeros(len(self.program.fields)), inf
         self._outlooks: list[tuple[float, Array]] = []
 
     @property
@@ -91,6 +92,8 @@ class Stride:
             factor, guess = 0.5, None
             if reading.solved.converged:
                 along, across = self.excess(reading)
+                if along <= 1 and not shortest and self._is_too_long(reading):
+                    continue
                 worst = max((float(values.max()) for values in across.values()), default=0.0)
                 finer = None
                 if worst > 1 and (worst > 0.01 * along or shortest):
@@ -118,6 +121,14 @@ class Stride:
             cuts += factor < 1
             self.length *= factor if cuts < 4 or factor == 1 else 1 / 4 if self.across else 1 / 16
 
+    def _is_too_long(self, reading: Reading) -> bool:
+        """Whether a slab would damp a faint growth. If so, the length is cut to follow it."""
+        excess = growth(reading.solved.system, reading.solved.state, self.axis, self.direction)
+        self._longest = 0.9 * self.length / excess if excess else inf
+        if excess > 1:
+            self.length = self._longest
+        return excess > 1
+
     def advance(self, reading: Reading, parity: int) -> None:
         """Move to the end of a slab, and plan the next."""
         along, across = self.excess(reading)
@@ -129,6 +140,7 @@ class Stride:
         # An unchanged length lets the next slab use this one's factor.
         if not 0.9 < stretch < self.solver.worthwhile_stretch():
             self.length *= max(stretch, 0.5)
+        self.length = min(self.length, self._longest)
         if self.across:
             sizes = np.maximum(reading.sizes, SMALLEST_SCALE)
             allowed = self.order.tolerance * sizes + 1e-13 * reading.reach

@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.networks.patches import PatchNetwork
+from symde.training.adaptation.growth import is_magnifying
 from symde.training.adaptation.reading import Reading
 from symde.training.adaptation.refinement import refined
 from symde.training.collocation.system import Residuals, System
@@ -29,12 +31,17 @@ SETTLED, UNSETTLED = 1e-11, 1e-7
 
 
 def tracked(
-    program: Program, pieces: list[Piece], tolerance: float, device: torch.device, ledger: Ledger
+    program: Program,
+    pieces: list[Piece],
+    heading: tuple[int, int] | None,
+    tolerance: float,
+    device: torch.device,
+    ledger: Ledger,
 ) -> tuple[Space, Tensor]:
     """A space, and the solution's weights on it with their graph.
 
     The program's terms read the binding of its twin. The pieces follow each other on a line, or
-    are one.
+    are one. An evolution has a `heading`: its axis, and its direction.
     """
     assert program.twin
     network = assemble(pieces, 0)
@@ -54,6 +61,11 @@ def tracked(
         if ledger.work > ledger.limits.work * 2:
             raise ConvergenceError(UNRESOLVED)
         state = transfer(state, state.space.on(mesh))
+    if heading and is_magnifying(model, state, *heading):
+        raise UnfitError(
+            "There is no gradient here: a change of the solution grows too much over this range. "
+            "Shorten it."
+        )
     if program.eigenvalue is not None and model.lost_mode is not None:
         raise ConvergenceError(UNIQUE)
     with binding.recording():

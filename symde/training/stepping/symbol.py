@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
+from symde.training.algebra.motions import exponents
+
 # Ripples are tried at these many waves in a range. Growth that is ill posed rises with them.
 RIPPLES = (1e5, 1e6)
 # Growth is sought at these many half waves in a range.
@@ -102,23 +104,3 @@ class Symbol:
         signs = np.column_stack([np.linalg.slogdet(matrices)[0], diagonal[:, alone]])
         turns = signs * signs[-1].conj()
         return float(rates[(turns.real < -10 * np.abs(turns.imag)).any(axis=1)].max(initial=0))
-
-
-def exponents(matrices: np.ndarray, length: float) -> np.ndarray:
-    """Those of the free motions over a length of time, for matrices (order, ..., row, field)."""
-    top, count, shift = len(matrices) - 1, matrices.shape[-1], -1.1 - 0.4j
-    scaled = [own / length**order for order, own in enumerate(matrices)]
-    # As a first order: the motions are where `fixed + exponent*moving` is singular.
-    fixed = np.zeros((*matrices.shape[1:-2], top * count, top * count), complex)
-    moving = fixed + np.eye(top * count)
-    fixed[..., :-count, count:] = -np.eye((top - 1) * count)
-    fixed[..., -count:, :], moving[..., -count:, -count:] = (
-        np.concatenate(scaled[:-1], -1),
-        scaled[-1],
-    )
-    shifted = (fixed + shift * moving).reshape(-1, *fixed.shape[-2:])
-    is_regular = np.linalg.slogdet(shifted)[0] != 0
-    ratios = np.linalg.solve(shifted[is_regular], moving.reshape(shifted.shape)[is_regular])
-    inverses = np.linalg.eigvals(np.nan_to_num(ratios))
-    # A constraint has infinite ones, which rounding makes merely huge.
-    return shift - 1 / inverses[np.abs(inverses) > 1e-6]
