@@ -89,9 +89,8 @@ def solve(
     if start and not statements and isinstance(given, Mapping | None):
         # What needed a gradient still does, and a function may turn out to.
         kept = {**start.problem.functions, **getattr(start, "tracked", {})}
-        given = {k: own for k, own in kept.items() if each is None or k not in each} | {
-            **(given or {})
-        }
+        names = start.problem.mentioned - {*(each if each is not None else ())}
+        given = {name: own for name, own in kept.items() if name in names} | {**(given or {})}
     if each is None:
         return _solve(statements, given, data, start, modes, options)
     if modes is not None:

@@ -4,6 +4,7 @@ import math
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.image import imread
 from PIL import Image
@@ -49,6 +50,8 @@ KNOWN = {
     "neuron": {"list(spikes)": approx([6.902, 21.824, 36.473], abs=2e-3)},
     "option": {"price": approx(10.450584, rel=1e-5), "vega": approx(37.52403, rel=1e-4)},
     "orbit": {"miss": approx(0, abs=1e-7), "jacobi(t=8) / jacobi(t=0)": approx(1)},
+    # By SciPy's DOP853.
+    "outbreaks": {"sols['S(300)'][7]": approx(0.4459694, rel=1e-4)},
     "reaction": {"A": approx(0.7158271), "B": approx(9.185535e-6)},
     "soliton": {"peak": approx(16, rel=1e-4)},
     # By Exponax's ETDRK4.
@@ -71,7 +74,8 @@ def test_example_draws_its_picture_and_meets_known_values(name, tmp_path, monkey
         with Image.open("soliton.gif") as movie:
             assert movie.n_frames > 10
     # The script that sets two solves side by side calls the accurate one `default`.
-    assert variables.get("default", variables["sol"]).error < TOLERANCES.get(name, 1e-4)
+    solved = next(variables[own] for own in ("default", "sol", "sols") if own in variables)
+    assert np.max(solved.error) < TOLERANCES.get(name, 1e-4)
     for expression, value in KNOWN[name].items():
         assert eval(expression, variables) == value, expression
 

@@ -177,7 +177,7 @@ def test_two_problems_may_give_one_name_to_different_shapes():
 
 def test_a_given_shape_is_kept_and_can_be_replaced():
     problem = parse("lap(u) = k; (x, y) in part; u = 0 on part", given={"part": TRIANGLE, "k": 1})
-    assert unpack_problem(pack_problem(problem), {}).region == problem.region
+    assert unpack_problem(pack_problem(problem), {}, {}).region == problem.region
     assert revised(problem, {"k": 2}, None).region == problem.region
     assert revised(problem, {"part": [(0, 0), (5, 0), (0, 1)]}, None).variables[0].high == 5
 
