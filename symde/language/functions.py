@@ -9,6 +9,7 @@ import sympy
 
 from symde.language.limits import MAX_DIGITS, Refusal
 from symde.language.nodes import Applied, Over, RealPower, find
+from symde.language.operators import OPERATORS
 
 TOO_LARGE = f"This number is too large to hold: the limit is {MAX_DIGITS} digits."
 # Beyond this, exp and its kin pass the limit on digits.
@@ -134,19 +135,6 @@ FUNCTIONS: dict[str, Function] = {
     "min": Function(sympy.Min, None),
     "max": Function(sympy.Max, None),
 }
-
-# Built-ins whose arguments are not plain numbers, with how many they take.
-OPERATORS: dict[str, int | None] = {
-    "diff": None,
-    "lap": 1,
-    "grad": 1,
-    "div": 1,
-    "dot": 2,
-    "where": 3,
-}
-INTEGRALS = {"integral": 4, "mean": 1, "caputo": 3}
-SERIES = {"sum": 4, "prod": 4}
-OPERATORS |= INTEGRALS | SERIES
 
 CONSTANTS: dict[str, sympy.Expr] = {
     "pi": sympy.pi,

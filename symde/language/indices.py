@@ -8,8 +8,9 @@ from math import prod
 import sympy
 
 from symde.errors import ProblemError
-from symde.language.functions import BUILT_IN, SERIES, number
+from symde.language.functions import BUILT_IN, number
 from symde.language.limits import MAX_VARIABLES, MAX_WRITTEN_OUT, TOO_MANY_VARIABLES, Refusal
+from symde.language.operators import SERIES
 from symde.language.shapes import Shapes
 from symde.language.tree import Node, component, names_in
 

@@ -26,7 +26,7 @@ class Surroundings(PostLex):
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         opened: list[Token] = []
-        last = Token("SEPARATOR", "")
+        last, index_end, is_family = Token("SEPARATOR", ""), None, False
         for token in stream:
             kind = token.type
             if kind == "SEPARATOR":
@@ -34,9 +34,14 @@ class Surroundings(PostLex):
                     continue
                 if opened:
                     raise Unclosed(opened[-1])
+                is_family = False
             elif kind == "TIME" and last.type != "SEPARATOR":
                 token.type = "NAME"
-            elif kind == "LPAR" and last.type in CALLABLE_ENDS:
+            elif kind == "FOR":
+                is_family = True
+            elif kind in ("IN", "WITHIN") and is_family:
+                token.type = "IN_RUN"
+            elif kind == "LPAR" and (last.type in CALLABLE_ENDS or last is index_end):
                 token.type = "CALL"
             elif kind == "LSQB" and last.type in INDEXED and last.end_pos == token.start_pos:
                 token.type = "INDEX"
@@ -46,7 +51,7 @@ class Surroundings(PostLex):
             if token.type in OPENERS:
                 opened.append(token)
             elif token.type in ("RPAR", "RSQB", "CLOSING_BAR") and opened:
-                opened.pop()
+                index_end = token if opened.pop().type == "INDEX" else None
             last = token
             yield token
         if opened:

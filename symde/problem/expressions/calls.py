@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import sympy
 
 from symde.language import functions
-from symde.language.functions import FUNCTIONS, OPERATORS
+from symde.language.functions import FUNCTIONS
 from symde.language.limits import Refusal
+from symde.language.operators import OPERATORS
 from symde.language.tree import Node
 from symde.problem.demands import rewritten
 from symde.problem.expressions import integrals, measures, operators, user_functions

@@ -9,9 +9,10 @@ import sympy
 
 from symde.errors import ProblemError
 from symde.language import functions
-from symde.language.functions import CONSTANTS, FUNCTIONS, OPERATORS
+from symde.language.functions import CONSTANTS, FUNCTIONS
 from symde.language.limits import Refusal, check_size, placed
 from symde.language.nodes import RealValue, Value
+from symde.language.operators import OPERATORS
 from symde.language.tree import NORMAL, PRIME, Node
 from symde.problem.demands import MARGINS, POWER, Demand, Demands
 from symde.problem.expressions import calculus, calls, places, products, solids, user_functions

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from symde.errors import ProblemError, Span, mention
 from symde.language.derivatives import Notation
-from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS, INTEGRALS, OPERATORS, SERIES
+from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS
+from symde.language.operators import INTEGRALS, OPERATORS, SERIES
 from symde.language.tree import NORMAL, Node, names_in
 from symde.problem.naming.statements import Equality, Statements
 from symde.problem.naming.usage import Usage, head

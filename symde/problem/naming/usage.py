@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from symde.errors import Span
-from symde.language.functions import FUNCTIONS, INTEGRALS, OPERATORS
+from symde.language.functions import FUNCTIONS
+from symde.language.operators import INTEGRALS, OPERATORS
 from symde.language.tree import NORMAL, Node, names_in
 
 # The mark of a derivative by lap, grad or div. No variable can have this name.
