@@ -72,18 +72,16 @@ class EnsembleNetwork(nn.Module):
         start, end = self.span
         shares = (times - start) / (end - start)
         slabs = self._located(members, shares.detach()).view(-1)
-        low, high = self.shares[slabs].unbind(1)
-        places, weights = (shares.repeat(len(members)) - low) / (high - low), self.weights[slabs]
+        low, high = self.shares.index_select(0, slabs).unbind(1)
+        places = (shares.repeat(len(members)) - low) / (high - low)
+        weights = self.weights.index_select(0, slabs)
         by_order, found = {}, []
         for field, orders in requests:
             if (order := orders[self.time]) not in by_order:
                 rows = legendre_rows(places, weights.shape[1], order)
                 rows = rows / ((high - low)[:, None] * (end - start)) ** order if order else rows
-                by_order[order] = (
-                    (rows[..., None, None] * weights)
-                    .sum(1)
-                    .unflatten(0, (len(members), len(times)))
-                )
+                sums = torch.bmm(rows[:, None], weights.flatten(2))
+                by_order[order] = sums.view(len(members), len(times), *weights.shape[2:])
             found.append(self._along(by_order[order][:, :, field], at_time, points, orders))
         return found
 

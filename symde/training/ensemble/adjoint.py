@@ -14,6 +14,7 @@ from symde.training.ensemble.march import FALL, Kept
 from symde.training.ensemble.stages import (
     TINY,
     Columns,
+    Inverse,
     Slabs,
     inverses,
     mixed,
@@ -79,7 +80,7 @@ class Adjoint:
             slopes = self.system.slopes(slabs.times, jets)
         return Level(index, self.kept.owners[index], slabs, slopes)
 
-    def _inverse(self, level: Level) -> Tensor:
+    def _inverse(self, level: Level) -> Inverse:
         matrices = self.system.matrices(level.slopes, len(self.rule.nodes) // 2, len(level.places))
         return inverses(self.rule, matrices, level.slabs.lengths)
 

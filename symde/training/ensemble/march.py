@@ -1,6 +1,7 @@
 """A lead solve and its follower, in which each member has its own time and length of slab."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from math import factorial
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from symde.training.ensemble.stages import (
     Corrections,
     inverses,
     mixed,
-    picked,
     stage_times,
 )
 from symde.training.ensemble.system import System
@@ -51,7 +51,8 @@ class Kept(NamedTuple):
     state: Tensor
 
     def of(self, slabs: Tensor) -> "Kept":
-        return Kept(*(picked(own, slabs) for own in self))
+        """Each slab lies whole in memory, as in the network, so that it is quick to move."""
+        return Kept(*(own.movedim(-1, 0).index_select(0, slabs).movedim(0, -1) for own in self))
 
 
 class Outcome(NamedTuple):
@@ -102,7 +103,7 @@ class March:
         self._taylor = tensor([nodes**k / factorial(k) for k in powers]).T
         self._ends = tensor([legendre_table(np.ones(1), stages + 1, k)[0] for k in powers])
         table = legendre_table(np.append(0.0, self.fine_rule.nodes), stages + 1)
-        self._onward, self._powers = tensor(table[1:] - table[0]), tensor([*powers])[:, None, None]
+        self._onward = tensor(table[1:] - table[0])
 
     def run(self, order: Order, target: float) -> Outcome:
         """A member is left as soon as it cannot meet its target. Its estimate is then infinite."""
@@ -128,9 +129,8 @@ class March:
             if is_over.all():
                 break
             front = front.of((~is_over).nonzero()[:, 0])
-        return Outcome(
-            errors, spatial, blown, Kept(*(torch.cat(own, -1) for own in zip(*kept, strict=True)))
-        )
+        joined = (torch.cat([a.movedim(-1, 0) for a in own]) for own in zip(*kept, strict=True))
+        return Outcome(errors, spatial, blown, Kept(*(own.movedim(0, -1) for own in joined)))
 
     def _first(self, order: Order) -> Front:
         ensemble, zeros = self.system.ensemble, torch.zeros_like(order.tolerances)
@@ -172,7 +172,8 @@ class March:
             tolerances = tolerances / (10 * end).clamp(1e-8, 1).sqrt()
         least = torch.maximum(front.floors, front.outlook).clamp(min=TINY)
         floors = torch.maximum(least, system.squares(front.lead[0]))
-        increments = mixed(self._taylor, front.rates * share**self._powers)
+        powers = torch.stack([*accumulate([share] * FORETOLD, torch.mul)])[:, None]
+        increments = mixed(self._taylor, front.rates * powers)
         lead, matrices, rates = self._begun(front, share, increments, floors)
         lead.aims = (CORRECTED[0] * tolerances).clamp(min=ROUNDING)
         is_good = lead.run(system, rule, increments, self.ledger.tick)
@@ -181,7 +182,8 @@ class March:
         scales = torch.maximum(whole := squares.sum(0), least)
         tails = (FALL**2 * (squares[-1] + FALL**2 * squares[-2]) / scales).amax(0).sqrt()
         excess = torch.where(is_good, tails / tolerances, torch.nan)
-        stretch = (AIM / excess).pow(1 / (stages + 1)).clamp(0.05, MOST_STRETCH).nan_to_num(0.3)
+        stretch = (AIM / excess).log_().div_(stages + 1).exp_()
+        stretch = stretch.clamp(0.05, MOST_STRETCH).nan_to_num(0.3)
         stretch = torch.minimum(stretch, (0.4 / lead.rates.nan_to_num(1.0)).clamp(min=0.8))
         longest = (GROWTH * stages / abs(self.duration) / rates).clamp(
             max=LONGEST / 0.8
@@ -209,7 +211,7 @@ class March:
         front.follower = torch.where(
             is_good, follower.end(self.fine_rule, increments_), front.follower
         )
-        rates = torch.where(is_good, mixed(self._ends, series) / share**self._powers, front.rates)
+        rates = torch.where(is_good, mixed(self._ends, series) / powers, front.rates)
         front.rates = rates * (excess.isfinite() & ~(is_good & (counts == 1)))
         front.floors = torch.where(
             is_good, torch.maximum(front.floors, FADED**2 * whole), front.floors

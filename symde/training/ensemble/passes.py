@@ -31,6 +31,9 @@ SCOUTS = 8
 CPU_NUMBERS, GPU_NUMBERS = 200_000, 40_000_000
 # Its inverses hold at most so many times that.
 INVERSES = 60
+# The first tolerance, as a part of the target. A third costs a seventh more slabs, and a miss
+# costs a whole march.
+FIRST_AIM = 1 / 3
 # A member is marched at most so often, and never again after so large an error.
 MOST_PASSES, HOPELESS = 4, 0.1
 
@@ -63,7 +66,7 @@ class Batch:
         self.target = self.tol or NEAR_AIM
         self.errors = torch.full((self.members,), torch.inf, dtype=torch.float64, device=device)
         self.blown, self.passes = self.errors * torch.nan, torch.zeros_like(self.errors)
-        self.tolerances = torch.full_like(self.errors, min(self.target, LOOSEST))
+        self.tolerances = torch.full_like(self.errors, FIRST_AIM * min(self.target, LOOSEST))
         self.boldness = torch.ones_like(self.errors)
         digits = -log10(self.tol or AIM)
         self.stages = 5 if digits < 4.5 else 7 if digits < 10.5 else 9
@@ -110,6 +113,7 @@ class Batch:
         kept = _among(kept, excess <= 1)
         is_coarse = (spatial > 0.2) & ~(excess <= 1)
         if self.is_tracked and len(kept.owners):
+            kept = kept.of(kept.owners.argsort(stable=True))
             adjoint, places = self._adjoint(kept, group, rung)
             in_time, in_space = (own / (self.tol or LOOSER * AIM) for own in adjoint.errors())
             is_coarse[places] = in_space > 1
@@ -165,14 +169,18 @@ class Batch:
         fields, kept = len(self.ensemble.fields), self.kept
         weights = [own.series.permute(2, 0, 1).unflatten(2, (fields, -1)) for own in kept]
         count = max(own.shape[3] for own in weights if len(own))
-        weights = [torch.nn.functional.pad(own, (0, count - own.shape[3])) for own in weights]
         owners, order = torch.cat([own.owners for own in kept]).sort(stable=True)
-        shares = torch.cat([own.shares for own in kept], 1).T[order]
+        packed = weights[0].new_zeros(len(order), *weights[0].shape[1:3], count)
+        places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)).to(order))
+        for own, slabs in zip(weights, places.split([*map(len, weights)]), strict=True):
+            if len(own):
+                packed[..., : own.shape[3]].index_copy_(0, slabs, own)
+        shares = torch.cat([own.shares.T for own in kept]).index_select(0, order)
         time, span, line = self.ensemble.time, self.ensemble.span, self.system(self.counts[0]).line
-        return EnsembleNetwork(time, span, line, owners, shares, torch.cat(weights)[order])
+        return EnsembleNetwork(time, span, line, owners, shares, packed)
 
 
 def _among(kept: Kept, is_chosen: Tensor) -> Kept:
-    """The slabs of some members, member by member."""
-    slabs = is_chosen[kept.owners].nonzero()[:, 0]
-    return kept.of(slabs[kept.owners[slabs].argsort(stable=True)])
+    """The slabs of some members."""
+    is_kept = is_chosen[kept.owners]
+    return kept if is_kept.all() else kept.of(is_kept.nonzero()[:, 0])

@@ -10,15 +10,18 @@ import torch
 from torch import Tensor
 
 from symde.compiler.binding import current
-from symde.training.ensemble.system import System
+from symde.training.ensemble.system import SMALL, System
 from symde.training.stepping.radau import Radau
 
 MOST_CORRECTIONS = 16
-# Up to this size, matrices are inverted entry by entry, across all members.
-SMALL = 6
+# Large matrices are factored in runs of so many numbers, which stay in the cache.
+RUN_NUMBERS = 200_000
 # Corrections go on for the slow members alone, once they are under this part of so many.
 FEW, MANY = 0.3, 200
 TINY = 1e-300
+
+# Small matrices have their inverses. Large ones have their factors, pivots and heights of rows.
+Inverse = tuple[Tensor, ...]
 
 
 @dataclass
@@ -31,6 +34,8 @@ class Columns:
         def chosen(own: Any) -> Any:
             if isinstance(own, Mapping):
                 return {name: chosen(value) for name, value in own.items()}
+            if isinstance(own, tuple):
+                return tuple(map(chosen, own))
             return picked(own, members) if own.ndim else own
 
         return type(self)(*(chosen(getattr(self, own.name)) for own in fields(self)))
@@ -93,66 +98,92 @@ def _real_form(rule: Radau) -> tuple[Tensor, Tensor, Tensor]:
     return torch.as_tensor(half.shifts, device=into.device), into, back
 
 
-def inverses(rule: Radau, matrices: Tensor, lengths: Tensor) -> Tensor:
+def inverses(rule: Radau, matrices: Tensor, lengths: Tensor) -> Inverse:
     """Those of the slopes, for each shift.
 
-    Small ones are real, of shape (shift, entry, test, member) with the real parts first. Large ones
-    are complex, in single precision, and their members lie first in memory.
+    Small ones are real and imaginary parts, of shape (shift, entry, test, member). Large ones
+    are only factored, which takes a third of the work, since each serves few corrections. They are
+    complex, in single precision, and lie in memory as LAPACK wants them.
     """
-    rates = _real_form(rule)[0][:, None] / lengths
+    shifts = _real_form(rule)[0]
     if matrices.shape[1] > SMALL:
+        rates = shifts[:, None] / lengths
         # The rows differ so much in size that single precision would overflow.
-        own = matrices.permute(3, 0, 1, 2)
-        orders = torch.arange(len(matrices), device=rates.device)
-        heights = (own.abs().amax(3) * rates[0].abs()[:, None, None] ** orders[:, None]).amax(1)
-        own = (own / heights[:, None, :, None]).flatten(2).to(torch.complex64)
-        shifted = (rates.T[..., None] ** orders).to(own) @ own
-        found = torch.linalg.inv_ex(shifted.unflatten(2, matrices.shape[1:3]))[0]
-        return found.div_(heights.float()[:, None, None]).movedim(0, -1)
-    shifted = matrices[-1] * rates[:, None, None]
-    for lower in matrices[1:-1].flip(0):
-        shifted = shifted.add_(lower).mul_(rates[:, None, None])
-    found, size = _eliminated(shifted.add_(matrices[0])), matrices.shape[1]
-    real = matrices.new_empty(len(rates), 2, size, 2, size, len(lengths))
-    real[:, 0, :, 0] = real[:, 1, :, 1] = found.real
-    torch.neg(real[:, 1, :, 0].copy_(found.imag), out=real[:, 0, :, 1])
-    return real.view(len(rates), 2 * size, 2 * size, -1)
+        own, orders = matrices.permute(3, 0, 2, 1), torch.arange(len(matrices), device=rates.device)
+        peaks = torch.maximum(own.amax(2), -own.amin(2))
+        heights = (peaks * rates[0].abs()[:, None, None] ** orders[:, None]).amax(1)
+        powers = (rates.T[..., None] ** orders).to(torch.complex64)
+        shifted = powers.new_empty(*powers.shape[:2], *own.shape[2:])
+        pivots = torch.empty_like(shifted[..., 0], dtype=torch.int32)
+        step = RUN_NUMBERS // shifted[0].numel() + 1
+        for run in (slice(k, k + step) for k in range(0, len(own), step)):
+            scaled = (own[run] / heights[run, None, None]).flatten(2).to(powers)
+            torch.bmm(powers[run], scaled, out=shifted[run].flatten(2))
+            factors, infos = shifted[run].mT, pivots.new_empty(pivots[run].shape[:2])
+            torch.linalg.lu_factor_ex(factors, out=(factors, pivots[run], infos))
+        return shifted.movedim(0, -1), pivots.movedim(0, -1), heights.T
+    scaled, powers = matrices.clone(), [torch.ones_like(shifts)]
+    for order in range(1, len(matrices)):
+        scaled[order:] /= lengths
+        powers.append(powers[-1] * shifts)
+    table = torch.stack(powers, 1)
+    return _eliminated(
+        mixed(table.real.contiguous(), scaled), mixed(table.imag.contiguous(), scaled)
+    )
 
 
-def _eliminated(matrices: Tensor) -> Tensor:
-    """Gauss and Jordan's inverse of (shift, row, column, member), with one order of the rows."""
+def _eliminated(real: Tensor, imag: Tensor) -> Inverse:
+    """Gauss and Jordan's inverse of (shift, row, column, member), with one order of the rows.
+
+    The parts are kept apart, since torch's complex products are several times slower.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    usual = matrices[0, ..., :16].abs().nan_to_num(0.0, 0.0, 0.0).mean(-1).numpy(force=True)
-    rows = linear_sum_assignment(-np.log(usual.T + TINY))[1]
+    usual = real[0, ..., :16].hypot(imag[0, ..., :16]).nan_to_num(0.0, 0.0, 0.0).mean(-1)
+    rows = linear_sum_assignment(-np.log(usual.numpy(force=True).T + TINY))[1]
     is_moved = (rows != np.arange(len(rows))).any()
-    matrices = matrices[:, rows] if is_moved else matrices
-    for k in range(len(rows)):
-        own, column = matrices[:, k, k], matrices[:, :, k].clone()
-        pivot = own.conj() * own.real.square().addcmul_(own.imag, own.imag).reciprocal_()
-        matrices[:, :, k], matrices[:, k, k], column[:, k] = 0, 1, 0
-        row = matrices[:, k].mul_(pivot[:, None]).clone()
-        matrices.addcmul_(column[:, :, None], row[:, None], value=-1)
-    return matrices[:, :, np.argsort(rows)] if is_moved else matrices
+    real, imag = (real[:, rows], imag[:, rows]) if is_moved else (real, imag)
+    pairs = [*zip(real.unbind(1), imag.unbind(1), strict=True)]
+    for k, (x, y) in enumerate(pairs):
+        a, b = x[:, k : k + 1], y[:, k : k + 1]
+        scale = (a * a).addcmul_(b, b).reciprocal_()
+        c, d = a * scale, b * scale
+        x[:, k], y[:, k] = 1, 0
+        crossed = x * d
+        x.mul_(c).addcmul_(y, d)
+        y.mul_(c).sub_(crossed)
+        for u, v in pairs[:k] + pairs[k + 1 :]:
+            c, d = u[:, k : k + 1].clone(), v[:, k : k + 1].clone()
+            u[:, k], v[:, k] = 0, 0
+            u.addcmul_(c, x, value=-1).addcmul_(d, y)
+            v.addcmul_(c, y, value=-1).addcmul_(d, x, value=-1)
+    columns = np.argsort(rows)
+    return (real[:, :, columns], imag[:, :, columns]) if is_moved else (real, imag)
 
 
-def solved(rule: Radau, inverse: Tensor, residual: Tensor, is_transposed: bool = False) -> Tensor:
+def solved(rule: Radau, inverse: Inverse, residual: Tensor, is_transposed: bool = False) -> Tensor:
     """The correction of the stages for a residual."""
     _, into, back = _real_form(rule)
     into, back = (back.T, into.T) if is_transposed else (into, back)
-    parts = mixed(into, residual).view(len(inverse), 2, *residual.shape[1:])
-    if inverse.is_complex():
-        matrices = inverse.movedim(-1, 0)
+    parts = mixed(into, residual).view(-1, 2, *residual.shape[1:])
+    if inverse[0].is_complex():
+        factors, pivots = (own.movedim(-1, 0) for own in inverse[:2])
+        parts = parts if is_transposed else parts.div_(inverse[2])
         units = parts.abs().amax((0, 1, 2)).clamp(min=TINY)
         columns = torch.view_as_complex((parts / units).permute(3, 0, 2, 1).float().contiguous())
-        product = (matrices.mH if is_transposed else matrices) @ columns[..., None]
-        found = torch.view_as_real(product[..., 0]).permute(1, 3, 2, 0) * units
+        own = torch.linalg.lu_solve(factors.mT, pivots, columns[..., None], adjoint=is_transposed)
+        found = torch.view_as_real(own[..., 0]).permute(1, 3, 2, 0) * units
+        found = found.div_(inverse[2]) if is_transposed else found
     else:
-        columns, *others = (inverse.transpose(1, 2) if is_transposed else inverse).unbind(2)
-        first, *rest = parts.flatten(1, 2)[:, :, None].unbind(1)
-        found = columns * first
-        for column, part in zip(others, rest, strict=True):
-            found.addcmul_(column, part)
+        reals, imags = (own.unbind(1 if is_transposed else 2) for own in inverse)
+        entries, sign = parts[:, :, :, None].unbind(2), -1 if is_transposed else 1
+        found = reals[0][:, None] * entries[0]
+        first, second = found.unbind(1)
+        for k, entry in enumerate(entries):
+            if k:
+                found.addcmul_(reals[k][:, None], entry)
+            first.addcmul_(imags[k], entry[:, 1], value=-sign)
+            second.addcmul_(imags[k], entry[:, 0], value=sign)
     return mixed(back, found.reshape(len(into), *residual.shape[1:]))
 
 
@@ -163,7 +194,7 @@ class Corrections(Slabs):
     `rates` is the ratio of two corrections, as far as it is known.
     """
 
-    inverse: Tensor
+    inverse: Inverse
     floors: Tensor
     aims: Tensor
     rates: Tensor
@@ -178,12 +209,13 @@ class Corrections(Slabs):
     ) -> Tensor:
         """Correct the increments in place, and say for which members they have converged."""
         last, is_done = None, torch.zeros_like(self.aims, dtype=torch.bool)
+        means = increments.new_full((1, len(increments)), 1 / len(increments))
         for count in range(1, most + 1):
             tick()
             with self.bound():
                 residual = system.residual(self.times, self.jets(rule, increments))
             increments.sub_(correction := solved(rule, self.inverse, residual))
-            moves = system.squares(correction).mean(0)
+            moves = system.gathered(mixed(means, correction.square_())[0])
             if count < 4:  # A field that sets out from zero is as large as its corrections.
                 self.floors = torch.maximum(self.floors, moves)
             norms = (moves / self.floors).amax(0).sqrt_()
@@ -192,8 +224,9 @@ class Corrections(Slabs):
             is_done = norms * (2 * self.rates).clamp(1e-3, 1) <= self.aims
             if count == 1:
                 self.rates = self.rates * ~is_done
-            is_slow = ~is_done & norms.isfinite() & ((self.rates < 0.8) | (count < 4))
-            last, slow = norms, int(is_slow.sum())
+            is_slow = ~is_done & (norms < torch.inf)
+            is_slow = is_slow if count < 4 else is_slow & (self.rates < 0.8)
+            last, slow = norms, int(is_slow.count_nonzero())
             if not slow:
                 break
             if len(norms) > MANY and slow < FEW * len(norms) and count < most:

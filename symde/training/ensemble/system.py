@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from symde.networks.spectral import SpectralBasis
 # The equations are read at no fewer points than these, which see a source of 1/50 of the line.
 # Their number is another for each count of features, so that no two share an alias.
 LEAST_POINTS, INITIAL_POINTS = 50, 240
+# Up to this size, matrices are inverted entry by entry, across all members.
+SMALL = 6
 
 # For each part, the slope of a row by a probe. Shapes: (stage, point, member).
 Slopes = list[dict[tuple[int, int], Tensor]]
@@ -187,17 +189,20 @@ class System:
     def matrices(self, slopes: Slopes, stage: int, members: int) -> Tensor:
         """Those of one stage. Shape: (order in time, test, entry, member)."""
         time, count, first = self.ensemble.time, self.count, 0
-        shape = (self.top + 1, self.size, self.size, members)
-        matrices = torch.zeros(shape, dtype=torch.float64, device=self.device)
+        zeros = partial(torch.zeros, dtype=torch.float64, device=self.device)
+        shape = (self.top + 1, self.size, self.size)
+        is_small = self.size <= SMALL
+        matrices = (
+            zeros(*shape, members) if is_small else zeros(members, *shape).permute(1, 3, 2, 0)
+        )
         for part, own in zip(self.parts, slopes, strict=True):
             heights = [len(t) for t in part.tests] if part.tests else [1] * len(part.rows.losses)
             starts = (first + np.cumsum([0, *heights])).tolist()
             for (row, index), slope in own.items():
                 probe, block = part.rows.probes[index], slope[stage][None]
                 if part.tests and part.tables:
-                    block = (
-                        part.tests[row][:, None] * part.tables[probe.orders[1 - time]].T @ block[0]
-                    )
+                    table = part.tables[probe.orders[1 - time]]
+                    block = _weighted(part.tests[row], table, block[0])
                 columns = slice(probe.field * count, (probe.field + 1) * count)
                 matrices[probe.orders[time], starts[row] : starts[row + 1], columns] += block
             first = starts[-1]
@@ -210,6 +215,17 @@ class System:
 
     def squares(self, functions: Tensor) -> Tensor:
         """The mean square of each field's unknown. Shape: (..., field, member)."""
-        own = functions.square()
-        own = own.unflatten(-2, (self.fields, -1)).sum(-2) if self.line else own
+        return self.gathered(functions.square())
+
+    def gathered(self, squares: Tensor) -> Tensor:
+        """As `squares`, from those of the entries."""
+        own = squares.unflatten(-2, (self.fields, -1)).sum(-2) if self.line else squares
         return own if self._kin is None else self._kin @ own
+
+
+def _weighted(tests: Tensor, table: Tensor, slope: Tensor) -> Tensor:
+    """The tests of the features times a slope (point, member). Shape: (test, feature, member)."""
+    if (slope == slope[0]).all():
+        return (slope[0, :, None, None] * (table.T @ tests.T)).permute(2, 1, 0)
+    products = table[:, :, None] * tests.T.contiguous()[:, None]
+    return torch.tensordot(slope.T, products, 1).permute(2, 1, 0)
