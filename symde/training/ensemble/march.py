@@ -32,12 +32,14 @@ FIRST, LONGEST, FINEST = 1 / 32, 1 / 4, 1e-24
 # It is also given up at this part of the time gone by.
 SHORTEST = 1e-13
 MOST_STRETCH, MOST_TRIES = 4.0, 4000
+# A shrinking length is expected to shrink again, at most to this part. Less wastes short slabs.
+TREND = 0.75
 # What a slab's polynomials leave out is about this part of the last, and that of the one before.
 FALL = 0.15
 # Corrections go on to these parts of the tolerance: the lead's, and the follower's.
 CORRECTED, ROUNDING = (0.05, 0.01), 1e-14
 # The derivatives at the end of a slab that foretell the next.
-FORETOLD = 3
+FORETOLD = 4
 # A member that is given up at so many times its usual size has blown up.
 BLOWN = 1e4
 
@@ -79,12 +81,14 @@ class Front(Order):
     """Where the members stand. Times are shares of the span, and sizes are squared.
 
     `sums` holds the integrals so far of the size, of the error, and of its spatial part.
+    `fitting` is the length that the last good slab should have had.
     """
 
     members: Tensor
     stops: Tensor
     time: Tensor
     length: Tensor
+    fitting: Tensor
     lead: Tensor
     follower: Tensor
     rates: Tensor
@@ -152,6 +156,7 @@ class March:
             torch.stack(stops).where(torch.stack(stops) < 1 - SHORTEST, 1.0),
             zeros,
             FIRST * order.boldness * ~is_on_root,
+            zeros,
             lead * (1 + 2**-52),  # So the estimate shows what the rounding of the start does.
             follower,
             zeros.new_zeros(FORETOLD, *lead.shape[1:]),
@@ -184,11 +189,14 @@ class March:
         excess = torch.where(is_good, tails / tolerances, torch.nan)
         stretch = (AIM / excess).log_().div_(stages + 1).exp_()
         stretch = stretch.clamp(0.05, MOST_STRETCH).nan_to_num(0.3)
+        fitting, is_fit = share * stretch, excess <= REJECTED
+        stretch = torch.where(is_fit, stretch * (fitting / front.fitting).clamp(TREND, 1), stretch)
+        front.fitting = torch.where(is_fit, fitting, front.fitting)
         stretch = torch.minimum(stretch, (0.4 / lead.rates.nan_to_num(1.0)).clamp(min=0.8))
         longest = (GROWTH * stages / abs(self.duration) / rates).clamp(
             max=LONGEST / 0.8
         ) * front.boldness
-        is_good &= (excess <= REJECTED) & (share <= longest)
+        is_good &= is_fit & (share <= longest)
         # Without a size to come, no slab is short enough for a field that starts like a power.
         is_rising = (excess > REJECTED) & (whole > 4 * floors)
         front.outlook = torch.where(
@@ -226,7 +234,7 @@ class March:
         """The lead's slabs, the matrices of their slopes, and each member's fastest growth."""
         starts, lengths = self.start + self.duration * front.time, self.duration * share
         times, ones = stage_times(self.rule, starts, lengths), torch.ones_like(share)
-        slabs = Corrections(front.numbers, front.lead, lengths, times, ones, floors, ones, ones)
+        slabs = Corrections(front.numbers, front.lead, lengths, times, (), floors, ones, ones)
         slopes = self._slopes(self.system, self.rule, slabs, increments)
         matrices = self.system.matrices(slopes, 0, len(share))
         slabs.inverse = inverses(self.rule, matrices, lengths)
@@ -255,7 +263,7 @@ class March:
         aims = torch.where(is_wanted, lead.aims * CORRECTED[1] / CORRECTED[0], torch.inf)
         rates = lead.rates.nan_to_num(1.0).clamp(0.05, 1)
         slabs = Corrections(
-            front.numbers, front.follower, lead.lengths, times, aims, scales, aims, rates
+            front.numbers, front.follower, lead.lengths, times, (), scales, aims, rates
         )
         if self.system.line:
             matrices = self.finer.matrices(

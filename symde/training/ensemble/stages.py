@@ -17,7 +17,7 @@ MOST_CORRECTIONS = 16
 # Large matrices are factored in runs of so many numbers, which stay in the cache.
 RUN_NUMBERS = 200_000
 # Corrections go on for the slow members alone, once they are under this part of so many.
-FEW, MANY = 0.3, 200
+FEW, MANY = 0.5, 200
 TINY = 1e-300
 
 # Small matrices have their inverses. Large ones have their factors, pivots and heights of rows.
@@ -122,11 +122,10 @@ def inverses(rule: Radau, matrices: Tensor, lengths: Tensor) -> Inverse:
             factors, infos = shifted[run].mT, pivots.new_empty(pivots[run].shape[:2])
             torch.linalg.lu_factor_ex(factors, out=(factors, pivots[run], infos))
         return shifted.movedim(0, -1), pivots.movedim(0, -1), heights.T
-    scaled, powers = matrices.clone(), [torch.ones_like(shifts)]
+    scaled = matrices.clone()
     for order in range(1, len(matrices)):
         scaled[order:] /= lengths
-        powers.append(powers[-1] * shifts)
-    table = torch.stack(powers, 1)
+    table = torch.linalg.vander(shifts, N=len(matrices))
     return _eliminated(
         mixed(table.real.contiguous(), scaled), mixed(table.imag.contiguous(), scaled)
     )
@@ -143,20 +142,22 @@ def _eliminated(real: Tensor, imag: Tensor) -> Inverse:
     rows = linear_sum_assignment(-np.log(usual.numpy(force=True).T + TINY))[1]
     is_moved = (rows != np.arange(len(rows))).any()
     real, imag = (real[:, rows], imag[:, rows]) if is_moved else (real, imag)
-    pairs = [*zip(real.unbind(1), imag.unbind(1), strict=True)]
-    for k, (x, y) in enumerate(pairs):
-        a, b = x[:, k : k + 1], y[:, k : k + 1]
+    for k in range(len(rows)):
+        own = slice(k, k + 1)
+        x, y = real[:, own], imag[:, own]
+        a, b = x[:, :, own], y[:, :, own]
         scale = (a * a).addcmul_(b, b).reciprocal_()
         c, d = a * scale, b * scale
-        x[:, k], y[:, k] = 1, 0
+        x[:, :, k], y[:, :, k] = 1, 0
         crossed = x * d
         x.mul_(c).addcmul_(y, d)
         y.mul_(c).sub_(crossed)
-        for u, v in pairs[:k] + pairs[k + 1 :]:
-            c, d = u[:, k : k + 1].clone(), v[:, k : k + 1].clone()
-            u[:, k], v[:, k] = 0, 0
-            u.addcmul_(c, x, value=-1).addcmul_(d, y)
-            v.addcmul_(c, y, value=-1).addcmul_(d, x, value=-1)
+        for u, v in (real[:, :k], imag[:, :k]), (real[:, k + 1 :], imag[:, k + 1 :]):
+            if u.numel():
+                c, d = u[:, :, own].clone(), v[:, :, own].clone()
+                u[:, :, k], v[:, :, k] = 0, 0
+                u.addcmul_(c, x, value=-1).addcmul_(d, y)
+                v.addcmul_(c, y, value=-1).addcmul_(d, x, value=-1)
     columns = np.argsort(rows)
     return (real[:, :, columns], imag[:, :, columns]) if is_moved else (real, imag)
 
