@@ -70,6 +70,11 @@ def solve(
         keywords = inspect.signature(solve).parameters.keys() - {"statements", "misspelt"}
         hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, keywords, 1))
         raise ProblemError(f"solve has no setting named {name}.{hint}")
+    if isinstance(start, Sequence) and hasattr(start, "problem"):
+        # Members and modes are found anew, so only their problem is taken over.
+        if not statements:
+            raise ProblemError("start holds several solutions. Pass one, or the statements too.")
+        start = None
     if start is not None and not isinstance(getattr(start, "problem", None), Problem):
         raise ProblemError(
             f"start must be a solution from solve or load, not {type(start).__name__}."

@@ -333,3 +333,24 @@ def test_a_function_whose_jump_moves_is_refused(argument, f):
     (p,) = leaves(p=0.4).values()
     with pytest.raises(symde.ProblemError, match="may jump"):
         symde.solve(f"y' = f({argument}); y(0) = 0; t in [0, 1]", given={"f": lambda s: f(p, s)})
+
+
+@pytest.mark.parametrize("is_tracked", [True, False])
+def test_a_function_that_has_changed_is_not_read_beside_its_old_solution(is_tracked):
+    f = torch.nn.Linear(1, 1, bias=False).requires_grad_(is_tracked)
+    f.weight.data.fill_(1)
+    sol = symde.solve("y' = -f(y); y(0) = 1; t in [0, 1]", given={"f": f})
+    sols = symde.solve("y' = -f(y); y(0) = a; t in [0, 1]", given={"f": f}, each={"a": [1, 2]})
+    flux = sol["f(y)"]
+    assert torch.as_tensor(flux(t=1)).item() == pytest.approx(np.exp(-1))
+    f.weight.data.fill_(2)
+    assert torch.as_tensor(sol(t=1)).item() == pytest.approx(np.exp(-1))
+    for read in (lambda: flux(t=1), lambda: sols["f(y)"](1), lambda: sols[1]["f(y)"](1)):
+        with pytest.raises(symde.ProblemError, match="has changed since this solve"):
+            read()
+
+
+def test_several_solutions_serve_as_a_start():
+    text, each = "u'' = k*u; u(0) = 1; u(1) = 0; x in [0, 1]", {"k": [1.0, 4.0]}
+    sols = symde.solve(text, each=each, start=symde.solve(text, each=each))
+    assert sols(0.5)[1] == pytest.approx(np.sinh(1) / np.sinh(2))

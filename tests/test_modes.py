@@ -83,3 +83,8 @@ def test_a_well_has_only_its_bound_states():
 def test_what_has_no_such_modes_says_why(text, count, message):
     with pytest.raises(symde.SymdeError, match=message):
         symde.solve(text, modes=count)
+
+
+def test_critical_damping_is_named():
+    with pytest.raises(symde.ConvergenceError, match="critical damping"):
+        symde.solve("s^2*u + 2*s*u = u''; u(0) = u(pi) = 0; x in [0, pi]; s ~ 0", modes=2)

@@ -36,7 +36,7 @@ def carry_out(options: Namespace, report: Report) -> None:
     has_table = bool(options.csv or options.at or fields)
     # Mistakes should not wait for the solve.
     _points(options, problem, has_table, several.differing if source.is_several else lambda _: 0)
-    report.problem(problem)
+    report.problem(problem, bool(source.each))
     report.unwritten = list(outputs.wanted(options).values())
     if options.check:
         if unwritten := report.unwritten + ["the table"] * (options.csv == "-"):

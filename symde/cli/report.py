@@ -56,9 +56,9 @@ class Report:
         self.unwritten: list[str] = []
         self._facts: dict[str, Any] = {}
 
-    def problem(self, problem: "Problem") -> None:
+    def problem(self, problem: "Problem", is_first_row: bool = False) -> None:
         self._facts["problem"] = text = str(problem)
-        self._say(f"Understood:\n{indent(text, '  ')}")
+        self._say(f"Understood{', for the first row' * is_first_row}:\n{indent(text, '  ')}")
 
     def solution(self, solution: "Solution", numbers: Mapping[str, complex]) -> None:
         """`numbers` are those of the expressions that have no variable."""

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
+from symde.compiler.callables.witness import Calls
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -25,6 +27,8 @@ class Binding:
     tables: tuple[Tensor, ...] = ()
     # Within one solve: the functions that have been tried. An earlier solve vouches for none.
     met: set[object] | None = None
+    # Its calls, by the name and the number of arguments.
+    calls: dict[tuple[str, int], Calls] = field(default_factory=dict)
     # Each function with a gradient, after a small change of its tensors.
     searched: Mapping[str, Callable[..., Tensor]] = field(default_factory=dict)
     is_searching: bool = False

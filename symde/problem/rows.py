@@ -35,7 +35,7 @@ def _column(name: str, values: Any) -> NDArray:
     if column.ndim != 1 or column.dtype.kind not in "biufc" or not len(column):
         raise ProblemError(
             f"each[{name!r}] must be one row of numbers, with one for every member. What all "
-            "members share belongs in given."
+            "members share belongs in given, and labels are left out."
         )
     if len(strays := np.flatnonzero(~np.isfinite(column))):
         raise ProblemError(

@@ -1,7 +1,7 @@
 """The members of a batch, read all at once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from symde.compiler.binding import Binding
+from symde.compiler.binding import Binding, current
+from symde.compiler.callables.witness import Witness
 from symde.compiler.evaluation import pinned
 from symde.compiler.expression import Expression, compile_expression
 from symde.compiler.program import Probe
 from symde.errors import ProblemError
-from symde.language.nodes import Over, find
+from symde.language.nodes import Given, Over, find
 from symde.networks.ensemble import EnsembleNetwork, Member
 from symde.problem.model import Problem
 from symde.results.evaluation import like
@@ -36,6 +37,7 @@ class Batched:
     binding: Binding
     is_tracked: bool
     problem: Callable[[int], Problem]
+    witness: Witness = field(default_factory=lambda: Witness(current().calls))
 
     def numbers(self, rows: Any) -> Binding:
         numbers = {k: own[rows] if own.ndim else own for k, own in self.binding.numbers.items()}
@@ -45,10 +47,10 @@ class Batched:
         problem, network = self.problem(row), self.network.member(row)
         bounds = tuple((float(own.low), float(own.high)) for own in problem.variables)
         fit = Fit(network, float(self.errors[row]), (), bounds)
-        if not self.is_tracked:
-            return Solution(problem, fit)
-        fit = replace(fit, tracked=Member(self.network, row, network))
-        with torch.enable_grad():
+        with torch.enable_grad(), Binding(calls=self.witness.calls).bound():
+            if not self.is_tracked:
+                return Solution(problem, fit)
+            fit = replace(fit, tracked=Member(self.network, row, network))
             return TrackedSolution(problem, fit, self.open, self.numbers(row), {})
 
     def values(
@@ -144,7 +146,10 @@ class BatchedSolutions(Solutions):
             alone = [(q(*positional, **named) if callable(q) else q,) for q in own]
             return self._read([compiled], axes, alone, positional, named)[0]
 
-        return function if axes else function()
+        guarded = self._batch.witness.guarded(
+            {own.name for own in find(expression, Given)}, function
+        )
+        return guarded if axes else guarded()
 
     def _read(
         self,

@@ -12,12 +12,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from symde.compiler.binding import current
+from symde.compiler.callables.witness import Witness
 from symde.compiler.expression import compile_expression
 from symde.compiler.layout import Layout
 from symde.compiler.program import Probe
 from symde.compiler.tested.boxes import over_boxes
 from symde.errors import ProblemError
-from symde.language.nodes import SWITCHES, Over, find
+from symde.language.nodes import SWITCHES, Given, Over, find
 from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedBasis, FittedNetwork
 from symde.networks.marched import MarchedNetwork
@@ -71,7 +73,7 @@ class Solved:
 
     def __init__(self, problem: Problem, fit: Fit) -> None:
         fit = _narrowed(problem, fit)
-        self.problem, self.fit = problem, fit
+        self.problem, self.fit, self.witness = problem, fit, Witness(current().calls)
         self.names = [variable.name for variable in problem.variables]
         self.functions = [unknown.name for unknown in problem.unknowns if unknown.variables]
         self._fields = Layout(problem).fields_of
@@ -118,6 +120,12 @@ class Solved:
 
     def reading(self, expression: sympy.Expr) -> Reading:
         """Compile an expression in the problem's names, with the constants as they were found."""
+        names = {own.name for own in find(expression, Given)}
+        own, guarded = self._reading(expression), partial(self.witness.guarded, names)
+        pointwise = own.pointwise and guarded(own.pointwise)
+        return replace(own, function=guarded(own.function), pointwise=pointwise)
+
+    def _reading(self, expression: sympy.Expr) -> Reading:
         expression = put_in(expression, self._numbers)
         # Lines of Gauss points follow neither fitted patches nor a jump along a curve.
         curves = (own for own in find(expression, *SWITCHES) if len(own.free_symbols) > 1)

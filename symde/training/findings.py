@@ -9,6 +9,10 @@ from symde.compiler.program import Probe, Program, Term
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 
+DEFECTIVE = (
+    "An eigenvalue is repeated, and seems to lack a mode for each time, as at critical damping. "
+    "Change a coefficient a little to part them."
+)
 CONTINUUM = (
     "The modes nearest the guess do not settle, as in a continuous spectrum. Move the guess to "
     "where modes die away at infinity, or end the range at a number."

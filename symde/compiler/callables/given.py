@@ -16,6 +16,7 @@ from symde.compiler.binding import Noticed, current
 from symde.compiler.callables.differences import Array, differentiate
 from symde.compiler.callables.live import Casts, as_function
 from symde.compiler.callables.opaque import Opaque, through_numpy
+from symde.compiler.callables.witness import Calls
 from symde.errors import ProblemError
 from symde.networks.probing import gradients, recording
 from symde.problem.model import Table
@@ -105,7 +106,15 @@ class _Callable:
             self.settled = False
             if binding.is_watching and self.name not in binding.noticed:
                 self._watch(flat)
-        return self._first_that_works(orders, flat)[: like.numel()].reshape(like.shape)
+        values = self._first_that_works(orders, flat)
+        if binding.met is not None and like.dtype == torch.float64:
+            if (key := (self.name, len(flat))) not in binding.calls:
+                binding.calls[key] = Calls(self._values)
+            binding.calls[key].note(flat, _spots)
+        return values[: like.numel()].reshape(like.shape)
+
+    def _values(self, *flat: Tensor) -> Tensor:
+        return self._first_that_works((0,) * len(flat), [own.to(self.device) for own in flat])
 
     def _watch(self, flat: list[Tensor]) -> None:
         """Find out whether it reads a tensor that needs a gradient, as a closure may."""

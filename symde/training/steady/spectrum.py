@@ -269,8 +269,13 @@ class Together:
         vectors = [transfer(State(narrow.space, own), wide.space).vector for own in lower.vectors]
         matches = matched(wide, pairs, replace(lower, vectors=vectors), count)
         fits = Fits.of([self._fit(wide, *wide.normalised(own)) for own in matches], shortfall)
-        is_lost = wide.space.mesh.is_infinite and not fits.error < LOST
-        return replace(fits, shortfall=findings.CONTINUUM) if is_lost else fits
+        if fits.error < LOST:
+            return fits
+        if wide.space.mesh.is_infinite:
+            return replace(fits, shortfall=findings.CONTINUUM)
+        gaps = np.abs(pairs.values[:count, None] - pairs.values) / pairs.scales[:count, None]
+        is_twice = ((gaps < 1e-4).sum(axis=1) > 1).any() and self.search.spectrum.degree > 1
+        return replace(fits, shortfall=findings.DEFECTIVE) if is_twice else fits
 
     def _fit(self, pencil: Rows, match: Match, notes: tuple[str, ...]) -> Fit:
         coarse = pencil.reading(match.coarse)
