@@ -12,7 +12,7 @@ from symde.errors import ProblemError
 from symde.language.pasted.objects import as_statement
 from symde.problem.build import parse
 from symde.problem.given import bind
-from symde.problem.model import EDITION, Problem
+from symde.problem.model import EDITION, Measurements, Problem
 from symde.problem.revision import revised
 from symde.problem.rows import read_rows
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from symde.calls.templates import Prepared
     from symde.compiler.compiled import Compiled
     from symde.results.solution import Solution
+
+# The patches hold all experiments' unknowns, so the work grows with the cube of their number.
+MOST_EXPERIMENTS = 100
 
 
 def solve(
@@ -71,7 +74,7 @@ def solve(
         hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, keywords, 1))
         raise ProblemError(f"solve has no setting named {name}.{hint}")
     if isinstance(start, Sequence) and hasattr(start, "problem"):
-        # Members and modes are found anew, so only their problem is taken over.
+        # Members and modes are found anew.
         if not statements:
             raise ProblemError("start holds several solutions. Pass one, or the statements too.")
         start = None
@@ -96,6 +99,8 @@ def solve(
         kept = {**start.problem.functions, **getattr(start, "tracked", {})}
         names = start.problem.mentioned - {*(each if each is not None else ())}
         given = {name: own for name, own in kept.items() if name in names} | {**(given or {})}
+    if isinstance(data, list | tuple) and not any(isinstance(own, Measurements) for own in data):
+        return _solve_experiments(statements, given or {}, data, start, each, modes, options)
     if each is None:
         return _solve(statements, given, data, start, modes, options)
     if modes is not None:
@@ -111,6 +116,45 @@ def solve(
         return _solve(statements, values, data, start, None, options | own)
 
     return Members(each, columns, shared, read, alone).solutions(problem, options)
+
+
+def _solve_experiments(
+    statements: Sequence[Any],
+    given: Mapping[str, Any],
+    data: Sequence[Any],
+    start: "Solution | None",
+    each: Any,
+    modes: int | None,
+    options: dict[str, Any],
+) -> "Solutions":
+    """Each row of `each` gives one experiment its own numbers."""
+    if modes is not None:
+        raise ProblemError("modes and data do not go together.")
+    if not 0 < len(data) <= MOST_EXPERIMENTS:
+        raise ProblemError(f"A list in data holds from one to {MOST_EXPERIMENTS} experiments.")
+    columns = {} if each is None else read_rows(each, given)
+    if counts := {*map(len, columns.values())} - {len(data)}:
+        raise ProblemError(f"There are {len(data)} experiments, but each has {min(counts)} rows.")
+    problems = []
+    for index, own in enumerate(data):
+        values = {**given, **{name: column[index].item() for name, column in columns.items()}}
+        try:
+            problems.append(_read(statements, values, own, start))
+        except ProblemError as error:
+            if error.span:
+                raise
+            raise ProblemError(f"In data[{index}]: {error.args[0]}") from None
+
+    from symde.calls.fits import solve_together
+    from symde.calls.gradients import refusal, watching
+    from symde.results.solutions import Solutions
+
+    def solve(names: list[str]) -> Solutions:
+        if names:
+            raise refusal(names[0], "a fit to data gives none")
+        return Solutions(solve_together(problems, start, options), each=columns)
+
+    return watching(solve, {**given, **{name: each[name] for name in columns}})
 
 
 def _read(

@@ -20,6 +20,7 @@ from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Given, Parameter, Value, find
 from symde.problem import parameters
 from symde.problem.model import Problem, Table
+from symde.problem.tables import GridTable
 from symde.results.solution import Solution
 from symde.results.tracked import TrackedSolution
 from symde.training.implicit import pushed
@@ -46,7 +47,7 @@ def solve_given(
             from symde.calls.modes import solve_modes
 
             return solve_modes(problem, modes, start, options)
-        if not is_default(options):
+        if not is_default(options) or (problem.measurements and not names):
             return solve_problem(problem, start, **options)
         # A table that is being trained is another one each time.
         is_new = any(isinstance(problem.functions.get(name), Table) for name in names)
@@ -156,6 +157,8 @@ def live_binding(
                 raise refusal(name, "only the values of a table have one, not its points")
             tables.append(ys.to(xs.device)[xs.argsort()])
             rules[name] = live_rule(name, interpolant(xs.sort().values, tables[-1]))
+        elif isinstance(function, GridTable):
+            raise refusal(name, "a table in several variables has none")
         elif function:
             reads_unknown = any(own.name == name and own.has(Value) for own in calls)
             rules[name] = live_rule(name, as_function(function), reads_unknown)

@@ -20,6 +20,10 @@ from symde.training.warm import Start
 
 
 def solve_problem(problem: Problem, start: Solution | None, /, **options: Any) -> Solution:
+    if any(own.expression is not None for own in problem.measurements):
+        from symde.calls.fits import solve_together
+
+        return solve_together([problem], start, options)[0]
     if is_default(options):
         program = default_program(problem)
     else:  # A classic network's error is measured against its rival.

@@ -12,6 +12,8 @@ from symde.problem.model import Measurements
 
 def data_term(readings: Measurements, layout: Layout, inner: Sequence[float]) -> Term:
     """`inner` is a point of the region, for the axes that the unknown lacks."""
+    if readings.expression is not None:
+        raise ProblemError(f"To fit {readings.name} here, declare it:  unknown {readings.name}")
     field, *imaginary = layout.fields_of[readings.name]
     if imaginary:
         raise ProblemError(f"{readings.name} is complex, and data can only be real.")

@@ -2,18 +2,23 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import sympy
 from numpy.typing import NDArray
 
 from symde.errors import ProblemError
+from symde.language.nodes import Value, find
 from symde.language.pasted.characters import GREEK_RULES, SIGN_RULES
 from symde.language.source import Source
+from symde.language.tree import Node
 from symde.problem.decoding import NOT_UTF8, UNREAD, decode
-from symde.problem.model import Measurements, Unknown, Variable
+from symde.problem.expressions.reader import Reader
+from symde.problem.model import Measurements, Problem, Unknown, Variable, carry_out
 from symde.problem.sheets import Cells, DataFile, fetched, read_sheet
 
 GAPS = {"", "-", "na", "<na>", "n/a", "#n/a", "nan", "none", "null"}
@@ -68,7 +73,30 @@ class Columns:
         return f"They need a column named {unknowns}, and one for each variable: {variables}."
 
 
-def read_measurements(
+def with_measurements(problem: Problem, data: Any, reader: Reader) -> Problem:
+    """A column may be named after an unknown, or after a definition that reads one."""
+    defined = dict(_observables(reader))
+    if not (isinstance(data, tuple) and {type(each) for each in data} == {Measurements}):
+        symbols = [own.symbol for own in problem.variables]
+        others = (
+            Unknown(name, tuple(x for x in symbols if x in own.free_symbols))
+            for name, own in defined.items()
+        )
+        data = _read_measurements(data, problem.variables, [*problem.unknowns, *others])
+    measurements = (replace(own, expression=defined.get(own.name)) for own in data)
+    return replace(problem, measurements=tuple(measurements))
+
+
+def _observables(reader: Reader) -> Iterator[tuple[str, sympy.Expr]]:
+    for name, definition in reader.names.definitions.items():
+        with suppress(ProblemError), reader.demands.apart():
+            expression = carry_out(reader.scalar(Node("name", definition.span, text=name)))
+            is_plain = expression.free_symbols <= {*reader.names.variables.values()}
+            if is_plain and any(own.point for own in find(expression, Value)):
+                yield name, expression
+
+
+def _read_measurements(
     data: Any, variables: Sequence[Variable], unknowns: Sequence[Unknown]
 ) -> tuple[Measurements, ...]:
     """The readings of each unknown function that has any. Gaps and other columns are left out."""
@@ -77,6 +105,8 @@ def read_measurements(
         cells = _from_file(data, columns)
     elif hasattr(data, "keys") and getattr(data, "ndim", 2) == 2:
         cells = _from_arrays(data, columns)
+    elif isinstance(data, list | tuple):
+        raise ProblemError("A list of experiments goes to solve. Here, pass one of them.")
     else:
         raise ProblemError(
             "data must be a mapping of arrays, a DataFrame or the path of a CSV or .xlsx file, "

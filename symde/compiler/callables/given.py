@@ -20,6 +20,7 @@ from symde.compiler.callables.witness import Calls
 from symde.errors import ProblemError
 from symde.networks.probing import gradients, recording
 from symde.problem.model import Table
+from symde.problem.tables import GridTable
 
 # rule(orders, *arguments) -> the values of that partial derivative.
 Rule = Callable[..., Tensor]
@@ -28,12 +29,15 @@ Rule = Callable[..., Tensor]
 SPOTS = 7
 # Relative steps of the quotients that check autograd: long enough for single precision.
 STEPS = np.array([-1e-3, -1.4e-4, 1.4e-4, 1e-3])
+# A table in several variables may be read this part of its width outside.
+BULGE = 1e-6
 # Threads that overlap in `catch_warnings` would leave all warnings switched off for good.
 _FILTERS = threading.RLock()
 
 
 def rule_of(name: str, source: Callable[..., Any] | Table) -> Rule:
-    return _Interpolant(name, source) if isinstance(source, Table) else _Callable(name, source)
+    is_table = isinstance(source, Table | GridTable)
+    return (_Interpolant if is_table else _Callable)(name, source)  # type: ignore[arg-type]
 
 
 def as_bound(name: str, rule: Rule, orders: tuple[int, ...]) -> Callable[..., Tensor]:
@@ -60,23 +64,31 @@ def derivative_of(rule: Rule, orders: tuple[int, ...]) -> Opaque:
 
 
 class _Interpolant:
-    def __init__(self, name: str, table: Table) -> None:
+    def __init__(self, name: str, table: Table | GridTable) -> None:
         from scipy.interpolate import CubicSpline, PchipInterpolator  # slow to import
 
-        self.name, self.low, self.high = name, table.xs[0], table.xs[-1]
-        kind = {"pchip": PchipInterpolator, "spline": CubicSpline}[table.interpolant]
-        self.cubics = kind(table.xs, table.ys)
+        self.name = name
+        if isinstance(table, GridTable):
+            self.read: Callable[..., Array] = table
+            self.ends = [(float(xs[0]), float(xs[-1])) for xs in table.axes]
+        else:
+            kind = {"pchip": PchipInterpolator, "spline": CubicSpline}[table.interpolant]
+            cubics, self.ends = kind(table.xs, table.ys), [(table.xs[0], table.xs[-1])]
+            self.read = lambda x, orders: cubics(x, nu=orders[0])
 
-    def __call__(self, orders: tuple[int, ...], x: Tensor) -> Tensor:
-        slack = 16 * torch.finfo(x.dtype).eps * max(abs(self.low), abs(self.high))
-        outside = (x < self.low - slack) | (x > self.high + slack)
-        if outside.any():
-            raise ProblemError(
-                f"The table {self.name} covers [{self.low:.15g}, {self.high:.15g}], but "
-                f"{self.name}({x[outside][0].item():.15g}) is needed. Extend the table, or "
-                "shorten the range."
-            )
-        return through_numpy(partial(self.cubics, nu=orders[0]), x)
+    def __call__(self, orders: tuple[int, ...], *arguments: Tensor) -> Tensor:
+        for x, (low, high) in zip(arguments, self.ends, strict=True):
+            slack = 16 * torch.finfo(x.dtype).eps * max(abs(low), abs(high))
+            # A mesh's curved side may bulge a little past the true one.
+            slack += BULGE * (high - low) * (len(arguments) > 1)
+            if (outside := (x < low - slack) | (x > high + slack)).any():
+                box = " by ".join(f"[{a:.15g}, {b:.15g}]" for a, b in self.ends)
+                at = ", ".join(f"{own[outside][0].item():.15g}" for own in arguments)
+                raise ProblemError(
+                    f"The table {self.name} covers {box}, but {self.name}({at}) is needed. Extend "
+                    "the table, or shorten the range."
+                )
+        return through_numpy(partial(self.read, orders=orders), *arguments)
 
 
 class _Callable:

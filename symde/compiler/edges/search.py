@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 import sympy
@@ -19,6 +20,7 @@ from symde.errors import ProblemError
 from symde.language.nodes import Given, Value, find
 from symde.problem.model import Problem, Table, carry_out
 from symde.problem.reading.relations import as_written
+from symde.problem.tables import GridTable
 
 # Collocation points see a feature that is wider than this share of the range.
 NARROW = 1 / 50
@@ -56,6 +58,10 @@ def find_edges(problem: Problem) -> list[tuple[float, ...]]:
         if any(map(source.layout.is_shifted, values)):
             return [carry_forward(source, axis, own) for axis, own in enumerate(edges)]
         return edges
+
+
+def _interval(knots: Array, x: Array) -> Array:
+    return np.searchsorted(knots, x).astype(float)
 
 
 class _Search:
@@ -171,9 +177,13 @@ class _Search:
             if node.free_symbols == {self.problem.time} and len(table.xs) <= MOST_KNOTS_IN_TIME:
                 most = len(table.xs)
             knots = np.array(table.xs[:: math.ceil(len(table.xs) / most)])
-            self._changes(node.point[0], lambda x: np.searchsorted(knots, x).astype(float))
+            self._changes(node.point[0], partial(_interval, knots))
             if len(knots) == len(table.xs):
                 return
+        if isinstance(table, GridTable):
+            for axis, argument in enumerate(node.point):
+                self._changes(argument, partial(_interval, table.landmarks(axis)))
+            return
         if known := self._known(Given.of(node.name, node.point)):
             self._note(known.rough_spots())
 

@@ -18,6 +18,7 @@ from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Given, Parameter, Value, find
 from symde.problem.model import Problem, Relation, Table, carry_out
 from symde.problem.reading.relations import as_written
+from symde.problem.tables import GridTable
 
 # A jump is as large between the two sides as from this many times farther; a slope is not.
 FARTHER = 1024
@@ -125,10 +126,11 @@ class Jumps:
     def _functions(self, relation: Relation) -> Iterator[Given]:
         """The differentiated given functions that jump."""
         for node in find(relation.residual, Given):
-            if isinstance(table := self.problem.functions[node.name], Table):
+            if isinstance(table := self.problem.functions[node.name], Table | GridTable):
                 # The last derivative jumps at the knots, so one more would hold point loads.
-                most, word = (3, "three") if table.interpolant == "spline" else (2, "two")
-                if sum(node.orders) > most:
+                is_spline = isinstance(table, Table) and table.interpolant == "spline"
+                most, word = (3, "three") if is_spline else (2, "two")
+                if max(node.orders) > most:
                     raise ProblemError(
                         f"The table {node.name} has only {word} derivatives. For more, pass a "
                         "smoother function, such as a spline from SciPy."
