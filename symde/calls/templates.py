@@ -97,7 +97,11 @@ def _key(text: str, given: Mapping[str, Any] | None, edition: int) -> Hashable:
     except ProblemError:
         return None
     functions, open_ = bindings.functions.items(), _open(bindings.numbers)
-    if bindings.solids or not all(isinstance(own, nn.Module | Table) for _, own in functions):
+    if (
+        bindings.solids
+        or bindings.arrays
+        or not all(isinstance(own, nn.Module | Table) for _, own in functions)
+    ):
         return None
     fixed = [(name, None if name in open_ else own) for name, own in bindings.numbers.items()]
     return (text, edition, frozenset(fixed), *functions) if given else None

@@ -5,13 +5,16 @@ from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import torch
 
 from symde.errors import FileError, ProblemError
 from symde.files.container import Contents, floats
 from symde.meshing.solids import Solid
+from symde.problem.arrays import as_array
 from symde.problem.build import read
 from symde.problem.model import Measurements, Problem, Table
+from symde.problem.tables import GridTable, grid_table
 
 
 class AbsentFunction:
@@ -37,6 +40,7 @@ class AbsentFunction:
 
 def pack_problem(problem: Problem, varied: Collection[str] = ()) -> Contents:
     tables = {name: f for name, f in problem.functions.items() if isinstance(f, Table)}
+    grids = {name: f for name, f in problem.functions.items() if isinstance(f, GridTable)}
     header: dict[str, Any] = {
         "text": problem.text,
         "edition": problem.edition,
@@ -47,10 +51,22 @@ def pack_problem(problem: Problem, varied: Collection[str] = ()) -> Contents:
             if name not in varied
         },
         "tables": {name: table.interpolant for name, table in tables.items()},
-        "functions": {name: _parameters(f) for name, f in problem.functions.items() if callable(f)},
+        "functions": {
+            name: _parameters(f)
+            for name, f in problem.functions.items()
+            if name not in {*tables, *grids}
+        },
+        "grids": {name: own.names for name, own in grids.items()},
         "measured": [each.name for each in problem.measurements],
     }
     tensors = {f"table/{name}": floats([table.xs, table.ys]) for name, table in tables.items()}
+    for name, grid in grids.items():
+        columns = enumerate((grid.values, *grid.axes))
+        tensors |= {f"grid/{name}/{index}": floats(own) for index, own in columns}
+    if problem.arrays:
+        header["arrays"] = [*problem.arrays]
+    for name, array in problem.arrays.items():
+        tensors[f"array/{name}"] = floats(np.stack([array.real, array.imag]))
     packed = {name: solid.packed() for name, solid in problem.given_solids.items()}
     header["solids"] = {name: facts for name, (facts, _) in packed.items()}
     for name, (_, arrays) in packed.items():
@@ -78,6 +94,13 @@ def unpack_problem(
     for name, interpolant in header["tables"].items():
         xs, ys = tensors[f"table/{name}"].tolist()
         given[name] = Table(tuple(xs), tuple(ys), interpolant)
+    for name, names in header.get("grids", {}).items():
+        values = tensors[f"grid/{name}/0"]
+        axes = (tensors[f"grid/{name}/{axis + 1}"] for axis in range(values.ndim))
+        given[name] = grid_table(name, [*axes, values], tuple(names))
+    for name in header.get("arrays", ()):
+        real, imaginary = tensors[f"array/{name}"].numpy()
+        given[name] = as_array(name, real + 1j * imaginary, True, True)
     given |= {name: AbsentFunction(name, own) for name, own in header["functions"].items()}
     for name, facts in header.get("solids", {}).items():
         prefix = f"solid/{name}/"
@@ -105,7 +128,7 @@ def _number(real: str, imaginary: str) -> Fraction | complex:
     return complex(*map(float, parts)) if parts[1] else parts[0]
 
 
-def _parameters(function: Callable[..., Any]) -> list[tuple[str, str, bool]]:
+def _parameters(function: Any) -> list[tuple[str, str, bool]]:
     try:
         listed = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):

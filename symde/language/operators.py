@@ -11,3 +11,7 @@ OPERATORS: dict[str, int | None] = {
 INTEGRALS = {"integral": 4, "mean": 1, "caputo": 3}
 SERIES = {"sum": 4, "prod": 4}
 OPERATORS |= INTEGRALS | SERIES
+# These are built in only where the text has no other use for the name.
+ALGEBRA = {"cross": 2, "outer": 2} | dict.fromkeys(
+    ["curl", "transpose", "trace", "det", "inv", "eye"], 1
+)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from symde.errors import ProblemError, Span
-from symde.language.source import GLUE, SourceSpan
+from symde.language.source import GLUE, Source, SourceSpan
 
 # How a factor is joined to the one before it, beside "*" and "/".
 SPACED, GLUED = " ", ""
@@ -41,8 +41,18 @@ class Node(NamedTuple):
 PRIME, NORMAL = "'", "_n"
 
 
-def component(vector: str, index: int) -> str:
-    return f"{vector}[{index}]"
+# The shape of a number, a vector or a matrix.
+Dimensions = tuple[int, ...]
+
+
+def component(vector: str, *indices: int) -> str:
+    stem = vector_of(vector) or vector
+    earlier = indices_of(vector) if stem != vector else ()
+    return f"{stem}[{','.join(map(str, (*earlier, *indices)))}]"
+
+
+def indices_of(name: str) -> tuple[int, ...]:
+    return tuple(map(int, name[name.rindex("[") + 1 : -1].split(",")))
 
 
 def vector_of(name: str) -> str:
@@ -61,6 +71,17 @@ def stretch(first: Node, last: Node) -> Span:
 def joint(left: Node, right: Node) -> str:
     between = left.span.text[left.span.end : right.span.start]
     return SPACED if left.span.end > right.span.start or between.strip(GLUE) else GLUED
+
+
+def sign_between(left: Node, right: Node) -> str:
+    """It is "dot" or "cross" if the user wrote that sign for a product, and else empty."""
+    text, start, end = left.span.text, left.span.end, right.span.start
+    if not isinstance(text, Source) or (star := text.find("*", start, end)) < 0:
+        return ""
+    sign = text.original[slice(*text.origin(star, star + 1))]
+    if "\N{MULTIPLICATION SIGN}" in sign or "\\times" in sign:
+        return "cross"
+    return "dot" * any(own in sign for own in ("·", "⋅", "∙", "•", "\\cdot"))
 
 
 def ambiguous(span: Span, one: str, other: str) -> ProblemError:

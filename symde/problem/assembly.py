@@ -11,31 +11,36 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.indices import Expansion
 from symde.language.limits import placed
+from symde.language.members import used_as_arrays
 from symde.language.nodes import Distance, find
+from symde.language.operators import ALGEBRA
 from symde.language.shapes import Shapes, used_as_shapes
-from symde.language.tree import Node, names_in
+from symde.language.tree import Node, names_in, vector_of
+from symde.problem.arrays import as_array, two_rows
 from symde.problem.checks.counting import EquationSurplus, find_unknowns
 from symde.problem.checks.exteriors import as_exterior, with_end_values
 from symde.problem.checks.homogeneity import with_eigenvalue
 from symde.problem.checks.imaginary import with_imaginary_unit
 from symde.problem.checks.orders import check_conditions
 from symde.problem.checks.pressures import take_zero_means, with_zero_means
-from symde.problem.checks.reach import always_read, check_reach
-from symde.problem.checks.reality import demands_of, with_gaps
-from symde.problem.demands import Demands
+from symde.problem.checks.reach import check_reach
+from symde.problem.checks.reality import demands_of
 from symde.problem.expressions.reader import Reader
+from symde.problem.expressions.texts import read_text
 from symde.problem.geometry.samples import Piece
 from symde.problem.given import Bindings, bind
-from symde.problem.model import Exterior, Measurements, Problem, Unknown, carry_out
+from symde.problem.model import Problem, Unknown
 from symde.problem.naming.coordinates import with_coordinates
+from symde.problem.naming.inference import find_layouts
 from symde.problem.naming.names import resolve
 from symde.problem.naming.signatures import call_order, find_signatures
 from symde.problem.naming.statements import Statements, sort_statements
+from symde.problem.naming.tensors import Layouts, check_members
 from symde.problem.reading.guesses import read_guesses
 from symde.problem.reading.homes import find_parts
 from symde.problem.reading.ordering import in_order
 from symde.problem.reading.ranges import read_shape
-from symde.problem.reading.relations import check_value, read_relations
+from symde.problem.reading.relations import read_relations
 
 
 class Stated(NamedTuple):
@@ -56,23 +61,74 @@ def assemble(
     edition: int,
     tree_of: Callable[[str], Node],
 ) -> Problem:
-    bindings = bind(given, used_as_shapes(nodes) if given else ())
-    shapes = Shapes(nodes, bindings.solids, bindings.names)
-    written = sort_statements(nodes, Expansion(nodes, bindings.numbers, shapes))
-    written = with_coordinates(written, bindings.names)
-    stated = Stated(text, bindings, data, edition, tree_of)
+    indexed, bare = used_as_arrays(nodes) if given else (set(), set())
+    shapes = used_as_shapes(nodes) if given else set()
+
+    def reading(arrays: Collection[str]) -> Problem:
+        stated = Stated(text, bind(given, shapes, arrays, bare), data, edition, tree_of)
+        problem = _assemble(stated, nodes)
+        return replace(problem, mentioned=problem.mentioned.union(names_in(nodes)))
+
+    # Two rows are a table where all unknowns are numbers. Beside vectors, only a tuple is one.
+    doubtful, matrices = two_rows(
+        given if isinstance(given, Mapping) else None, bare - indexed - shapes
+    )
+    if not doubtful or not _holds_vector(nodes, given or {}, bare - doubtful):
+        return reading(indexed)
+    try:
+        problem = reading(indexed)
+        if not (matrices and any(vector_of(own.name) for own in problem.unknowns)):
+            return problem
+    except ProblemError as error:
+        if not matrices:
+            with suppress(ProblemError):
+                return reading(indexed | doubtful)
+            raise error from None
+    return reading(indexed | matrices)
+
+
+def _holds_vector(nodes: Sequence[Node], given: Mapping[str, Any], bare: Collection[str]) -> bool:
+    parts = (part for node in nodes for part in node.walk())
+    if any(own.kind in ("vector", "index") or own.text in ("grad", *ALGEBRA) for own in parts):
+        return True
+    return any(as_array(own, given[own], False, True) is not None for own in given.keys() & bare)
+
+
+def _assemble(stated: Stated, nodes: Sequence[Node]) -> Problem:
+    given = stated.given
+    shapes = Shapes(nodes, given.solids, given.names)
+    written = sort_statements(
+        nodes, Expansion(nodes, given.numbers, shapes, given.arrays, given.names)
+    )
+    written = with_coordinates(written, given.names)
+    try:
+        return _counted(stated, written)
+    except ProblemError:
+        # An unknown is a number wherever the text can be read so.
+        layouts, tensors = _layouts(written, given)
+        if not (layouts or tensors):
+            raise
+    return _counted(stated, replace(written, layouts=layouts, tensors=tensors))
+
+
+def _layouts(written: Statements, given: Bindings) -> tuple[Layouts, set[str]]:
+    try:
+        names, statements = resolve(written, given)
+    except ProblemError:
+        return {}, set()
+    return find_layouts(names, statements)
+
+
+def _counted(stated: Stated, written: Statements) -> Problem:
     try:
         problem = _build(stated, written)
     except ProblemError as error:
         for claimed in _other_readings(written, error):
             with suppress(ProblemError):
-                problem = _build(stated, written, claimed)
-                break
-        else:
-            raise
-    else:
-        _check_stray_e(problem, written, bindings)
-    return replace(problem, mentioned=problem.mentioned.union(names_in(nodes)))
+                return _build(stated, written, claimed)
+        raise
+    _check_stray_e(problem, written, stated.given)
+    return problem
 
 
 def _check_stray_e(problem: Problem, written: Statements, given: Bindings) -> None:
@@ -118,6 +174,7 @@ def _read(
 ) -> Problem:
     text, given, data, edition, tree_of = passed
     names, statements = resolve(written, given, claimed)
+    check_members(names.unknowns, names.definitions, written.layouts)
     signatures = find_signatures(names, written)
     shape, of_region = read_shape(names, statements)
     reader = Reader(names, signatures, shape)
@@ -158,7 +215,9 @@ def _read(
         conditions=tuple(relations.conditions),
         functions=given.functions,
         numbers=given.numbers,
-        expression=partial(_expression, reader, exteriors, edition, tree_of),
+        expression=partial(read_text, reader, exteriors, edition, tree_of, True),
+        quantity=partial(read_text, reader, exteriors, edition, tree_of, False),
+        arrays=given.arrays,
         call_order=call_order(names, [signatures[name] for name in solved]),
         region=shape.domain.region,
         levels=tuple(dict.fromkeys([*shape.levels, *seams])),
@@ -169,8 +228,8 @@ def _read(
         demands=tuple(dict.fromkeys(demands)),
     )
     problem = _with_solids(problem, given)
-    problem = in_order(problem, [node.text for node in written.unknown])
-    problem = with_end_values(_with_data(problem, data), relations.outside, reader, shape)
+    problem = in_order(problem, [node.text for node in statements.unknown])
+    problem = with_end_values(_with_data(problem, data, reader), relations.outside, reader, shape)
     problem = with_eigenvalue(with_zero_means(problem, shape.domain.spatial, means))
     if {*means} <= {unknown.name for unknown in problem.unknowns if unknown.mean_over}:
         check_conditions(problem, reader)
@@ -193,33 +252,9 @@ def _with_solids(problem: Problem, given: Bindings) -> Problem:
     return replace(problem, solids=solids, notes=problem.notes + notes)
 
 
-def _with_data(problem: Problem, data: Any) -> Problem:
+def _with_data(problem: Problem, data: Any, reader: Reader) -> Problem:
     if data is None:
         return problem
-    if isinstance(data, tuple) and {type(each) for each in data} == {Measurements}:
-        return replace(problem, measurements=data)
-    from symde.problem.data import read_measurements
+    from symde.problem.data import with_measurements
 
-    measurements = read_measurements(data, problem.variables, problem.unknowns)
-    return replace(problem, measurements=measurements)
-
-
-def _expression(
-    reader: Reader,
-    exteriors: Sequence[Exterior],
-    edition: int,
-    tree_of: Callable[[str], Node],
-    text: str,
-) -> sympy.Expr:
-    if not isinstance(text, str):
-        raise ProblemError(f"An expression is written as text, not as {type(text).__name__}.")
-    node = reader.names.notation.rewrite(reader.names.expansion(tree_of(text)))
-    reader = replace(reader, memo={}, demands=Demands())
-    with reader.demands.apart() as demands:
-        expression = carry_out(reader.scalar(node))
-    with placed(node.span):
-        check_value(expression, reader)
-        # y(t + 1) has a value for most t, so it is checked at the points that are asked for.
-        later = () if exteriors and reader.names.ends else always_read(expression)
-        check_reach(expression, Piece({}), exteriors, reader, later)
-    return with_gaps(expression, demands, reader.shape) if edition > 1 else expression
+    return with_measurements(problem, data, reader)

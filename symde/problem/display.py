@@ -34,7 +34,8 @@ def printer(kind: type[Printer], problem: Problem) -> Printer:
 
 def as_text(problem: Problem) -> str:
     show = printer(TextPrinter, problem).doprint
-    lines = ["unknown " + ", ".join(u.name for u in problem.unknowns if u.variables)]
+    stems = (vector_of(u.name) or u.name for u in problem.unknowns if u.variables)
+    lines = ["unknown " + ", ".join(dict.fromkeys(stems))]
     for left, right, where in _statements(problem):
         place = "" if where == sympy.true else f" on {show(where)}"
         lines.append(f"{show(left)} = {show(right)}{place}")

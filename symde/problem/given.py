@@ -17,7 +17,9 @@ import sympy
 from symde.errors import ProblemError, mention
 from symde.language.functions import BUILT_IN, number
 from symde.language.nodes import End, Parameter
+from symde.problem.arrays import as_array
 from symde.problem.model import Table
+from symde.problem.tables import columns_of, grid_table, is_labelled
 
 if TYPE_CHECKING:
     from symde.meshing.solids import Solid
@@ -30,14 +32,20 @@ class Bindings:
     numbers: dict[str, sympy.Expr] = field(default_factory=dict)
     functions: dict[str, GivenFunction] = field(default_factory=dict)
     solids: dict[str, "Solid"] = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)
 
     @property
     def names(self) -> set[str]:
-        return {*self.numbers, *self.functions, *self.solids}
+        return {*self.numbers, *self.functions, *self.solids, *self.arrays}
 
 
-def bind(given: Mapping[str, Any] | None, shapes: Collection[str] = ()) -> Bindings:
-    """`shapes` holds the names that the text uses as shapes."""
+def bind(
+    given: Mapping[str, Any] | None,
+    shapes: Collection[str] = (),
+    indexed: Collection[str] = (),
+    bare: Collection[str] = (),
+) -> Bindings:
+    """`shapes` holds the names that the text uses as shapes, and `bare` those it never calls."""
     if not isinstance(given, Mapping | None):
         raise ProblemError("given must map names to values, as in given={'k': 2.5}.")
     bindings = Bindings()
@@ -48,6 +56,14 @@ def bind(given: Mapping[str, Any] | None, shapes: Collection[str] = ()) -> Bindi
             bindings.solids[name] = _solid(name, value)
         elif isinstance(value, sympy.Expr) and value.has(Parameter, End):
             bindings.numbers[name] = value
+        elif (array := as_array(name, value, name in indexed, name in bare)) is not None:
+            bindings.arrays[name] = array
+        elif is_labelled(value):
+            columns, names = columns_of(name, value), tuple(value.dims)
+            own = grid_table(name, columns, names) if names[1:] else _table(name, columns)
+            bindings.functions[name] = own
+        elif isinstance(value, tuple | list) and len(value) > 2 and hasattr(value[0], "__len__"):
+            bindings.functions[name] = grid_table(name, value)
         elif callable(value):
             bindings.functions[name] = value
         elif isinstance(value, Table):

@@ -114,11 +114,12 @@ class Exterior:
 
 @dataclass(frozen=True)
 class Measurements:
-    """Readings of one unknown. Each point lists that unknown's variables."""
+    """Readings of one unknown, or of a defined `expression`. Each point lists its variables."""
 
     name: str
     points: tuple[tuple[float, ...], ...]
     values: tuple[float, ...]
+    expression: sympy.Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ class Problem:
     functions: Mapping[str, Callable[..., Any] | Table]
     # Reads more text, such as "k*u_x", with the problem's names; derivatives are carried out.
     expression: Callable[[str], sympy.Expr]
+    # The same for a vector or a matrix, which come as nested tuples, or for a number.
+    quantity: Callable[[str], Any]
     # The indices of the variables, in the order in which calls such as u(x, 0) list them.
     call_order: tuple[int, ...]
     # What was assumed without the text saying so.
@@ -159,6 +162,8 @@ class Problem:
     spatial: tuple[sympy.Symbol, ...] = ()
     # The polygons and the shapes from files, by the name that their `Distance` has.
     solids: Mapping[str, "Solid"] = field(default_factory=dict)
+    # The vectors and matrices of `given`.
+    arrays: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         """What was understood, as text that parses back to the same problem."""
@@ -179,7 +184,7 @@ class Problem:
     @property
     def given(self) -> dict[str, Any]:
         """All that was passed beside the text, in a form that may be passed again."""
-        return {**self.numbers, **self.functions, **self.given_solids}
+        return {**self.numbers, **self.functions, **self.given_solids, **self.arrays}
 
     @property
     def given_solids(self) -> dict[str, "Solid"]:

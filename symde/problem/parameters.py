@@ -1,9 +1,10 @@
 """A problem in which some given numbers stay open, as parameters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import sympy
@@ -11,6 +12,7 @@ import sympy
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, End, Given, Over, Parameter, Value, find
 from symde.problem.build import read
+from symde.problem.expressions.algebra import flat
 from symde.problem.given import bind
 from symde.problem.model import Problem, Relation
 
@@ -62,19 +64,20 @@ def replaced(problem: Problem, rule: Mapping[sympy.Basic, sympy.Expr]) -> Proble
 def closed(problem: Problem, numbers: Numbers) -> Problem:
     """With real numbers for its parameters, as if its text had been read with them."""
     given = {**problem.given, **numbers}
-    readers: list[Callable[[str], sympy.Expr]] = []
+    reread = cache(partial(read, problem.text, given, None, problem.edition))
 
-    def expression(text: str) -> sympy.Expr:
+    def reading(kind: str, text: str) -> Any:
         with suppress(ProblemError):
-            if not find(found := problem.expression(text), Parameter):
+            if not find(sympy.Tuple(*flat(found := getattr(problem, kind)(text))), Parameter):
                 return found
-        if not readers:
-            readers.append(read(problem.text, given, None, problem.edition).expression)
-        return readers[0](text)
+        return getattr(reread(), kind)(text)
 
     rule = {Parameter.of(name, ()): value for name, value in numbers.items()}
     return replace(
-        replaced(problem, rule), numbers={**problem.numbers, **numbers}, expression=expression
+        replaced(problem, rule),
+        numbers={**problem.numbers, **numbers},
+        expression=partial(reading, "expression"),
+        quantity=partial(reading, "quantity"),
     )
 
 

@@ -44,6 +44,12 @@ def _laplacian(match: re.Match[str]) -> str:
     return _prefix("lap")(match)
 
 
+def _along(match: re.Match[str]) -> str:
+    if _is_unclear(match[2], match[3]):
+        raise two_readings(match, r"(\1·∇)(\2\3)", r"((\1·∇)\2)\3")
+    return f"{GLUE}dot(grad($2), $1)$3"
+
+
 def _partial(match: re.Match[str]) -> str:
     by = (match[1] or match[2]) * min(int(match[3] or match[4] or 1), MAX_ORDER + 1)
     if _is_unclear(match[5], match[6]):
@@ -61,9 +67,11 @@ OPERATOR_RULES: Rules = [
         _partial,
         "∂_",
     ),
+    (rf"\({GAP}({OPERAND}){GAP}·{GAP}∇{GAP}\){TARGET}", _along, "∇"),
     (rf"∇{SQUARED}{TARGET}", _prefix("lap"), "∇"),
     (rf"Δ{TARGET}", _laplacian, "Δ"),
     (rf"∇{GAP}·{TARGET}", _prefix("div"), "∇"),
+    (rf"∇{GAP}\*{TARGET}", _prefix("curl"), "∇"),
     (rf"∇{TARGET}", _prefix("grad"), "∇"),
     (rf"√{TARGET}", _prefix("sqrt"), "√"),
     (
@@ -75,7 +83,7 @@ OPERATOR_RULES: Rules = [
 LAST_RULES: Rules = [
     (  # An exponent or a divisor is no side of a dot product.
         rf"(?:\^|\*\*|/){GAP}-?{OPERAND}|(?<![\w.)\]])({OPERAND}){GAP}·{GAP}(grad{BRACKET})",
-        lambda match: "dot($1, $2)" if match[1] else "$0",
+        lambda match: "dot($2, $1)" if match[1] else "$0",
         "grad",
     ),
     ("·", "*"),

@@ -1,8 +1,7 @@
-"""Derivatives, and arithmetic on vectors."""
+"""Derivatives."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
-from typing import TypeAlias
 
 import sympy
 
@@ -10,54 +9,8 @@ from symde.language.limits import MAX_ORDER, Refusal, check_size
 from symde.language.nodes import BREAKING, Applied, Integral, Value, find
 from symde.language.slopes import slope
 
-Vector = tuple[sympy.Expr, ...]
-Quantity: TypeAlias = sympy.Expr | Vector
-
 # The jumps that SymPy's derivative passes over in silence.
 STEPS = (sympy.Piecewise, sympy.floor, sympy.Mod)
-
-
-def each(function: Callable[[sympy.Expr], sympy.Expr], quantity: Quantity) -> Quantity:
-    return tuple(map(function, quantity)) if isinstance(quantity, tuple) else function(quantity)
-
-
-def scalar(quantity: Quantity) -> sympy.Expr:
-    if isinstance(quantity, tuple):
-        if len(quantity) == 1:  # the gradient in one dimension
-            return quantity[0]
-        raise Refusal("This is a vector, where a number is needed. Use dot(a, b) or div(a).")
-    return quantity
-
-
-def vector(quantity: Quantity, length: int) -> Vector:
-    components = quantity if isinstance(quantity, tuple) else (quantity,)
-    if len(components) != length:
-        raise Refusal(f"This needs a vector of {length} components, such as grad(u).")
-    return components
-
-
-def width(quantities: Sequence[Quantity]) -> int:
-    return max((len(part) for part in quantities if isinstance(part, tuple)), default=0)
-
-
-def add(terms: Sequence[Quantity]) -> Quantity:
-    if length := width(terms):
-        columns = zip(*(vector(term, length) for term in terms), strict=True)
-        return tuple(sympy.Add(*column) for column in columns)
-    return sympy.Add(*terms)
-
-
-def multiply(factors: Sequence[Quantity]) -> Quantity:
-    if width(factors) < 2:
-        return sympy.Mul(*map(scalar, factors))
-    *others, last = sorted(factors, key=lambda factor: width([factor]))
-    return each(lambda component: sympy.Mul(*map(scalar, others), component), last)
-
-
-def dot(left: Quantity, right: Quantity) -> sympy.Expr:
-    length = width([left, right]) or 1
-    pairs = zip(vector(left, length), vector(right, length), strict=True)
-    return sympy.Add(*(a * b for a, b in pairs))
 
 
 def differentiate(expression: sympy.Expr, by: Sequence[sympy.Symbol]) -> sympy.Expr:

@@ -14,8 +14,8 @@ from symde.language.limits import Refusal
 from symde.language.operators import OPERATORS
 from symde.language.tree import Node
 from symde.problem.demands import rewritten
-from symde.problem.expressions import integrals, measures, operators, user_functions
-from symde.problem.expressions.calculus import Quantity
+from symde.problem.expressions import algebra, integrals, measures, operators, user_functions
+from symde.problem.expressions.algebra import Quantity
 from symde.problem.naming.usage import head
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def call(node: Node, reader: Reader) -> Quantity:
     if user_functions.is_function(name, reader):
         values = [reader.read(argument) for argument in arguments]
         return user_functions.evaluate(name, _marks(callee), values, reader)
-    if name in reader.signatures or name in names.definitions or not name:
+    if name in reader.signatures or name in names.definitions or head(callee).kind != "name":
         return _at_point(callee, [reader.scalar(argument) for argument in arguments], reader)
     if name in names.unknowns and not reader.signatures:
         raise Refusal(
@@ -54,7 +54,12 @@ def call(node: Node, reader: Reader) -> Quantity:
         return integrals.READERS[name](arguments, reader)
     if name in OPERATORS:
         return operators.evaluate(name, arguments, reader)
-    scalars = [reader.scalar(argument) for argument in arguments]
+    values = [algebra.squeezed(reader.read(argument)) for argument in arguments]
+    if isinstance(values[0], tuple) and name in ("re", "im", "conj"):
+        return algebra.each(FUNCTIONS[name].build, values[0])
+    if isinstance(values[0], tuple) and name == "abs":
+        return algebra.length(values[0])
+    scalars = [*map(algebra.scalar, values)]
     reader.demand(name, scalars, node)
     return reader.real(functions.apply(FUNCTIONS[name].build, *scalars))
 
@@ -64,10 +69,10 @@ def _marks(callee: Node) -> tuple[str, ...]:
     return inner + callee.marks
 
 
-def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> sympy.Expr:
+def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> Quantity:
     """An unknown, or an expression in the variables, at a point."""
     with reader.demands.apart() as demands:
-        names, value = reader.names, reader.scalar(callee)
+        names, value = reader.names, reader.read(callee)
     signature = reader.signatures.get(head(callee).text)
     if signature:
         order = signature.arguments
@@ -78,7 +83,7 @@ def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> 
         order = next(full, tuple(names.variables))
         if len(arguments) < len(order):
             with reader.demands.apart():
-                free = reader.scalar(head(callee)).free_symbols
+                free = sympy.Tuple(*algebra.flat(reader.read(head(callee)))).free_symbols
             order = tuple(name for name in order if names.variables[name] in free)
     if len(arguments) < len(order):
         order = tuple(name for name in order if name not in names.swept)
@@ -93,4 +98,4 @@ def _at_point(callee: Node, arguments: Sequence[sympy.Expr], reader: Reader) -> 
             located = argument.is_number and head(callee).text in names.certain
             fixed[symbol] = reader.domain.locate(symbol, argument) if located else argument
     reader.demands.add(rewritten(demands, partial(functions.substitute, values=fixed)))
-    return reader.domain.restrict(value, fixed)
+    return algebra.each(lambda part: reader.domain.restrict(part, fixed), value)

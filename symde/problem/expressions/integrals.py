@@ -15,14 +15,15 @@ from symde.language.limits import Refusal, check_order
 from symde.language.nodes import Integral, RealPower, Value, find
 from symde.language.tree import Node
 from symde.problem.demands import Demand, rewritten
-from symde.problem.expressions import calculus
+from symde.problem.expressions import algebra, calculus
+from symde.problem.expressions.algebra import Quantity
 from symde.problem.model import carry_out
 
 if TYPE_CHECKING:
     from symde.problem.expressions.reader import Reader
 
 
-def integral(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
+def integral(arguments: Sequence[Node], reader: Reader) -> Quantity:
     body, by, *ends = arguments
     if by.kind != "name":
         raise ProblemError("Expected a name here, as in integral(u(s), s, 0, 1).", by.span)
@@ -32,16 +33,17 @@ def integral(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:
     # A variable stays one while the body is read, for the body may reach it through other names.
     symbol = reader.names.variables.get(by.text) or sympy.Dummy(by.text, real=True)
     with reader.demands.apart() as demands:
-        integrand = reader.within({**reader.bound, by.text: symbol}).scalar(body)
+        integrand = reader.within({**reader.bound, by.text: symbol}).read(body)
     reader.demands.add(demands_between(demands, symbol, low, high))
-    if symbol.is_Dummy and not integrand.has(symbol):
-        for value in sympy.ordered(find(integrand, Value)):
+    whole = sympy.Tuple(*algebra.flat(integrand))
+    if symbol.is_Dummy and not whole.has(symbol):
+        for value in sympy.ordered(find(whole, Value)):
             if value.free_symbols & {*reader.names.variables.values()}:
                 raise Refusal(
                     f"Nothing under this integral depends on {by.text}. "
                     f"Write the arguments of {value.name}, to show where it is read."
                 )
-    return between(integrand, symbol, low, high)
+    return algebra.each(lambda part: between(part, symbol, low, high), integrand)
 
 
 def caputo(arguments: Sequence[Node], reader: Reader) -> sympy.Expr:

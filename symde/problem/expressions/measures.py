@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,8 @@ from symde.language.limits import Refusal
 from symde.language.nodes import Given, Over, Value, find
 from symde.language.tree import Node
 from symde.problem.demands import Demand, rewritten
-from symde.problem.expressions import calculus, places
+from symde.problem.expressions import algebra, calculus, places
+from symde.problem.expressions.algebra import Quantity
 from symde.problem.expressions.integrals import between, demands_between
 from symde.problem.geometry.domain import Normal
 from symde.problem.geometry.numeric import evaluate
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from symde.problem.expressions.reader import Reader
 
 
-def over_place(argument: Node, is_mean: bool, reader: Reader) -> sympy.Expr:
+def over_place(argument: Node, is_mean: bool, reader: Reader) -> Quantity:
     """The sum of the integrals over each piece of a place; for a mean, over that of 1."""
     body, *place = argument.children if argument.kind == "placed" else (argument,)
     domain = reader.domain
@@ -35,7 +36,17 @@ def over_place(argument: Node, is_mean: bool, reader: Reader) -> sympy.Expr:
         name = min(map(str, moving))
         raise Refusal(f"An integral over a region that changes with {name} is not supported.")
     with reader.demands.apart() as demands:
-        value = reader.scalar(body)
+        value = algebra.squeezed(reader.read(body))
+    return algebra.each(lambda part: _measured(part, place, is_mean, demands, reader), value)
+
+
+def _measured(
+    value: sympy.Expr,
+    place: Sequence[Node],
+    is_mean: bool,
+    demands: Collection[Demand],
+    reader: Reader,
+) -> sympy.Expr:
     outer = value.xreplace(dict.fromkeys(find(value, Over, sympy.Integral), sympy.Dummy()))
     chosen = {
         own.name for own in find(outer, Value) - places.local_values(value) if own.free_symbols

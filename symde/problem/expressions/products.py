@@ -12,6 +12,7 @@ from symde.language.nodes import Value
 from symde.language.source import SourceSpan
 from symde.language.tree import GLUED, Node, ambiguous, joint, stretch
 from symde.problem.expressions import user_functions
+from symde.problem.expressions.algebra import flat
 from symde.problem.naming.usage import head
 
 if TYPE_CHECKING:
@@ -89,7 +90,9 @@ def _multiplies(call: Node, reader: Reader) -> bool:
         return False
     if callee.kind == "number":  # the index of a sum
         return True
-    if not name:
+    if head(callee).kind != "name":
+        if argument.kind == "vector" or head(callee).kind == "algebra":
+            return True
         return argument.kind != "number" and argument.text not in names.variables
     if name not in reader.bound:
         if name in reader.signatures:
@@ -98,7 +101,7 @@ def _multiplies(call: Node, reader: Reader) -> bool:
         if user_functions.is_function(name, reader) or not (has_value or name in names.definitions):
             return False
     value = reader.read(callee)
-    varies = name in names.definitions and not isinstance(value, tuple) and value.free_symbols
+    varies = name in names.definitions and any(own.free_symbols for own in flat(value))
     inner = reader.read(argument)
     if isinstance(inner, tuple) or inner.has(Value):
         return True

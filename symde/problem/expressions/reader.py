@@ -13,10 +13,19 @@ from symde.language.functions import CONSTANTS, FUNCTIONS
 from symde.language.limits import Refusal, check_size, placed
 from symde.language.nodes import RealValue, Value
 from symde.language.operators import OPERATORS
-from symde.language.tree import NORMAL, PRIME, Node
+from symde.language.tree import NORMAL, PRIME, Node, sign_between
 from symde.problem.demands import MARGINS, POWER, Demand, Demands
-from symde.problem.expressions import calculus, calls, places, products, solids, user_functions
-from symde.problem.expressions.calculus import Quantity
+from symde.problem.expressions import (
+    algebra,
+    calculus,
+    calls,
+    operators,
+    places,
+    products,
+    solids,
+    user_functions,
+)
+from symde.problem.expressions.algebra import Quantity
 from symde.problem.geometry.domain import Domain
 from symde.problem.geometry.inequalities import level_of
 from symde.problem.geometry.parts import Part
@@ -75,7 +84,7 @@ class Reader:
         if not isinstance(quantity, tuple):
             return quantity
         with placed(node.span):
-            return calculus.scalar(quantity)
+            return algebra.scalar(quantity)
 
     def read(self, node: Node) -> Quantity:
         try:
@@ -149,15 +158,19 @@ class Reader:
             case "group":
                 return self.read(children[0])
             case "vector":
-                return tuple(map(self.scalar, children))
+                return algebra.stacked([*map(self.read, children)])
+            case "algebra":
+                return operators.linear(node, self)
+            case "entry":
+                target = algebra.filled(tuple(map(int, node.marks)), sympy.S.One)
+                whole = algebra.alike([target, self.read(children[0])], "sets equal")[1]
+                return algebra.flat(whole)[int(node.text)]
             case "negative":
-                return calculus.each(lambda part: -part, self.read(children[0]))
+                return algebra.each(lambda part: -part, self.read(children[0]))
             case "sum":
-                return calculus.add([self.read(child) for child in children])
+                return algebra.add([self.read(child) for child in children])
             case "abs":
-                inner = self.read(children[0])
-                is_vector = isinstance(inner, tuple)
-                return sympy.sqrt(calculus.dot(inner, inner)) if is_vector else sympy.Abs(inner)
+                return algebra.length(self.read(children[0]))
             case "side":
                 return solids.normal(node, self)
             case "polygon" | "solid":
@@ -172,11 +185,12 @@ class Reader:
                 factors = products.factors(node, self)
                 if len(factors) == 1:
                     return self._factor(factors[0][1])
-                return calculus.multiply(
+                return algebra.multiply(
                     [
                         self._reciprocal(part) if mark == "/" else self.read(part)
                         for mark, part in factors
-                    ]
+                    ],
+                    ["", *(sign_between(a, b) for (_, a), (_, b) in pairwise(factors))],
                 )
         raise Refusal("A comparison has no value. For a step, write where(x < 0, a, b).")
 
@@ -197,13 +211,18 @@ class Reader:
     def _factor(self, node: Node) -> Quantity:
         if node.kind == "power":
             products.check_power(node, self)
-            base, exponent = map(self.scalar, node.children)
+            base = algebra.squeezed(self.read(node.children[0]))
+            if isinstance(base, tuple) and node.children[1].unbracketed().text == "T":
+                return algebra.transpose(base)
+            exponent = self.scalar(node.children[1])
+            if isinstance(base, tuple):
+                return algebra.power(base, exponent)
             self.demand(POWER, (exponent, base), node)
             return self.real(functions.power(base, exponent))
         if node.kind == "call":
             return calls.call(node, self)
         operand = self.read(node.children[0])
-        return calculus.each(lambda part: self.differentiate(part, node.marks), operand)
+        return algebra.each(lambda part: self.differentiate(part, node.marks), operand)
 
     def differentiate(self, expression: sympy.Expr, marks: Sequence[str]) -> sympy.Expr:
         by = [
@@ -216,7 +235,7 @@ class Reader:
             slopes = tuple(calculus.differentiate(expression, [x]) for x in self.domain.spatial)
             parts = places.parts_in(expression, self)
             normals = parts[0].normals if len(parts) == 1 else self.domain.normals
-            expression = calculus.dot(tuple(normals.values()), slopes)
+            expression = algebra.dot(tuple(normals.values()), slopes)
         return expression
 
     def _prime(self, expression: sympy.Expr) -> sympy.Symbol:
@@ -260,7 +279,7 @@ class Reader:
                 for needed in names.needed_by(name, self.memo):
                     outside._name(node._replace(text=needed))
             value = outside.read(names.definitions[name].body)
-            calculus.each(check_size, value)
+            algebra.each(check_size, value)
             return value
         if name in CONSTANTS:
             return CONSTANTS[name]
@@ -273,14 +292,17 @@ class Reader:
             )
         raise names.undefined(name, node.span)
 
-    def _component(self, node: Node) -> sympy.Expr:
-        base, position = node.children
+    def _component(self, node: Node) -> Quantity:
+        base, *positions = node.children
         if base.text in self.names.variables:
             raise Refusal(f"{base.text} is no vector. For one, write:  {base.text} in [0, 1]^3")
-        components = self.read(base)
-        if not isinstance(components, tuple):
+        part = self.read(base)
+        if not isinstance(part, tuple):
             raise Refusal(f"{base.span} has no components. For a product, write {base.span}*(...).")
-        index = self.scalar(position)
-        if not (index.is_Integer and 1 <= index <= len(components)):
-            raise Refusal(f"The components of {base.span} are numbered 1 to {len(components)}.")
-        return components[index - 1]
+        if len(positions) > len(shape := algebra.shape_of(part)):
+            raise Refusal(f"{base.span} is {algebra.named(shape)}, and takes fewer indices.")
+        for index in map(self.scalar, positions):
+            if not (index.is_Integer and 1 <= index <= len(part)):
+                raise Refusal(f"The components of {base.span} are numbered 1 to {len(part)}.")
+            part = part[index - 1]
+        return part

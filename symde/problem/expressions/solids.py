@@ -16,7 +16,7 @@ from symde.language.nodes import Distance, Marks, OffSide, SolidName, find
 from symde.language.printing import TextPrinter
 from symde.language.shapes import BOUNDARY, POLYGON, SHAPES
 from symde.language.tree import Node
-from symde.problem.expressions.calculus import Vector
+from symde.problem.expressions.algebra import Quantity
 from symde.problem.geometry.masks import lies_on
 from symde.problem.model import carry_out
 
@@ -77,7 +77,7 @@ def distance_of(shape: Node, reader: Reader) -> Distance:
     raise ProblemError(f"It is not plain which variables {shape.span} lies in.", shape.span)
 
 
-def normal(node: Node, reader: Reader) -> Vector:
+def normal(node: Node, reader: Reader) -> Quantity:
     """`shape.normal`, which points out of the shape on whichever side of it the domain lies."""
     if node.text != "normal":
         name_of(node, reader)
@@ -112,7 +112,7 @@ def named(name: str, solid: Solid) -> SolidName:
     return SolidName.of(name, solid, digest.hexdigest())
 
 
-def _corner(node: Node, reader: Reader) -> Vector:
+def _corner(node: Node, reader: Reader) -> Quantity:
     corner = tuple(carry_out(reader.scalar(part)) for part in node.children)
     is_known = all(at.is_number and at.is_real and math.isfinite(at) for at in corner)
     if len(corner) != 2 or not is_known:

@@ -13,9 +13,10 @@ from symde.language.nodes import Given, Value
 from symde.language.tree import PRIME, Node
 from symde.problem import given
 from symde.problem.demands import rewritten
-from symde.problem.expressions import calculus
-from symde.problem.expressions.calculus import Quantity
+from symde.problem.expressions import algebra, calculus
+from symde.problem.expressions.algebra import Quantity
 from symde.problem.model import Table, carry_out
+from symde.problem.tables import GridTable
 
 if TYPE_CHECKING:
     from symde.problem.expressions.reader import Reader
@@ -35,6 +36,9 @@ def call_without_arguments(node: Node, reader: Reader) -> Quantity:
     name, names = node.text, reader.names
     definition = names.definitions.get(name)
     listed = definition.parameters if definition else given.parameters(names.given.functions[name])
+    if isinstance(names.given.functions.get(name), GridTable):
+        written = _arguments_elsewhere(name, reader)
+        listed = next((own for own in written if sorted(own) == sorted(listed or ())), listed)
     if listed and all(each in names.variables or each in names.certain for each in listed):
         arguments = listed
     elif len(names.variables) == 1:
@@ -64,7 +68,7 @@ def evaluate(
             raise Refusal(f"Defined functions are called too often: the limit is {MAX_CALLS}.")
         read = _defined if name in reader.names.definitions else _given
         value = read(name, marks, arguments, reader)
-        calculus.each(check_size, value)
+        algebra.each(check_size, value)
         return value
 
     return reader.remember((name, tuple(marks), tuple(arguments)), call)
@@ -86,7 +90,7 @@ def _defined(
     with reader.demands.apart() as demands:
         value = reader.within(dict(zip(parameters, symbols, strict=True))).read(body)
     by = [symbols[_position(mark, parameters, arguments, reader)] for mark in marks]
-    pairs = zip(symbols, map(calculus.scalar, arguments), strict=True)
+    pairs = zip(symbols, map(algebra.scalar, arguments), strict=True)
     point = {symbol: argument for symbol, argument in pairs if symbol != argument}
     reader.demands.add(rewritten(demands, lambda part: carry_out(substitute(part, point))))
 
@@ -99,7 +103,7 @@ def _defined(
             raise Refusal(f"{name} may jump. Write its derivative as diff({name}(...), x).")
         return reader.domain.restrict(carry_out(part), point) if point else part
 
-    return calculus.each(at_point, value)
+    return algebra.each(at_point, value)
 
 
 def _given(
@@ -108,11 +112,34 @@ def _given(
     function = reader.names.given.functions[name]
     if not given.accepts(function, len(arguments)):
         raise Refusal(f"given[{name!r}] cannot be called with {len(arguments)} argument(s).")
-    point = [carry_out(calculus.scalar(argument)) for argument in arguments]
+    point = [carry_out(algebra.scalar(argument)) for argument in arguments]
+    listed = () if isinstance(function, GridTable) else given.parameters(function) or ()
+    by = [_position(mark, listed, point, reader) for mark in marks]
+    orders = [by.count(index) for index in range(len(point))]
     if isinstance(function, Table):
-        _check_cover(name, function, point[0], reader)
-    by = [_position(mark, given.parameters(function) or (), point, reader) for mark in marks]
-    return Given.of(name, point, [by.count(index) for index in range(len(point))])
+        _check_cover(name, function.xs, point[0], reader)
+    elif isinstance(function, GridTable):
+        places = _places(name, function, point, reader)
+        point, orders = ([own[index] for index in places] for own in (point, orders))
+        is_box = reader.domain.region == sympy.true
+        for xs, argument in zip(function.axes, point, strict=True) if is_box else ():
+            _check_cover(name, xs.tolist(), argument, reader)
+    return Given.of(name, point, orders)
+
+
+def _places(name: str, table: GridTable, point: Sequence[sympy.Expr], reader: Reader) -> list[int]:
+    """Which argument goes with each axis. A DataArray's are matched by name, as in `f(x, y)`."""
+    names = table.names
+    written = {own for own in _arguments_elsewhere(name, reader) if sorted(own) == sorted(names)}
+    if len(written) == 1:
+        return [*map(written.pop().index, names)]
+    for index, argument in enumerate(point if names else ()):
+        if (read := {*map(str, argument.free_symbols)} & {*names}) and names[index] not in read:
+            raise Refusal(
+                f"The axes of {name} are {', '.join(names)}, and it is read in another order. "
+                "Reorder its arguments, or transpose it."
+            )
+    return [*range(len(point))]
 
 
 def _position(
@@ -130,10 +157,10 @@ def _position(
     raise Refusal("It is not plain which argument this differentiates by. Write diff(f(...), x).")
 
 
-def _check_cover(name: str, table: Table, argument: sympy.Expr, reader: Reader) -> None:
+def _check_cover(name: str, xs: Sequence[float], argument: sympy.Expr, reader: Reader) -> None:
     is_variable = argument in reader.domain.variables
     ends = reader.domain.ends(argument) if is_variable else (argument,) * argument.is_Number
-    first, last = table.xs[0], table.xs[-1]
+    first, last = xs[0], xs[-1]
     slack = TABLE_SLACK * (last - first)
     for end in map(float, ends):
         if not first - slack <= end <= last + slack:

@@ -9,9 +9,9 @@ from symde.errors import ProblemError, Span, mention
 from symde.language.derivatives import Notation
 from symde.language.functions import BUILT_IN, CONSTANTS, FUNCTIONS
 from symde.language.operators import INTEGRALS, OPERATORS, SERIES
-from symde.language.tree import NORMAL, Node, names_in
+from symde.language.tree import NORMAL, Node, names_in, vector_of
 from symde.problem.naming.statements import Equality, Statements
-from symde.problem.naming.usage import Usage, head
+from symde.problem.naming.usage import SPACE, Usage, head
 
 
 class Definition(NamedTuple):
@@ -80,7 +80,7 @@ def find_definitions(
             candidates[shape.name].append(shape)
 
     known = {*given, *statements.ranges} | BUILT_IN - {*usage.differentiated, *declared}
-    definitions = _without_equations(candidates, known, usage, statements.ranges)
+    definitions = _without_equations(candidates, known, usage, statements)
     relations = [
         equality
         for equality, shape in zip(statements.equalities, shapes, strict=True)
@@ -134,7 +134,7 @@ def _without_equations(
     candidates: Mapping[str, Sequence[Definition]],
     known: Collection[str],
     usage: Usage,
-    variables: Collection[str],
+    statements: Statements,
 ) -> dict[str, Definition]:
     """Drop the candidates that are algebraic equations; refuse repeats and circles."""
     bodies = {name: Usage() for name in candidates}
@@ -156,11 +156,13 @@ def _without_equations(
 
     definitions: dict[str, Definition] = {}
     for name, (shape, *repeats) in candidates.items():
-        may_be_unknown = all(parameter in variables for parameter in shape.parameters)
+        may_be_unknown = all(parameter in statements.ranges for parameter in shape.parameters)
         if repeats and not (may_be_unknown and holds_unknown(name, plainly=False)):
             raise ProblemError(f"{name} is defined twice; first by {shape.span}.", repeats[0].span)
         algebraic = may_be_unknown and name in usage.differentiated and holds_unknown(name, True)
-        if not repeats and not algebraic:
+        # A member with a value is no unknown, and nor is a stress under a divergence.
+        is_flux = name in statements.tensors and usage.differentiated.get(name) == {SPACE}
+        if not repeats and (not algebraic or is_flux or vector_of(name)):
             definitions[name] = shape
 
     while True:

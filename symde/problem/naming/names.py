@@ -16,6 +16,7 @@ from symde.problem.naming import advice
 from symde.problem.naming.definitions import Definition, find_definitions, notation_of
 from symde.problem.naming.roles import find_roles
 from symde.problem.naming.statements import Equality, Statements
+from symde.problem.naming.tensors import Spreading, declared_members, entries
 from symde.problem.naming.usage import Usage, head
 
 
@@ -112,8 +113,19 @@ def resolve(
         equalities=_rewrite(statements.equalities, notation),
         guesses=_rewrite(statements.guesses, notation),
     )
+    statements = replace(statements, unknown=declared_members(statements))
     declared = {node.text for node in statements.unknown} | {*claimed}
     definitions, relations = find_definitions(statements, given.names, declared)
+    if (spread := Spreading(statements.layouts)).layouts:
+        relations = [*map(spread.equality, relations)]
+        for name, own in definitions.items():
+            definitions[name] = own._replace(body=spread(own.body, own.parameters))
+        statements = replace(
+            statements,
+            guesses=[own for guess in statements.guesses for own in spread.guesses(guess)],
+            unknown=[own for node in statements.unknown for own in entries(spread(node))],
+        )
+        declared |= {node.text for node in statements.unknown}
 
     usage = Usage().add(statements.unknown)
     usage.add(node for each in relations + statements.guesses for node in each.nodes[:2])

@@ -1,8 +1,8 @@
 """Statements sorted by their shape: ranges, declarations, guesses and equalities."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from symde.errors import ProblemError, Span
 from symde.language.indices import Expansion
@@ -48,11 +48,15 @@ class Statements:
     periodic: list[Node] = field(default_factory=list)
     unknown: list[Node] = field(default_factory=list)
     time: list[Node] = field(default_factory=list)
+    # The names of the components of each vector or matrix that is used whole, as nested tuples.
+    layouts: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    # The defined names that are no numbers.
+    tensors: Collection[str] = ()
 
 
 def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
     named = {node.span for node in expansion.shapes.definitions}
-    nodes = [expansion(node) for node in nodes if node.span not in named]
+    nodes = [own for node in nodes if node.span not in named for own in expansion.statements(node)]
     statements, settled = Statements(expansion), _settled(nodes)
     stated = (node if node.kind == "guess" else node.children[0] for node in nodes)
     valued = {own.children[0].text for own in stated if own.kind == "guess" or own.marks == ("=",)}

@@ -55,6 +55,9 @@ class Usage:
         if node.kind == "derivative":
             inside = True
             self._differentiate(children[0], node.marks, bound)
+        elif node.kind == "algebra" and node.text == "curl":
+            inside = True
+            self._differentiate(children[0], [SPACE], bound)
         elif node.kind == "call":
             name = head(children[0]).text
             if name not in bound:
@@ -87,6 +90,8 @@ class Usage:
         marks = set(marks) - {NORMAL}
         self.marks |= marks
         operand = head(operand)
+        for part in operand.children if operand.kind == "vector" else ():
+            self._differentiate(part, marks, bound)
         if operand.kind == "call" and all(part.kind == "name" for part in operand.children):
             callee = operand.children[0]
             operand = operand if callee.text in FUNCTIONS or callee.text in OPERATORS else callee

@@ -1,9 +1,11 @@
 """The order of the unknowns, which is that of a solution's tuple and a network's columns."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from symde.language.nodes import Value, find
+from symde.language.tree import indices_of, vector_of
 from symde.problem.model import Problem
 
 
@@ -25,4 +27,18 @@ def in_order(problem: Problem, declared: Sequence[str]) -> Problem:
         if free:
             led[max(free, key=rank).name] = None
     names = dict.fromkeys([*declared, *led, *unknowns])
-    return replace(problem, unknowns=tuple(unknowns[name] for name in names if name in unknowns))
+    return replace(
+        problem, unknowns=tuple(unknowns[own] for own in by_stem(names) if own in unknowns)
+    )
+
+
+def by_stem(names: Iterable[str]) -> list[str]:
+    """With the components of each stem side by side, in row-major order."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        groups[vector_of(name) or name].append(name)
+    return [
+        name
+        for own in groups.values()
+        for name in sorted(filter(vector_of, own), key=indices_of) or own
+    ]

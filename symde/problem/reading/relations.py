@@ -12,7 +12,7 @@ from symde.errors import ProblemError, Span
 from symde.language.limits import Refusal, placed
 from symde.language.nodes import Given, Marks, Over, Value, find, is_finite
 from symde.problem.demands import Demand, rewritten
-from symde.problem.expressions import places
+from symde.problem.expressions import algebra, places
 from symde.problem.expressions.reader import NOT_REAL, Reader
 from symde.problem.geometry.domain import Fixed, Normal
 from symde.problem.geometry.numeric import Array, evaluate
@@ -132,9 +132,23 @@ def _is_outside(relation: Relation, shape: Shape) -> bool:
 
 
 def _expand(equality: Equality, reader: Reader, others: Sequence[Relation]) -> Iterator[Relation]:
-    span = equality.span
     with reader.demands.apart() as written:
-        left, right = reader.scalar(equality.left), reader.scalar(equality.right)
+        sides = reader.read(equality.left), reader.read(equality.right)
+    with placed(equality.span):
+        lefts, rights = map(algebra.flat, algebra.alike(sides, "sets equal"))
+    for left, right in zip(lefts, rights, strict=True):
+        yield from _on_pieces(left, right, written, equality, reader, others)
+
+
+def _on_pieces(
+    left: sympy.Expr,
+    right: sympy.Expr,
+    written: Collection[Demand],
+    equality: Equality,
+    reader: Reader,
+    others: Sequence[Relation],
+) -> Iterator[Relation]:
+    span = equality.span
     both = sympy.Tuple(left, right)
     shape = places.home([sympy.Tuple(*subjects(left, right))], reader)
     if sides := _all_sides(equality, both, reader, shape):
