@@ -51,7 +51,7 @@ def solve(
 ) -> "Solution | Any":
     """Solve the problem that the statements describe.
 
-    `given` binds names to numbers, callables or `(xs, ys)` tables. `data` holds measurements to
+    `given` binds names to numbers, arrays, callables or tables. `data` holds measurements to
     fit: a mapping of arrays, a DataFrame, or the path of a CSV or .xlsx file. `tol` is the relative
     L2 error to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `max_time`
     limits the seconds of training, and `device` says where to train.
@@ -126,7 +126,7 @@ def _solve_experiments(
     each: Any,
     modes: int | None,
     options: dict[str, Any],
-) -> "Solutions":
+) -> Any:
     """Each row of `each` gives one experiment its own numbers."""
     if modes is not None:
         raise ProblemError("modes and data do not go together.")
