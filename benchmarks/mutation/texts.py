@@ -27,11 +27,23 @@ TEXTS = (
     "unknown y; time tau; diff(y, tau) = g(y); g(s) = -sqrt(1 + s^2); y(0) = 1e-3; tau in [0, 1]",
     "lap(u) = p_x; lap(v) = p_y + x; u_x + v_y = 0; u = v = 0 on boundary; x, y in [0, 1]",
     "y' = besselj(0, t) + max(t, 1) - mod(t, 2) + erf(y); y(0) = 0; t in [0, 3]",
+    "y'' + ky = sin^2 x + cos 3x with y(0) = 0 and y'(0) = 1, where k = 2, for x from 0 to 5.",
+    "u_t = u_xx, 0 < x < 1, t > 0\nu(0, t) = u(1, t) = 0, t > 0\nu(x, 0) = sin πx; t = 0..1",
+    "2xy dx + (x^2 + 1) dy = 0 subject to y(0) = 1, 0 ≤ x ≤ 2",
+    "y' = 1 if t < 1 and y > 0 else -y, y(0) = 1, t = 0..2",
+    r"y' = \begin{cases} t, & t < 1 \\ 0 & \text{if } t \ge 1 \end{cases}, y(0) = 0, 0 < t < 2",
+    "∇²u = 1, 0 < x, y < 1, u|_{x=0} = 0, ∂u/∂n = 0 on rest",
+    "y' = airyai(x) + legendre(9, x) + round(x) + expint(1, x), y(1) = ellipk(0.5), x = 1..2",
+    "X' = A*X, A = [[0, 1], [-4, 0]], X(0) = (1, 0), t in [0, 5]",
+    r"X' = \begin{pmatrix} 0 & 1 \\ -1 & 0 \end{pmatrix} X, X(0) = [1, 0], t = 0..1",
+    "v' = cross(v, B) - |v| v + trace(eye(3))*B; B = [0, 0, 1]; v(0) = [1, 0, 0]; t in [0, 1]",
+    "q[i]' = q[i - 1] - q[i], q[i](0) = i for i = 1, ..., N; q[0] = 0; N = 3; t in [0, 1]",
 )
 TOKEN = re.compile(r"[A-Za-z]+|\d+\.?\d*|\s+|.")
 WORDS = sorted(
     {token for text in TEXTS for token in TOKEN.findall(text)}
     | {"**", "1e12", "1e-12", "999", "1/0", "prod", "dot", "normal", "and", "log", "floor", "abs"}
+    | {"..", "sinc", "hankel1", "\\quad", "__import__('os')"}
     | {"π", "²", "∂", "∇", "−", "≤", "∞", "\\frac", "\\partial", "$", "np.", "==", "!", "\t"}
 )
 # A text is cut into characters, into statements or, twice as often, into tokens.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
+from symde.language import special
 from symde.language.limits import MAX_DIGITS, Refusal
 from symde.language.nodes import Applied, Over, RealPower, find
 from symde.language.operators import OPERATORS
@@ -135,6 +136,29 @@ FUNCTIONS: dict[str, Function] = {
     "min": Function(sympy.Min, None),
     "max": Function(sympy.Max, None),
 }
+
+# This invisible character ends the names of functions that only the reading of a book knows. So a
+# plain text, and with it a saved file, may hold `round` or `legendre` as a name of its own.
+SPECIAL = "\u2060"
+# Zero. It carries the demand that one of some cases holds, which makes its argument positive.
+COVERED = "cases" + SPECIAL
+AIRY = [name + prime for name in ("airyai", "airybi") for prime in ("", "prime")]
+FUNCTIONS |= {
+    name + SPECIAL: function
+    for name, function in {
+        **{name: Function(getattr(sympy, name)) for name in AIRY},
+        **{name: Function(getattr(sympy, name), 2) for name in ("besseli", "besselk")},
+        **{n: Function(getattr(special, n), 2) for n in ("legendre", "hermite", "laguerre")},
+        "expint": Function(special.expint, 2),
+        "lambertw": Function(sympy.LambertW),
+        "ellipk": Function(sympy.elliptic_k),
+        "ellipe": Function(sympy.elliptic_e),
+        "ceil": Function(lambda x: -sympy.floor(-x)),
+        "round": Function(special.rounded),
+        "factorial": Function(lambda x: apply(sympy.gamma, x + 1)),
+    }.items()
+}
+FUNCTIONS[COVERED] = Function(lambda _: sympy.S.Zero)
 
 CONSTANTS: dict[str, sympy.Expr] = {
     "pi": sympy.pi,

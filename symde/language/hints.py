@@ -7,7 +7,6 @@ HINTS = (
     (r"(\w+)\s*(?:=|\bin\b)\s*(\S+?)\s*\.\.+\s*(\S+)", r"Write a range as:  \1 in [\2, \3]"),
     (r'(\w+)"', r"For a second derivative, type two single primes:  \1''"),
     (r"(?<![\w.])(\d+),(\d+)", r"Write decimals with a point:  \1.\2"),
-    (r"(?:=|\bin\b)[^,]*,", "Separate statements with ';' or a new line, not with a comma."),
 )
 
 

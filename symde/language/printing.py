@@ -17,6 +17,7 @@ from symde.language.tree import vector_of
 # The variables of each unknown, and of the problem.
 Signatures = Mapping[str, Sequence[sympy.Symbol]]
 Variables = Sequence[sympy.Symbol]
+SPELT = {"conjugate": "conj", "elliptic_k": "ellipk", "elliptic_e": "ellipe"}
 
 
 def _parts(node: Applied, signatures: Signatures, variables: Variables) -> tuple[Any, bool]:
@@ -127,7 +128,7 @@ class TextPrinter(StrPrinter):
 
     def _print_Function(self, node: sympy.Function) -> str:
         name = type(node).__name__
-        return self._call("conj" if name == "conjugate" else name.lower(), node.args)
+        return self._call(SPELT.get(name, name.lower()), node.args)
 
     _print_LatticeOp = _print_Function
 

@@ -13,6 +13,8 @@ MAX_ROUNDS = 20
 Template = str | Callable[[re.Match[str]], str]
 # The arguments of `Source.sub`.
 Rule = tuple[str, Template] | tuple[str, Template, str]
+# A stretch of a text, and what takes its place.
+Edit = tuple[int, int, str]
 
 
 class Source(str):
@@ -59,6 +61,21 @@ class Source(str):
         result.original, result.origins = self.original, origins
         return result
 
+    def edited(self, edits: Sequence[Edit]) -> "Source":
+        """With the edits, which are in order and do not overlap."""
+        parts: list[str] = []
+        origins: list[tuple[int, int]] = []
+        done = 0
+        for start, end, text in edits:
+            parts += self[done:start], text
+            # What is inserted belongs to the character before it.
+            origin = self.origin(start if end > start else max(start - 1, 0), end)
+            origins += [*self.origins[done:start], *[origin] * len(text)]
+            done = end
+        result = Source("".join(parts) + self[done:])
+        result.original, result.origins = self.original, [*origins, *self.origins[done:]]
+        return result
+
     def rewrite(self, rules: Sequence[Rule]) -> "Source":
         """Apply each rule in turn."""
         source = self
@@ -86,7 +103,7 @@ class SourceSpan(Span):
     """A stretch of the plain text, whose carets stand under the text that the user wrote."""
 
     def __str__(self) -> str:
-        return super().__str__().replace(GLUE, " ")
+        return re.sub("[\u2002-\u200a\u202f]", " ", super().__str__())
 
     def underlined(self) -> str:
         if not isinstance(self.text, Source):

@@ -31,9 +31,16 @@ EXPECTED = {
 
 
 def read_statements(text: str) -> tuple[Node, ...]:
+    check_length(text)
+    return parse_plain(normalise(text))
+
+
+def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise ProblemError(f"The text is too long: the limit is {MAX_CHARACTERS} characters.")
-    text = normalise(text)
+
+
+def parse_plain(text: str) -> tuple[Node, ...]:
     try:
         tree = _parser().parse(str(text))
     except Unclosed as error:
@@ -51,8 +58,7 @@ def read_statements(text: str) -> tuple[Node, ...]:
     return tuple(_convert(part, text, 0) for part in tree.children if not isinstance(part, Token))
 
 
-def read_expression(text: str) -> Node:
-    statements = read_statements(text)
+def only_expression(statements: tuple[Node, ...], text: str) -> Node:
     if [(node.kind, len(node.children)) for node in statements] != [("claim", 1)]:
         raise ProblemError("Expected one expression, such as 2*u.", SourceSpan(text, 0, len(text)))
     return statements[0].children[0]

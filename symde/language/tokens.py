@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lark import Token
 from lark.lark import PostLex
 
-OPENERS = {"LPAR", "LSQB", "CALL", "INDEX", "BAR"}
+OPENERS = {"LPAR", "LSQB", "CALL", "INDEX", "BAR", "EVALUATED"}
 OPERAND_ENDS = {"NAME", "NUMBER", "PRIMES", "SUBSCRIPT", "RPAR", "RSQB", "CLOSING_BAR", "SIDE"}
 CALLABLE_ENDS = {"NAME", "PRIMES", "SUBSCRIPT"}
 INDEXED = {"NAME", "SIDE"}

@@ -6,10 +6,10 @@ from typing import Any
 import sympy
 
 from symde.errors import ProblemError
+from symde.language.book.readings import Expressions, readings
 from symde.language.limits import TOO_DEEP
 from symde.language.nodes import Value
 from symde.language.pasted.objects import as_statement
-from symde.language.syntax import read_expression, read_statements
 from symde.problem.assembly import assemble
 from symde.problem.checks.counting import check_thin_gaps
 from symde.problem.checks.reality import check_known_demands, shape_of
@@ -46,7 +46,14 @@ def read(text: str, given: Mapping[str, Any] | None, data: Any, edition: int) ->
     """What a text means in an edition of the language."""
     # The text may be read twice, and a pipe cannot.
     data = fetched(data)
+    names = {*given} if isinstance(given, Mapping) else set()
     try:
-        return assemble(text, read_statements(text), given, data, edition, read_expression)
+        for nodes in readings(text, names):
+            try:
+                return assemble(text, nodes, given, data, edition, Expressions(text, nodes, names))
+            except ProblemError as error:
+                fault = error
     except RecursionError:
         raise ProblemError(TOO_DEEP) from None
+    # The last reading has understood the most.
+    raise fault

@@ -11,6 +11,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from symde.errors import Span
+from symde.language.functions import COVERED, SPECIAL
 from symde.language.limits import Refusal
 from symde.language.nodes import Over, find, is_finite
 
@@ -26,6 +27,12 @@ MARGINS: dict[str, tuple[Callable[[sympy.Expr], sympy.Expr], str]] = {
     "asech": (lambda a: a * (1 - a), "lies outside [0, 1]"),
 }
 RESTRICTED = tuple(getattr(sympy, name) for name in MARGINS.keys() - {POWER, "sqrt", "ln", "log10"})
+MARGINS |= {
+    **{name + SPECIAL: (lambda a: a, NEGATIVE) for name in ("besseli", "besselk", "expint")},
+    **{name + SPECIAL: (lambda a: 1 - a, "is more than 1") for name in ("ellipk", "ellipe")},
+    "lambertw" + SPECIAL: (lambda a: a + 1 / sympy.E, "is less than -1/e"),
+    COVERED: (lambda a: a, "lies in none of the cases"),
+}
 
 
 @dataclass(frozen=True)
@@ -61,13 +68,13 @@ class Demand:
         if MARGINS[self.function][1] == NEGATIVE and _is_sum_of_squares(self.argument):
             return True
         is_odd_root = self.function == POWER and order.is_Rational and order.q % 2
-        is_whole = self.function in (POWER, "besselj") and order.is_integer
+        is_whole = self.function in (POWER, "besselj", "besseli" + SPECIAL) and order.is_integer
         return bool(is_whole or is_odd_root or self.when == sympy.false)
 
     @property
     def guard(self) -> Boolean:
         """Where the margin counts: a power that varies has a value wherever it is whole."""
-        if self.order.is_number or self.function == "bessely":
+        if self.order.is_number or self.function in ("bessely", "besselk" + SPECIAL):
             return self.when
         return self.when & sympy.Ne(self.order, sympy.floor(self.order))
 

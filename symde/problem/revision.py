@@ -1,11 +1,12 @@
 """A problem read again, with other values for its parameters or with other data."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from symde.errors import ProblemError
+from symde.language.book.readings import readings
 from symde.language.source import Source
-from symde.language.syntax import read_statements
 from symde.language.tree import Node, names_in
 from symde.problem.build import read, vet
 from symde.problem.given import bind, check_mentioned
@@ -17,16 +18,31 @@ def revised(problem: Problem, given: Mapping[str, Any] | None, data: Any) -> Pro
     names = {*given} if isinstance(given, Mapping) else bind(given).names
     if not names and data is None:
         return problem
-    text = without_definitions(problem.text, names - {*problem.functions, *problem.given_solids})
+    text = without_definitions(
+        problem.text, names - {*problem.functions, *problem.given_solids}, problem
+    )
     if data is None:
         data = problem.measurements or None
     values = {**problem.given, **(given or {})}
     return vet(read(text, values, data, problem.edition), names)
 
 
-def without_definitions(text: str, names: Collection[str]) -> str:
+def _statements(text: str, given: Collection[str], problem: Problem | None) -> Sequence[Node]:
+    """The reading with the names of the problem, or else the one that has understood the most."""
+    found: list[Sequence[Node]] = []
+    with suppress(ProblemError):
+        for nodes in readings(text, given):
+            found.append(nodes)
+    if not found:
+        return next(readings(text, given))
+    if problem is None:
+        return found[-1]
+    return min(reversed(found), key=lambda nodes: len(problem.mentioned ^ {*names_in(nodes)}))
+
+
+def without_definitions(text: str, names: Collection[str], problem: Problem | None = None) -> str:
     """The text with blanks for each `name = ...` and `name ~ ...`, so that all keeps its place."""
-    statements = read_statements(text)
+    statements = _statements(text, {*names, *(problem.given if problem else ())}, problem)
     _check_effect(statements, names)
     for node in statements:
         if _defined(node) in names:

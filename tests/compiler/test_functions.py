@@ -41,6 +41,8 @@ SMALL = "sin cos tan cot sec csc sinh cosh tanh coth sech csch asin acos atan ac
 NAMED = [(name, [-0.7, 0.4]) for name in f"{SMALL} acsch erf erfc exp".split()]
 NAMED += [(name, [1.3, 7.0]) for name in ["acosh", "asec", "acsc", "acoth", "log", "log10", "sqrt"]]
 NAMED += [("gamma", [-2.5, -0.3, 4.2]), ("sech", [0.0, 300.0]), ("asech", [0.5])]
+NAMED += [(name, [-0.3, 0.0, 0.6]) for name in ["airyai", "airybi", "lambertw", "ellipk", "ellipe"]]
+NAMED += [("factorial", [0.5, 4.0])]
 
 
 @pytest.mark.parametrize(("name", "points"), NAMED)
@@ -53,6 +55,16 @@ def test_functions_and_three_derivatives_are_exact(name, points):
     ("text", "function"),
     [
         ("besselj(0, y)", lambda y: mpmath.besselj(0, y)),
+        (
+            "besseli(1, y) + besselk(0.3, y)",
+            lambda y: mpmath.besseli(1, y) + mpmath.besselk(0.3, y),
+        ),
+        ("expint(1, y) + expint(3, y)", lambda y: mpmath.expint(1, y) + mpmath.expint(3, y)),
+        ("legendre(40, y/9)", lambda y: mpmath.legendre(40, y / 9)),
+        ("hermite(12, y)", lambda y: mpmath.hermite(12, y)),
+        ("laguerre(30, y)", lambda y: mpmath.laguerre(30, 0, y)),
+        ("y*ceil(y + 0.01)", lambda y: y * mpmath.ceil(y + 0.01)),
+        ("y*round(y + 0.01)", lambda y: y * mpmath.nint(y + 0.01)),
         ("bessely(1.5, y)", lambda y: mpmath.bessely(1.5, y)),
         ("besselj(1, (1 + I)*y)", lambda y: mpmath.besselj(1, (1 + 1j) * y)),
         ("erf((1 + I)*y/4)", lambda y: mpmath.erf((1 + 1j) * y / 4)),

@@ -29,7 +29,7 @@ def test_pasted_text_reads_as_its_plain_form(pasted, plain):
     assert str(symde.parse(pasted + rest)) == str(symde.parse(plain + rest))
 
 
-@pytest.mark.parametrize("text", ["1/2π", "1/πt", "√2t", r"\sin 2t", "∂_t y^2", "Δt"])
+@pytest.mark.parametrize("text", ["1/2π", "1/πt", "√2t", r"\sin t y", "∂_t y^2", "Δt"])
 def test_two_readings_are_refused(text):
     with pytest.raises(ProblemError, match="two ways"):
         symde.parse(f"y' = {text}{LINE}")

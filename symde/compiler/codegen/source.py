@@ -11,6 +11,7 @@ from symde.compiler import runtime
 from symde.compiler.binding import parameter
 from symde.compiler.callables.given import Rule, as_bound, rule_of
 from symde.compiler.callables.solids import function_of
+from symde.compiler.codegen import special
 from symde.compiler.codegen.breaks import find_breaks
 from symde.compiler.codegen.exteriors import with_exteriors
 from symde.compiler.codegen.integrals import Peeled, hide_integrals
@@ -26,7 +27,8 @@ HEADER = """\
 # x0, x1.. are the variables, and u0, u1.. the network's outputs, in the problem's order.
 import torch
 
-from symde.compiler import runtime"""
+from symde.compiler import runtime
+from symde.compiler.codegen import special"""
 
 
 class Source:
@@ -34,7 +36,7 @@ class Source:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.layout = problem, Layout(problem)
-        self._namespace: dict[str, Any] = {"torch": torch, "runtime": runtime}
+        self._namespace: dict[str, Any] = {"torch": torch, "runtime": runtime, "special": special}
         self._rules: dict[str, Rule] = {}
         self._parameters: dict[str, str] = {}
         self._solids: dict[object, str] = {}

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
 # Each table is keyed by the name of a SymPy class.
 _SAME_IN_TORCH = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh exp log"
 _RUNTIME = "sech csch acot erfi gamma polygamma besselj bessely besseli besselk"
+_SPECIAL = "airyai airybi airyaiprime airybiprime LambertW elliptic_k elliptic_e"
+# Their first argument is a whole number.
+WITH_DEGREE = ("legendre", "hermite", "laguerre", "expint")
 FUNCTIONS = (
     {name: f"torch.{name}" for name in _SAME_IN_TORCH.split()}
     | {name: f"runtime.{name}" for name in _RUNTIME.split()}
+    | {name: f"special.{name}" for name in _SPECIAL.split()}
     | {"sign": "torch.sgn"}
 )
 REAL_FUNCTIONS = {
@@ -47,6 +51,9 @@ def step_of(node: sympy.Basic, translate: "Translator") -> Step:
         return translate.part("real" if name == "re" else "imag", translate(node.args[0]))
     if name in REAL_FUNCTIONS:
         return apply(REAL_FUNCTIONS[name], *map(translate.tensor, translate.real(node, node.args)))
+    if name in WITH_DEGREE:
+        degree, x = map(translate, node.args)
+        return apply(f"special.{name}", degree, translate.tensor(x))
     if name == "Over":
         raise ProblemError(
             "An integral over a side or a part can stand in an equation or a condition only if "

@@ -11,12 +11,29 @@ from symde.language.source import Source
 
 def normalise(text: str) -> str:
     """The text in plain notation: a `Source`, unless it was plain already."""
-    is_typeset = not text.isascii() or re.search(r"[\\$]|\^\{", text)
-    if not is_typeset and not re.search(SCRIPT_WORD, text):
+    if not (typeset := is_typeset(text)) and not re.search(SCRIPT_WORD, text):
         return text
-    source = Source.of(text).sub(r"#[^\n]*", "")
-    if is_typeset:
-        source = source.rewrite(SIGN_RULES + COMMAND_RULES + GREEK_RULES).settle(BRACE_RULES)
-        source = source.settle(FUNCTION_RULES).rewrite(LEFTOVER_RULES)
-        source = source.settle(OPERATOR_RULES).rewrite(LAST_RULES)
+    source = uncommented(text)
+    if typeset:
+        source = spelt(source.rewrite(SIGN_RULES)).settle(FUNCTION_RULES)
+    return with_operators(source, typeset)
+
+
+def is_typeset(text: str) -> bool:
+    return not text.isascii() or bool(re.search(r"[\\$]|\^\{", text))
+
+
+def uncommented(text: str) -> Source:
+    return Source.of(text).sub(r"#[^\n]*", "")
+
+
+def spelt(source: Source) -> Source:
+    """With Latin letters and brackets for commands, Greek letters and braces."""
+    return source.rewrite(COMMAND_RULES + GREEK_RULES).settle(BRACE_RULES)
+
+
+def with_operators(source: Source, typeset: bool) -> Source:
+    """With calls for the signs of calculus, and the language's names for those of scripts."""
+    if typeset:
+        source = source.rewrite(LEFTOVER_RULES).settle(OPERATOR_RULES).rewrite(LAST_RULES)
     return source.settle(SCRIPT_RULES)
