@@ -2,13 +2,16 @@
 
 import builtins
 import contextlib
+import runpy
+from pathlib import Path
 
 import pytest
 
 import symde
-from benchmarks.mutation.texts import TEXTS, mutated
 from symde.errors import ProblemError
+from symde.problem.revision import revised
 
+WORDS = ["when", "with", "to", "from", "for", "if", "else", "dx", "round", "legendre", "xy"]
 LINE = "; y(0) = 1; x in [0, 1]"
 ROD = "u_t = u_xx; x, t in [0, 1]; u(x, 0) = 0\n"
 SQUARE = "lap(u) = 1; x, y in [0, 1]; u = 0 on rest\n"
@@ -81,7 +84,7 @@ def test_a_sentence_reads_as_its_plain_twin(book, plain):
         (r"y' = \begin{cases} 1 & x < 0.2 \\ 2 & x > 0.6 \end{cases}" + LINE, "none of the cases"),
         (SQUARE + "u(x, 0) = 1, u(x, 1) = 2, x < 0.5", "two ways"),
         (ROD + "u|_{x=0} = u|_{x=1}", "same bar"),
-        ("u_t = uxx, u(x, 0) = 0, u = 0 on boundary, x, t in [0, 1]", "u_xx"),
+        ("u_t = uxx, u(x, 0) = 0, u(0, t) = u(1, t) = 0, x, t in [0, 1]", "u_xx"),
     ],
 )
 def test_what_is_in_doubt_is_refused(text, words):
@@ -89,7 +92,7 @@ def test_what_is_in_doubt_is_refused(text, words):
         symde.parse(text)
 
 
-@pytest.mark.parametrize("name", ["when", "with", "to", "from", "for", "if", "else", "dx", "round", "legendre", "xy"])
+@pytest.mark.parametrize("name", WORDS)
 def test_a_word_of_the_book_may_be_a_name(name):
     for text in (
         "y' = 2 NAME - y; NAME = 3" + LINE,
@@ -115,20 +118,21 @@ def test_an_expression_may_be_written_as_in_a_book():
 
 
 def test_a_definition_in_a_sentence_can_be_replaced():
-    sol = symde.solve("y' = -ky with y(0) = 1, where k = 1 and x = 0..1")
-    again = symde.solve(sol.problem, given={"k": 2})
-    assert again(x=1) == pytest.approx(sol(x=1) ** 2)
+    problem = symde.parse("y' = -ky with y(0) = 1, where k = 1 and x = 0..1")
+    assert str(revised(problem, {"k": 2}, None)) == str(symde.parse("y' = -2y" + LINE))
 
 
 def test_mutated_books_are_read_or_refused_and_never_run(monkeypatch):
-    for text in TEXTS:
+    seeded = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/mutation/texts.py"))
+    texts, mutated = seeded["TEXTS"], seeded["mutated"]
+    for text in texts:
         symde.parse(text)
     imported, load = [], builtins.__import__
     monkeypatch.setattr(builtins, "__import__", lambda *a, **k: imported.append(a) or load(*a, **k))
     for seed in range(200):
         with contextlib.suppress(symde.SymdeError):
             symde.parse(mutated(seed))
-    for text in TEXTS:
+    for text in texts:
         with pytest.raises(ProblemError):
             symde.parse(text.replace("= ", "= __import__('os') + ", 1))
     # An import statement passes more than the name.

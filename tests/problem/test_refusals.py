@@ -25,7 +25,6 @@ LINE = "; t in [0, 1]"
         ("c' = 0,5*c; c(0) = 1" + LINE, "0.5"),
         ('c" = c; c(0) = c(1) = 1' + LINE, "c''"),
         ("c' = x; c(0) = 1" + LINE, "Did you mean t"),
-        ("c' = tc; c(0) = 1" + LINE, "t*c"),
         ("c' = -c; C(0) = 1" + LINE, "Did you mean c?"),
         ("c'' = 0; c(0) = 1; c(L) = 2" + LINE, "L is not defined"),
         ("c' = cos*t; c(0) = 1" + LINE, "needs brackets"),

@@ -14,7 +14,8 @@ def sentences_of(nodes: Sequence[Node]) -> list[list[Node]]:
     for before, node in zip([None, *nodes], nodes, strict=False):
         between = node.span.text[before.span.end : node.span.start] if before else ";"
         # A line that ends in a comma goes on.
-        if re.fullmatch(rf"[^;\n]*(?:;[{JOINED}{FOR}][^;]*)+", between) or (sentences and FOR in between and _is_run(node)):
+        is_joined = re.fullmatch(rf"[^;\n]*(?:;[{JOINED}{FOR}][^;]*)+", between)
+        if is_joined or (FOR in between and _is_run(node)):
             sentences[-1].append(node)
         else:
             sentences.append([node])

@@ -135,7 +135,7 @@ class Domain:
             yield from after
 
     def _is_region(self, node: Node, group: Group) -> bool:
-        """Whether an inequality is the domain: all equations hold just there, or nothing else is."""
+        """Whether an inequality is the domain: all equations hold there, or nothing else is."""
         if any("=" in part.marks for part in node.walk()):
             return False
         names = {*names_in([node])}

@@ -13,7 +13,7 @@ TOKEN = (
     r"subject\s+to\b|such\s+that\b|for\s+all\b|[A-Za-z]\w*|\d+(?:\.(?!\.)\d*)?(?:[eE][+-]?\d+)?"
     r"|\.\.+|[<>=!]=|\n|\S"
 )
-JOINERS = {",", "with", "and", "for", "where", "subject", "such", "if"}
+JOINERS = {",", "with", "and", "for", "where", "subject", "such", "if", "when"}
 INEQUALITIES = {"<", "<=", ">", ">="}
 RELATIONS = {*INEQUALITIES, "=", "==", "!=", "~", "in", "from"}
 PLACES = {"on", "at"}
@@ -87,7 +87,11 @@ def _edits(words: list[Word], own: Collection[str]) -> Iterator[Edit]:
             held |= {word.text for word in following}
             continue
         yield from _range(clause, own)
-        yield joiner.start, joiner.end, ";" + (FOR if joiner.text in ("for", "if") else JOINED)
+        yield (
+            joiner.start,
+            joiner.end,
+            ";" + (FOR if joiner.text in ("for", "if", "when") else JOINED),
+        )
         clause, held = following, {word.text for word in following}
     yield from _range(clause, own)
 
@@ -95,8 +99,9 @@ def _edits(words: list[Word], own: Collection[str]) -> Iterator[Edit]:
 def _goes_on(clause: list[Word], held: set[str], joiner: str, following: list[Word]) -> bool:
     """Whether a comma or a word belongs to the statement before it."""
     texts = [word.text for word in following]
+    # At the start of a statement, "when" joins nothing.
     if not clause:
-        return False
+        return joiner == "when"
     if clause[-1].text in {*"+-*/^", *RELATIONS}:
         return True
     if joiner == "," and clause[0].text in ("periodic", "unknown"):
