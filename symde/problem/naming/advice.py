@@ -5,7 +5,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from symde.errors import ProblemError
-from symde.language.functions import BUILT_IN
+from symde.language.functions import BUILT_IN, COVERED, SPECIAL
 from symde.language.tree import Node, names_in
 from symde.problem.naming.completion import complete
 from symde.problem.naming.statements import Statements
@@ -38,7 +38,7 @@ def ambiguous_prime(name: str, variables: Collection[str]) -> str:
 def undefined(name: str, known: Collection[str], called: bool, unused: Collection[str]) -> str:
     """What to say of a name that has no meaning, given those that have one."""
     opening = f"{name} is not defined."
-    everything = [*sorted(known), *sorted(BUILT_IN)]
+    everything = [*sorted(known), *sorted(own.rstrip(SPECIAL) for own in BUILT_IN - {COVERED})]
     for other in everything:
         if other != name and other.lower() == name.lower():
             return f"{opening} Did you mean {other}? Upper and lower case differ."
