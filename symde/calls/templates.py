@@ -73,7 +73,8 @@ def known(text: str, given: Mapping[str, Any] | None, edition: int) -> Prepared 
 
 def prepared(problem: Problem) -> Prepared:
     """For a problem that has just been read, whose text is then remembered."""
-    if not problem.measurements and (key := _key(problem.text, problem.given, problem.edition)):
+    is_plain = not (problem.measurements or problem.is_long or problem.arrays)
+    if is_plain and (key := _key(problem.text, problem.given, problem.edition)):
         template = _TEMPLATES[key] if key in _TEMPLATES else _template(problem)
         with _LOCK:
             _TEMPLATES[key] = template

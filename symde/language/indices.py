@@ -153,8 +153,7 @@ class Expansion:
         if node.kind == "call" and first.text in self._algebra:
             arguments = tuple(self._expand(child, indices) for child in rest)
             return Node("algebra", node.span, arguments, first.text)
-        is_series = node.kind == "call" and first.text in SERIES and len(rest) == 4
-        if is_series and first.text not in self._functions:
+        if node.kind == "call" and self.is_series(node):
             return self._series(node, indices)
         children = [self._expand(child, indices) for child in node.children]
         is_function = first.text in BUILT_IN or first.text in self._functions
@@ -162,6 +161,10 @@ class Expansion:
         if self._lengths and (takes_point or node.kind in ("names", "periodic")):
             children = [part for child in children for part in _components(child)]
         return node._replace(children=tuple(children[:3] if node.kind == "range" else children))
+
+    def is_series(self, call: Node) -> bool:
+        name = call.children[0].text
+        return name in SERIES and len(call.children) == 5 and name not in self._functions
 
     def _name(self, node: Node, indices: Indices) -> Node:
         name = node.text
@@ -226,6 +229,11 @@ class Expansion:
             raise ProblemError(f"Expected a name, as in {callee.text}(i^2, i, 1, 9).", by.span)
         first, last = self.ends(ends, indices, node)
         terms = [self._expand(body, {**indices, by.text: i}) for i in range(first, last + 1)]
+        return self.joined(node, terms)
+
+    def joined(self, node: Node, terms: Sequence[Node]) -> Node:
+        """The sum or the product that a series comes to."""
+        callee = node.children[0]
         parts = tuple(Node("group", node.span, (term,)) for term in terms)
         if not parts:
             whole = Node("number", node.span, text=str(int(callee.text == "prod")))
@@ -236,13 +244,15 @@ class Expansion:
         return Node("group", node.span, (whole,))
 
     def whole(self, node: Node, indices: Indices) -> int:
-        try:
-            value = self._number(node, indices)
-        except (Refusal, ZeroDivisionError, RecursionError):
-            value = None
-        if value is None or value.denominator != 1:
+        if (value := self.fraction(node, indices)).denominator != 1:
             raise ProblemError(NOT_WHOLE, node.span)
         return value.numerator
+
+    def fraction(self, node: Node, indices: Indices) -> Fraction:
+        try:
+            return self._number(node, indices)
+        except (Refusal, ZeroDivisionError, RecursionError):
+            raise ProblemError(NOT_WHOLE, node.span) from None
 
     def _number(self, node: Node, indices: Indices) -> Fraction:
         self._budget -= 1
@@ -281,8 +291,8 @@ def too_many_members(count: int) -> str:
     if count > MAX_MEMBERS:
         return f"This family is too large: the limit is {MAX_MEMBERS} members."
     return (
-        f"This family is too large: the limit is {MAX_SPELT_OUT} members, or {MAX_MEMBERS} of real "
-        "ODEs with initial values."
+        f"The limit is {MAX_SPELT_OUT} members for this family. Only smooth real ODEs, with a "
+        f"number for each initial value, may have up to {MAX_MEMBERS}."
     )
 
 

@@ -27,6 +27,8 @@ from symde.problem.checks.reach import check_reach
 from symde.problem.checks.reality import demands_of
 from symde.problem.expressions.reader import Reader
 from symde.problem.expressions.texts import read_text
+from symde.problem.families.reading import FEW
+from symde.problem.families.whole import as_one_system
 from symde.problem.geometry.samples import Piece
 from symde.problem.given import Bindings, bind
 from symde.problem.model import Problem, Unknown
@@ -38,7 +40,7 @@ from symde.problem.naming.statements import Statements, sort_statements
 from symde.problem.naming.tensors import Layouts, check_members
 from symde.problem.reading.guesses import read_guesses
 from symde.problem.reading.homes import find_parts
-from symde.problem.reading.ordering import in_order
+from symde.problem.reading.ordering import by_leading_stem, in_order
 from symde.problem.reading.ranges import read_shape
 from symde.problem.reading.relations import read_relations
 
@@ -66,8 +68,13 @@ def assemble(
 
     def reading(arrays: Collection[str]) -> Problem:
         stated = Stated(text, bind(given, shapes, arrays, bare), data, edition, tree_of)
-        problem = _assemble(stated, nodes)
-        return replace(problem, mentioned=problem.mentioned.union(names_in(nodes)))
+        has_families = any(node.kind == "family" for node in nodes)
+        problem = (_with_families if has_families else _assemble)(stated, nodes)
+        return replace(
+            problem,
+            mentioned=problem.mentioned.union(names_in(nodes)),
+            is_long=(has_families or bool(problem.arrays)) and len(problem.unknowns) > FEW,
+        )
 
     # Two rows are a table where all unknowns are numbers. Beside vectors, only a tuple is one.
     doubtful, matrices = two_rows(
@@ -92,6 +99,16 @@ def _holds_vector(nodes: Sequence[Node], given: Mapping[str, Any], bare: Collect
     if any(own.kind in ("vector", "index") or own.text in ("grad", *ALGEBRA) for own in parts):
         return True
     return any(as_array(own, given[own], False, True) is not None for own in given.keys() & bare)
+
+
+def _with_families(stated: Stated, nodes: Sequence[Node]) -> Problem:
+    text, given, data, edition, tree_of = stated
+    if data is None and (problem := as_one_system(text, nodes, given, edition, tree_of)):
+        return problem
+    problem = _assemble(stated, nodes)
+    if any(node.kind == "unknown" for node in nodes):
+        return problem
+    return in_order(problem, by_leading_stem([own.name for own in problem.unknowns], nodes))
 
 
 def _assemble(stated: Stated, nodes: Sequence[Node]) -> Problem:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, groupby
 from typing import TYPE_CHECKING, TypeVar
 
@@ -33,6 +34,27 @@ def printer(kind: type[Printer], problem: Problem) -> Printer:
 
 
 def as_text(problem: Problem) -> str:
+    if not problem.is_long:
+        return _written_out(problem)
+    show = printer(TextPrinter, problem).doprint
+    values = (f"{name} = {show(own)}" for name, own in problem.numbers.items())
+    read = (f"#   {line}" for group in _groups(problem)[:2] for line in group)
+    heading = f"# {len(problem.unknowns)} unknowns, read as:"
+    notes = (f"# {note}" for note in abridged([*_remarks(problem), *problem.notes], "…"))
+    return "\n".join([textwrap.dedent(problem.text).strip(), *values, heading, *read, *notes])
+
+
+def _sampled(problem: Problem) -> Problem:
+    """With only those relations that `abridged` keeps, and more than it shows whole."""
+
+    def few(relations: Sequence[Relation]) -> tuple[Relation, ...]:
+        is_long = len(relations) > MOST_ITEMS
+        return (*relations[:MOST_ITEMS], relations[-1]) if is_long else (*relations,)
+
+    return replace(problem, equations=few(problem.equations), conditions=few(problem.conditions))
+
+
+def _written_out(problem: Problem) -> str:
     show = printer(TextPrinter, problem).doprint
     stems = (vector_of(u.name) or u.name for u in problem.unknowns if u.variables)
     lines = ["unknown " + ", ".join(dict.fromkeys(stems))]
@@ -72,16 +94,29 @@ def _with_named_polygons(text: str, problem: Problem) -> str:
 
 def as_line(problem: Problem) -> str:
     """The statements of `as_text`, as far as they are few and short."""
-    _, *lines = (line for line in as_text(problem).splitlines() if not line.startswith("#"))
-    equations = len(problem.equations)
-    relations = equations + len(problem.conditions)
+    return f"<Problem {'; '.join(line for group in _groups(problem) for line in group)}>"
+
+
+def _groups(problem: Problem) -> list[list[str]]:
+    """The equations, the conditions and the rest, abridged."""
+    few = _sampled(problem)
+    _, *lines = (line for line in _written_out(few).splitlines() if not line.startswith("#"))
+    equations = len(few.equations)
+    relations = equations + len(few.conditions)
     groups = lines[:equations], lines[equations:relations], lines[relations:]
-    kept = (line for group in groups for line in abridged(group, f"… ({len(group)} in all)"))
-    short = (textwrap.shorten(line, LONGEST_TEXT, placeholder=" …") for line in kept)
-    return f"<Problem {'; '.join(short)}>"
+    totals = len(problem.equations), len(problem.conditions), len(groups[2])
+    return [
+        [
+            textwrap.shorten(line, LONGEST_TEXT, placeholder=" …")
+            for line in abridged(group, f"… ({total} in all)")
+        ]
+        for group, total in zip(groups, totals, strict=True)
+    ]
 
 
 def as_latex(problem: Problem) -> str:
+    if problem.is_long:
+        return _short_latex(problem)
     groups = _latex_lines(problem, printer(MathPrinter, problem).doprint)
     remarks = [r"&\text{" + remark.replace("_", r"\_") + "}" for remark in _remarks(problem)]
     return _aligned([*groups, remarks])
@@ -89,11 +124,23 @@ def as_latex(problem: Problem) -> str:
 
 def as_formulas(problem: Problem) -> str:
     """Display mathematics for Markdown, abridged."""
-    groups = _latex_lines(problem, _Abridging(*_names(problem)).doprint)
-    short = [
-        abridged(group, rf"&\;\;\vdots \quad \text{{({len(group)} in all)}}") for group in groups
+    return f"$$\n{_short_latex(problem)}\n$$"
+
+
+def _short_latex(problem: Problem) -> str:
+    few = _sampled(problem)
+    groups = _latex_lines(few, _Abridging(*_names(problem)).doprint)
+    hidden = [
+        len(problem.equations) - len(few.equations),
+        len(problem.conditions) - len(few.conditions),
+        0,
+        0,
     ]
-    return f"$$\n{_aligned(short)}\n$$"
+    short = [
+        abridged(group, rf"&\;\;\vdots \quad \text{{({len(group) + more} in all)}}")
+        for group, more in zip(groups, hidden, strict=True)
+    ]
+    return _aligned(short)
 
 
 def bullets(problem: Problem, *more: str) -> str:
@@ -141,7 +188,8 @@ def _latex_lines(problem: Problem, show: Callable[[sympy.Basic], str]) -> list[l
     for left, right, where in _statements(problem):
         place = "" if where == sympy.true else rf" \quad ({show(where)})"
         stated.append(f"{show(left)} &= {show(right)}{place}")
-    unknowns = [(show(_value(u)), u) for u in problem.unknowns]
+    noted = (u for u in problem.unknowns if u.mean_over or u.guess is not None)
+    unknowns = [(show(_value(u)), u) for u in noted]
     stated += [rf"\operatorname{{mean}}({name}) &= 0" for name, u in unknowns if u.mean_over]
     guesses = [rf"{name} &\sim {show(u.guess)}" for name, u in unknowns if u.guess is not None]
     lines = []
@@ -171,9 +219,9 @@ def _ranges(problem: Problem) -> Iterator[tuple[str, Variable, int]]:
 
 def _statements(problem: Problem) -> list[tuple[sympy.Basic, ...]]:
     """The two sides and the place of each equation, condition and exterior."""
-    values = {unknown.name: _value(unknown) for unknown in problem.unknowns}
+    unknowns = {unknown.name: unknown for unknown in problem.unknowns}
     inside = [(r.left, r.right, _place(r)) for r in problem.equations + problem.conditions]
-    return [*inside, *((values[e.name], e.value, e.where) for e in problem.exteriors)]
+    return [*inside, *((_value(unknowns[e.name]), e.value, e.where) for e in problem.exteriors)]
 
 
 def _place(relation: Relation) -> sympy.Basic:

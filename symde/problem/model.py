@@ -13,6 +13,7 @@ from symde.language.printing import MathPrinter, TextPrinter
 from symde.language.slopes import slope
 from symde.problem import display
 from symde.problem.demands import Demand
+from symde.problem.families.system import OnDemand, System
 
 if TYPE_CHECKING:
     from symde.meshing.solids import Solid
@@ -164,6 +165,15 @@ class Problem:
     solids: Mapping[str, "Solid"] = field(default_factory=dict)
     # The vectors and matrices of `given`.
     arrays: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    # Whether families or arrays make it too long to show member by member.
+    is_long: bool = False
+
+    @property
+    def system(self) -> System | None:
+        """A large family of ODEs, for all members together, unless its relations were replaced."""
+        if isinstance(self.equations, OnDemand) and isinstance(self.conditions, OnDemand):
+            return self.equations.system
+        return None
 
     def __str__(self) -> str:
         """What was understood, as text that parses back to the same problem."""

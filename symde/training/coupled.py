@@ -13,6 +13,7 @@ from torch import Tensor
 
 from symde.compiler.evolution import Coupled
 from symde.compiler.program import Program
+from symde.compiler.timed.sums import Sums
 from symde.networks.ensemble import patch_weights
 from symde.networks.features import Array
 from symde.networks.marched import MarchedNetwork
@@ -62,17 +63,9 @@ class Entries:
         self.evolution, self.tensor = program.evolution, partial(torch.as_tensor, device=device)
         self.given = torch.zeros(self.size, dtype=torch.bool, device=device)
         self.is_invariant = not any(len(own.entries) for own in coupled.batches)
-        self._batches = [
-            (own.kernel, self.tensor(own.entries), [*self.tensor(own.numbers)])
-            for own in coupled.batches
-        ]
-        self._entries = self.tensor(coupled.entries)
-        self._rows = self.tensor(np.concatenate([coupled.rows, *(b.rows for b in coupled.batches)]))
-        self._factors = self.tensor(
-            np.concatenate([coupled.factors, *(own.factors for own in coupled.batches)])
-        )
-        work = 1e-5 + 2e-6 * len(self._batches) + 2e-8 * len(self._rows)
-        self.cost = Cost(work, 4 * work + 2e-7 * len(self._rows), 200.0 * len(self._rows))
+        self._sums = sums = Sums(coupled, device)
+        work = 1e-5 + 2e-6 * len(sums.batches) + 2e-8 * len(sums.rows)
+        self.cost = Cost(work, 4 * work + 2e-7 * len(sums.rows), 200.0 * len(sums.rows))
 
     def stages(self, digits: float) -> float:
         """Most of the work is in the calls, which more stages share."""
@@ -88,19 +81,14 @@ class Entries:
         return _Stages(self, self.tensor(times[:, None]))
 
     def residual(self, times: Tensor, jets: Sequence[Tensor]) -> Tensor:
-        laid = torch.cat([*jets], dim=1)
-        terms = [laid[:, self._entries]]
-        for kernel, entries, numbers in self._batches:
-            (values,) = kernel([times, *numbers], laid[:, entries].unbind(1))
-            terms.append(values.expand(len(times), entries.shape[1]))
-        return torch.zeros_like(jets[0]).index_add_(
-            1, self._rows, torch.cat(terms, 1) * self._factors
-        )
+        return self._sums(times, torch.cat([*jets], dim=1))
 
     def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes:
         coupled, laid = self.coupled, torch.cat([*jets, 0 * jets[0]])
         found = [(coupled.rows, coupled.entries, coupled.factors)]
-        for own, (kernel, entries, numbers) in zip(coupled.batches, self._batches, strict=True):
+        for own, (kernel, entries, numbers) in zip(
+            coupled.batches, self._sums.batches, strict=True
+        ):
             if len(entries):
                 with torch.enable_grad():
                     inputs = laid[entries].requires_grad_()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -15,7 +16,8 @@ from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout
 from symde.compiler.lower import has_roots
 from symde.compiler.program import Field, Probe, Program
-from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
+from symde.compiler.timed.families import compile_system
+from symde.compiler.timed.outset import axes_of, edges_of, matched, outset_of, time_orders
 from symde.language.nodes import SWITCHES, Applied, Given, Parameter, RealPower, Value, find
 from symde.problem.model import Problem
 
@@ -27,6 +29,9 @@ TIME = "#"
 
 def compile_coupled(stated: Problem) -> Program:
     """Raises `UnfitError` unless it is a real initial value problem with one solution."""
+    if stated.system:
+        with suppress(UnfitError):
+            return compile_system(stated, stated.system)
     stated = replace(stated, time=stated.variables[0].symbol, spatial=())
     outset = outset_of(stated)
     _require_lipschitz(outset.problem)
@@ -77,9 +82,6 @@ def _require_lipschitz(problem: Problem) -> None:
 
 def _rows(problem: Problem, orders: dict[str, int]) -> list[int]:
     """For each equation, the field whose highest derivative it gives, or else one that has none."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
     numbers = {name: index for index, name in enumerate(orders)}
     pairs = [
         (row, numbers[value.name])
@@ -87,12 +89,7 @@ def _rows(problem: Problem, orders: dict[str, int]) -> list[int]:
         for value in find(equation.residual, Value)
         if value.orders[0] == orders[value.name]
     ]
-    places = tuple(np.array(pairs, dtype=np.int32).T)
-    graph = csr_array((np.ones(len(pairs)), places), shape=(len(numbers),) * 2)
-    rows = maximum_bipartite_matching(graph, perm_type="column")
-    if rows.min() < 0:
-        raise UnfitError("A constraint must be differentiated before it settles an unknown.")
-    return rows.tolist()
+    return matched(np.array(pairs).T, len(numbers)).tolist()
 
 
 def _number(value: sympy.Expr) -> float:

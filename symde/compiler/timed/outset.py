@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
 
+import numpy as np
 import sympy
 
 from symde.compiler.codegen.source import Source
@@ -127,6 +128,18 @@ def time_orders(problem: Problem) -> dict[str, int]:
     for value in (v for own in problem.equations for v in find(own.residual, Value)):
         orders[value.name] = max(orders[value.name], value.orders[places[value.name]])
     return orders
+
+
+def matched(pairs: np.ndarray, size: int) -> np.ndarray:
+    """The field of each equation, from the pairs (2, pair) of an equation and one it may settle."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    graph = csr_array((np.ones(pairs.shape[1]), tuple(pairs.astype(np.int32))), shape=(size, size))
+    fields = maximum_bipartite_matching(graph, perm_type="column")
+    if fields.min() < 0:
+        raise UnfitError("A constraint must be differentiated before it settles an unknown.")
+    return fields.astype(np.int64)
 
 
 def axes_of(problem: Problem, edges: Sequence[tuple[float, ...]]) -> tuple[Axis, ...]:

@@ -71,7 +71,7 @@ def _number_of(equations: Sequence[Relation], reader: Reader) -> int:
 
 def check_thin_gaps(problem: Problem, shape: Shape) -> None:
     """Look on both sides of where each part ends, for gaps and overlaps that samples miss."""
-    equations = problem.equations
+    equations = () if problem.system else problem.equations
     if all(each.where == sympy.true for each in equations) or shape.samples.star:
         return
     points = shape.samples.beside(sympy.Tuple(*(each.where for each in equations)))

@@ -121,11 +121,11 @@ def _corner(node: Node, reader: Reader) -> Quantity:
 
 
 @lru_cache(maxsize=4096)
-def _polygon(corners: tuple[Vector, ...]) -> SolidName:
+def _polygon(corners: tuple[tuple[sympy.Expr, ...], ...]) -> SolidName:
     """Its name is its text, written alike from whichever corner and in whichever direction."""
     from symde.meshing.solids import polygon
 
-    def numbers(corner: Vector) -> list[float]:
+    def numbers(corner: tuple[sympy.Expr, ...]) -> list[float]:
         return [float(at) for at in corner]
 
     exact = {tuple(numbers(corner)): corner for corner in corners}

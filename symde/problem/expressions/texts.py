@@ -7,6 +7,7 @@ import sympy
 
 from symde.errors import ProblemError
 from symde.language.limits import placed
+from symde.language.nodes import Value
 from symde.language.tree import Node
 from symde.problem.checks.reach import always_read, check_reach
 from symde.problem.checks.reality import with_gaps
@@ -38,7 +39,14 @@ def read_text(
     with reader.demands.apart() as demands:
         whole = reader.scalar(node) if is_scalar else algebra.squeezed(reader.read(node))
 
+    # The members of a large family need no checks, which would take seconds.
+    is_plain = (
+        isinstance(whole, tuple) and not demands and len(names.variables) == 1 and not reader.parts
+    )
+
     def finished(part: sympy.Expr) -> sympy.Expr:
+        if isinstance(part, Value) and all(at.is_Symbol for at in part.point) and is_plain:
+            return part
         expression = carry_out(part)
         with placed(node.span):
             check_value(expression, reader)

@@ -116,7 +116,9 @@ def resolve(
     statements = replace(statements, unknown=declared_members(statements))
     declared = {node.text for node in statements.unknown} | {*claimed}
     definitions, relations = find_definitions(statements, given.names, declared)
-    if (spread := Spreading(statements.layouts)).layouts:
+    layouts = {name: own for name, own in statements.layouts.items() if name not in definitions}
+    if layouts:
+        spread = Spreading(layouts)
         relations = [*map(spread.equality, relations)]
         for name, own in definitions.items():
             definitions[name] = own._replace(body=spread(own.body, own.parameters))

@@ -106,7 +106,7 @@ def _add_claim(
         raise ProblemError(f"Expected '=' in this statement, as in:  {body.span} = 0", body.span)
     marks = set(body.marks)
     if marks == {"="}:
-        for left, right in _links(body.children):
+        for left, right in links(body.children):
             statements.equalities.append(Equality(left, right, next(iter(place), None), claim.span))
     elif place or any({"=", "!="} & set(part.marks) for part in body.walk()):
         raise ProblemError("Expected one equation here. Separate statements with ';'.", body.span)
@@ -123,7 +123,7 @@ def _add_claim(
         statements.regions.append(body)
 
 
-def _links(sides: tuple[Node, ...]) -> Iterator[tuple[Node, Node]]:
+def links(sides: tuple[Node, ...]) -> Iterator[tuple[Node, Node]]:
     """`a = b = 0` says that a = 0 and b = 0, as do `0 = a = b` and `(a, b) = (0, 0)`."""
     leads = len(sides) > 2 and not any(part.kind == "name" for part in sides[0].walk())
     *others, value = sides[1:] + sides[:1] if leads else sides

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from symde.language.members import stated
 from symde.language.nodes import Value, find
-from symde.language.tree import indices_of, vector_of
+from symde.language.tree import Node, indices_of, vector_of
 from symde.problem.model import Problem
 
 
@@ -42,3 +43,21 @@ def by_stem(names: Iterable[str]) -> list[str]:
         for own in groups.values()
         for name in sorted(filter(vector_of, own), key=indices_of) or own
     ]
+
+
+def by_leading_stem(names: Sequence[str], statements: Sequence[Node]) -> list[str]:
+    """Beside families: in the order of the equations that they open, however those are read."""
+    ranks: dict[str, int] = {}
+    for claim in stated(statements):
+        if claim.kind == "claim" and len(claim.children) == 1:
+            left = (claim.children[0].children or claim.children)[0]
+            for node in left.walk() if left.kind != "call" else ():
+                if node.kind == "name":
+                    for stem in (
+                        node.text,
+                        node.text.rpartition("_")[0],
+                        node.text.removeprefix("d"),
+                    ):
+                        ranks.setdefault(stem, len(ranks))
+    stems = {own: vector_of(own) or own for own in names}
+    return by_stem(sorted(names, key=lambda own: (ranks.get(stems[own], len(ranks)), stems[own])))
