@@ -17,7 +17,7 @@ def as_array(name: str, value: Any, is_indexed: bool, is_bare: bool) -> GivenArr
     """None for a number or a table. Two rows `(xs, ys)` are a table, unless they are indexed."""
     if isinstance(value, GivenArray):
         return value
-    if not (isinstance(value, tuple | list) or getattr(value, "shape", ())):
+    if not (isinstance(value, tuple | list) or len(getattr(value, "shape", ())) > 0):
         return None
     if not (is_indexed or (is_bare and not hasattr(value, "dims"))):
         return None

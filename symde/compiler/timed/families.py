@@ -83,7 +83,8 @@ def _terms(
         for term in node.args:
             yield from _terms(term, factor, share)
         return
-    known, others = [], []
+    known: list[sympy.Expr] = []
+    others: list[sympy.Expr] = []
     for own in sympy.Mul.make_args(node):
         is_known = own.free_symbols <= share.numbers.keys() and not find(own, Applied)
         (known if is_known else others).append(own)

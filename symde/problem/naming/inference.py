@@ -171,8 +171,8 @@ class _Inference:
                 shape = operand(guess if wanted is None else (*wanted, space))
                 return shape and shape[:-1]
             case "curl":
-                across = {(): (2,), (2,): ()} if space == 2 else {(3,): (3,)}
-                shape = operand((3,) if space == 3 else across.get(wanted, guess))  # type: ignore[arg-type]
+                across: dict[Found, Found] = {(): (2,), (2,): ()} if space == 2 else {(3,): (3,)}
+                shape = operand((3,) if space == 3 else across.get(wanted, guess))
                 return None if shape is None else across.get(shape)
             case "transpose":
                 shape = operand(wanted and (wanted[1:] if wanted[0] == 1 else wanted[::-1]))
