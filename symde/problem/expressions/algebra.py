@@ -14,7 +14,9 @@ Quantity: TypeAlias = sympy.Expr | tuple[Any, ...]
 
 
 def shape_of(quantity: Quantity) -> Dimensions:
-    return (len(quantity), *shape_of(quantity[0])) if isinstance(quantity, tuple) else ()
+    if not isinstance(quantity, tuple):
+        return ()
+    return (len(quantity), *shape_of(quantity[0])) if quantity else (0,)
 
 
 def named(shape: Dimensions) -> str:
@@ -133,7 +135,7 @@ def _times(left: Any, right: Any) -> Quantity:
 
 
 def _contracted(left: Any, right: Any, what: str) -> Quantity:
-    if shape_of(left)[-1] != len(right):
+    if not left or not right or shape_of(left)[-1] != len(right):
         raise mismatch(what, left, right)
     if isinstance(left[0], tuple):
         return tuple(_contracted(row, right, what) for row in left)
@@ -156,7 +158,7 @@ def dot(left: Quantity, right: Quantity) -> Quantity:
 def length(quantity: Quantity) -> sympy.Expr:
     if not isinstance(quantity, tuple):
         return sympy.Abs(quantity)
-    if isinstance(quantity[0], tuple):
+    if len(shape_of(quantity)) > 1:
         raise Refusal(
             "This could be read two ways: as det(A) or as sqrt(trace(A^T*A)). "
             "Write the one that you mean."
