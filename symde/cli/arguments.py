@@ -61,7 +61,7 @@ def parser() -> ArgumentParser:
     add = command.add_argument_group("solving").add_argument
     add("--check", action="store_true", help="say what was understood, and do not solve")
     add("--set", **many, metavar="NAME=VALUE", help="give a parameter a value, or a shape a file")
-    add("--data", metavar="FILE", help="measurements to fit, as CSV or .xlsx; - is standard input")
+    add("--data", **many, metavar="FILE", help="CSV or .xlsx to fit, once for each experiment")
     add("--modes", type=int, metavar="N", help="the N eigenvalues nearest the guess, with modes")
     add("--each", metavar="FILE", help="solve for each row of a table that has a column per name")
     add("--tol", type=float, help="the relative error to reach (default: aim at 1e-8)")
@@ -72,6 +72,9 @@ def parser() -> ArgumentParser:
     add = command.add_argument_group("printing").add_argument
     add("--at", **many, metavar="POINT", help="evaluate at x=1,t=0.5, or along x=0:1:11")
     add("--show", **many, metavar="EXPR", help="also evaluate an expression, such as flux=-k*u_x")
+    add("--roots", **many, metavar="EXPR", help="every zero of an expression")
+    add("--max", **many, metavar="EXPR", help="its largest value, and the place")
+    add("--min", **many, metavar="EXPR", help="its smallest value, and the place")
     add("--exact", action="store_true", help="look for the exact solution, and compare")
     add("--compare", metavar="FORMULA", help="compare with your own formula")
     add("--json", action="store_true", help="print one JSON object")
@@ -79,8 +82,9 @@ def parser() -> ArgumentParser:
     add = command.add_argument_group("writing").add_argument
     add("--csv", metavar="FILE", help="a table of values; - is standard output")
     add("--save", metavar="FILE", help="the solution, to open later")
+    add("--vtk", metavar="FILE", help="for ParaView: a .vtu, or over time a .pvd with its series")
     add("--plot", metavar="FILE", help="a picture (png, jpg, pdf, svg), or an animation (gif)")
     add("--kind", choices=KINDS, metavar="KIND", help=", ".join(KINDS))
     add("--draw", **many, metavar="EXPR", help="draw this in place of the unknowns")
-    add("--hold", metavar="POINT", help="hold variables in the picture, as in t=0.5")
+    add("--hold", metavar="POINT", help="as in t=0.5, for --plot, --vtk, --roots, --max, --min")
     return command

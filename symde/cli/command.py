@@ -2,20 +2,21 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from symde.api import load
-from symde.cli import outputs, several, tables
+from symde.cli import answers, outputs, several, tables
 from symde.cli.inputs import Input, read_input, read_piped
 from symde.cli.points import Found, read_point
 from symde.cli.report import Report, spelt
 from symde.errors import ConvergenceError, Interrupted, ProblemError
 from symde.language.labels import split_label
 from symde.problem.model import Problem
+from symde.results.vectors import flattened, stem
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
@@ -33,9 +34,15 @@ def carry_out(options: Namespace, report: Report) -> None:
         several.check_options(options, source)
     fields, numbers = _sorted(problem, "--show", options.show)
     _sorted(problem, "--draw", options.draw)
-    has_table = bool(options.csv or options.at or fields)
+    has_table = bool(options.csv or options.at or (fields and not options.vtk))
     # Mistakes should not wait for the solve.
-    _points(options, problem, has_table, several.differing if source.is_several else lambda _: 0)
+    unknown: Found = several.differing if source.is_several else lambda _: 0
+    _, held = _points(options, problem, has_table, unknown)
+    for kind, text in answers.questions(options):
+        with _about(f"--{kind}", text):
+            answers.check_question(problem, kind, text, held)
+    if options.vtk:
+        answers.check_vtk(problem, held)
     report.problem(problem, bool(source.each))
     report.unwritten = list(outputs.wanted(options).values())
     if options.check:
@@ -61,21 +68,40 @@ def carry_out(options: Namespace, report: Report) -> None:
         _give_table(tabulate(fields, points), options.csv, report)
     if options.plot:
         _write(options.plot, partial(outputs.write_picture, solution, options, held), report)
+    if options.vtk:
+        with outputs.blamed(options.vtk):
+            report.wrote(str(solution.to_vtk(options.vtk, *fields, **held)), options.vtk)
+    _answer(solution, options, held, report)
     if not isinstance(solution, Solutions) and solution.fit.shortfall:
         raise ConvergenceError(f"This saved solution is unfinished. {solution.fit.shortfall}")
+
+
+def _answer(
+    solution: "Solution | Solutions", options: Namespace, held: Point, report: Report
+) -> None:
+    for kind, text in answers.questions(options):
+        with _about(f"--{kind}", text):
+            if isinstance(solution, Sequence):
+                found = [answers.answer(own, kind, text, held) for own in solution]
+                report.answers(kind, text, *map(list, zip(*found, strict=True)))
+            else:
+                fact, words = answers.answer(solution, kind, text, held)
+                report.answers(kind, text, fact, [words])
 
 
 def _sorted(problem: Problem, option: str, texts: list[str]) -> tuple[list[str], dict[str, str]]:
     """The expressions that have variables, and by their headings those that have none."""
     fields, numbers = [], {}
-    taken = {each.name for each in problem.variables} | {each.name for each in problem.unknowns}
+    taken = {stem(each.name) for each in problem.variables} | {
+        stem(u.name) for u in problem.unknowns
+    }
     for text in texts:
         label, expression = split_label(text)
         with _about(option, text):
             if label != text and label in taken:
                 raise ProblemError(f"The name {label} is taken. Choose another.")
             taken.add(label)
-            if problem.expression(expression).free_symbols:
+            if any(own.free_symbols for own in flattened(problem.quantity(expression))[0]):
                 fields.append(text)
             else:
                 numbers[label] = expression

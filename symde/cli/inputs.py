@@ -35,25 +35,34 @@ class Input(NamedTuple):
     # With `each`, the problem is that of the first row.
     each: Mapping[str, Any] = {}
     modes: int | None = None
+    # The data of each, if there are several. The problem is that of the first.
+    experiments: Sequence[Any] = ()
 
     @property
     def is_several(self) -> bool:
-        return bool(self.each) or self.modes is not None
+        return bool(self.each) or self.modes is not None or bool(self.experiments)
 
 
 def read_piped(options: Namespace) -> bytes:
     """Standard input, if the problem or the data come from there."""
-    if options.data == "-" and "-" in options.problem:
+    if options.data.count("-") > 1:
+        raise ProblemError("Only one --data can come from standard input.")
+    if "-" in options.data and "-" in options.problem:
         raise ProblemError("The problem and --data cannot both come from standard input.")
-    if options.data == "-":
+    if "-" in options.data:
         return sys.stdin.buffer.read()
     is_piped = "-" in options.problem or not (options.problem or sys.stdin.isatty())
     return sys.stdin.buffer.read(MOST_BYTES) if is_piped else b""
 
 
 def read_input(options: Namespace, piped: bytes) -> Input:
+    files = [_data(path, piped) for path in options.data]
+    source = _read(options, piped, files[0] if files else None)
+    return source._replace(experiments=files) if files[1:] else source
+
+
+def _read(options: Namespace, piped: bytes, data: DataFile | None) -> Input:
     words, given = options.problem, read_settings(options.set)
-    data = _data(options.data, piped)
     if word := next(filter(is_table, words), None):
         raise ProblemError(
             f"{word} is a table, not a problem. To fit a problem to it, write:  "
@@ -66,7 +75,7 @@ def read_input(options: Namespace, piped: bytes) -> Input:
             )
             raise ProblemError(f"{word} is a saved solution, and stands alone.{advice}")
         return _from_saved(word, given, data, options)
-    texts = [read_text(word, piped) for word in words or ["-"] * (options.data != "-")]
+    texts = [read_text(word, piped) for word in words or ["-"] * ("-" not in options.data)]
     if words or any(each.text.strip() for each in texts):
         each = _each(options.each, "\n".join(own.text for own in texts), given)
         problem = _from_texts(texts, {**given, **_first(each)}, data)
@@ -79,16 +88,16 @@ def read_input(options: Namespace, piped: bytes) -> Input:
     )
 
 
-def _data(path: str | None, piped: bytes) -> DataFile | None:
+def _data(path: str, piped: bytes) -> DataFile:
     if path == "-":
         return DataFile(STANDARD_INPUT, piped)
-    return None if path is None else DataFile(Path(path).name, Path(path).expanduser().read_bytes())
+    return DataFile(Path(path).name, Path(path).expanduser().read_bytes())
 
 
 def _each(path: str | None, text: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if path == "-":
         raise ProblemError("--each takes the name of a file.")
-    each = read_each(file, text) if (file := _data(path, b"")) else {}
+    each = {} if path is None else read_each(_data(path, b""), text)
     for name in sorted(each.keys() & given.keys()):
         raise ProblemError(f"{name} has a value from --set, and a column in {path}. Leave one out.")
     return each
@@ -108,7 +117,11 @@ def _from_saved(
     if isinstance(saved, Sequence) and not each and modes is None:
         kept: Any = saved
         each = {name: own for name, own in kept.each.items() if name not in given}
-        modes = None if kept.each else len(saved)
+        if data is None and len(kept) > 1 and problem.measurements:
+            readings = [own.problem.measurements for own in kept]
+            if not kept.each or any(own != readings[0] for own in readings):
+                return Input(problem, path, saved, each, None, readings)
+        modes = None if kept.each or not problem.eigenvalue else len(saved)
     return Input(problem, path, saved, each, modes)
 
 

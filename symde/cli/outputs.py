@@ -9,11 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
+from symde.cli.answers import questions
 from symde.cli.tables import Columns, write_csv
 from symde.cli.texts import holds_solution
 from symde.errors import FileError, ProblemError
 from symde.files.atomic import replacing, writable
 from symde.problem.model import Problem
+from symde.results.answers.vtk_plan import target_of
 
 if TYPE_CHECKING:
     from symde.results.solution import Solution
@@ -27,8 +29,12 @@ def check_outputs(options: Namespace, problem: Problem, origin: str | None, pipe
 
     `origin` is the file of the solution to begin from, and `piped` what standard input gave.
     """
-    if not options.plot and (options.kind or options.draw or options.hold):
-        raise ProblemError("--kind, --draw and --hold go with --plot FILE.")
+    if not options.plot and (options.kind or options.draw):
+        raise ProblemError("--kind and --draw go with --plot FILE.")
+    if options.hold and not (options.plot or options.vtk or any(questions(options))):
+        raise ProblemError("--hold goes with --plot, --vtk, --roots, --max or --min.")
+    if options.vtk is not None:
+        target_of(options.vtk, False)
     if options.plot is not None and Path(options.plot).suffix.lower() not in (*STILLS, ANIMATION):
         endings = ", ".join((*STILLS, ANIMATION))
         raise ProblemError(f"The name of the picture must end in one of {endings}.")
@@ -45,7 +51,7 @@ def check_outputs(options: Namespace, problem: Problem, origin: str | None, pipe
                 f"--{option} would overwrite {path}, which is also the file of --{taken[target]}."
             )
         taken[target] = option
-    inputs = [*options.problem, options.data, options.each, options.start, "-"]
+    inputs = [*options.problem, *options.data, options.each, options.start, "-"]
     for option, path in [*wanted(options).items(), *(("save", p) for p in _saves(options)[1:])]:
         # A solution may take the place of the one that it started from.
         others = [each for each in inputs if each and (option, each) != ("save", origin)]
@@ -70,7 +76,7 @@ def check_classic_is_kept(options: Namespace, origin: str) -> None:
 
 def wanted(options: Namespace) -> dict[str, str]:
     """The files to write, by option."""
-    paths = {option: getattr(options, option) for option in ("save", "csv", "plot")}
+    paths = {option: getattr(options, option) for option in ("save", "csv", "plot", "vtk")}
     return {option: path for option, path in paths.items() if path not in (None, "-")}
 
 
@@ -130,7 +136,7 @@ def _lacking_kind(option: str, old: Path, problem: Problem) -> str | None:
     if option == "save":
         return None if holds_solution(old) else "a saved solution"
     # A picture, and a table that is called one, are known by the ends of their names.
-    if option == "plot" or old.suffix.lower() == ".csv":
+    if option in ("plot", "vtk") or old.suffix.lower() == ".csv":
         return None
     headings = "".join(f"{variable.name}," for variable in problem.variables).encode()
     with old.open("rb") as file:

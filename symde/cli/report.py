@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from textwrap import indent
@@ -62,6 +62,8 @@ class Report:
 
     def solution(self, solution: "Solution", numbers: Mapping[str, complex]) -> None:
         """`numbers` are those of the expressions that have no variable."""
+        from symde.cli.answers import components
+
         spreads, constants = solution.standard_errors, {**solution.constants, **numbers}
         self._facts |= {
             "estimated_error": solution.error,
@@ -69,7 +71,8 @@ class Report:
             "standard_errors": spreads,
             "notes": [*self._facts.get("notes", ()), *map(spelt, solution.problem.notes)],
         }
-        for name, value in constants.items():
+        spreads = dict(solution.fit.standard_errors)
+        for name, value in (solution._solved.constants | components(numbers)).items():
             self._say(
                 f"{name} = {value:.10g}" + (f" ± {spreads[name]:.2g}" if name in spreads else "")
             )
@@ -92,9 +95,18 @@ class Report:
         self._say(aligned({k: own[:count] for k, own in {**facts, "error": rounded}.items()}))
         if len(errors) > count:
             self._say(f"And {len(errors) - count:,} more, which --csv and --json list.")
+        if not solutions.each and (spreads := solutions[0].fit.standard_errors):
+            self._facts["standard_errors"] = solutions[0].standard_errors
+            self._say("Standard errors: " + ", ".join(f"{k} ± {x:.2g}" for k, x in spreads.items()))
         for note in solutions[0].fit.notes:
             self.note(f"For the first: {spelt(note)}")
         self._say(f"Largest estimated error (relative L2): {errors.max():.1e}")
+
+    def answers(self, kind: str, text: str, found: Any, lines: Sequence[str]) -> None:
+        self._facts.setdefault(kind, {})[text] = found
+        self._say("\n".join(lines[:MOST_LISTED]))
+        if len(lines) > MOST_LISTED:
+            self._say(f"And {len(lines) - MOST_LISTED:,} more, which --json lists.")
 
     def note(self, text: str) -> None:
         self._facts.setdefault("notes", []).append(text)
@@ -122,8 +134,9 @@ class Report:
         else:
             self._facts["values"] = {label: column.tolist() for label, column in columns.items()}
 
-    def wrote(self, path: str) -> None:
-        self.unwritten = [each for each in self.unwritten if each != path]
+    def wrote(self, path: str, asked: str | None = None) -> None:
+        """`asked` is the name that was given, if the file has another."""
+        self.unwritten = [each for each in self.unwritten if each != (asked or path)]
         self._facts.setdefault("files", []).append(path)
         self._say(f"Wrote {path}")
 
@@ -160,6 +173,8 @@ class Report:
 
 def _plain(value: Any) -> Any:
     """JSON has no complex numbers, no infinity and no NaN."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, complex):

@@ -1,4 +1,4 @@
-"""What the command does otherwise for --modes and --each."""
+"""What the command does otherwise for --modes, --each and several --data."""
 
 import re
 from argparse import Namespace
@@ -9,6 +9,7 @@ import numpy as np
 
 from symde.api import solve
 from symde.cli import outputs, tables
+from symde.cli.answers import components
 from symde.cli.inputs import Input
 from symde.errors import ProblemError
 from symde.language.labels import split_label
@@ -30,6 +31,8 @@ def check_options(options: Namespace, source: Input) -> None:
         raise ProblemError(f"{name} is for one solution, and this gives several.")
     if source.each and source.modes is not None:
         raise ProblemError("--modes and --each cannot go together.")
+    if source.experiments and source.modes is not None:
+        raise ProblemError("--modes and --data cannot go together.")
     for text in filter(None, [*options.at, options.hold]):
         for name in source.each.keys() & re.findall(r"\w+", text):
             differing(name)
@@ -47,9 +50,9 @@ def solve_several(source: Input, start: "Solution | None", settings: dict[str, A
         return solve_modes(problem, source.modes, start, settings)
     given = {**problem.numbers, **problem.functions, **problem.given_solids}
     given = {name: own for name, own in given.items() if name not in source.each}
-    data = problem.measurements or None
+    data = [*source.experiments] or problem.measurements or None
     found: Any = solve(
-        problem.text, given=given, data=data, start=start, each=source.each, **settings
+        problem.text, given=given, data=data, start=start, each=source.each or None, **settings
     )
     return found
 
@@ -57,9 +60,18 @@ def solve_several(source: Input, start: "Solution | None", settings: dict[str, A
 def members(solutions: "Solutions", numbers: Mapping[str, str]) -> tables.Columns:
     """A row for each: its number, its given values, its constants and the `numbers`."""
     values = {label: solutions[text] for label, text in numbers.items()}
-    index = {"row": solutions.rows} if solutions.each else {"mode": solutions.rows + 1}
+    is_fit = bool(solutions.problem.measurements) and not solutions.each
+    if is_fit:
+        # Experiments share their constants, and each row shows them.
+        texts = {name: name for name in solutions[0].constants} | dict(numbers)
+        values = {
+            label: np.array([own[text] for own in solutions]) for label, text in texts.items()
+        }
+    index = {"row": solutions.rows} if solutions.each or is_fit else {"mode": solutions.rows + 1}
     columns: tables.Columns = {}
-    for label, own in {**index, **solutions.each, **solutions.constants, **values}.items():
+    for label, own in components(
+        {**index, **solutions.each, **solutions.constants, **values}, 1
+    ).items():
         columns |= real_parts(label, own)
     return columns
 
@@ -91,6 +103,8 @@ def _together(
     first, problem = tables.tabulate(solutions[0], (), points), solutions.problem
     places = {own.name: first[own.name] for own in problem.variables}
     columns = {name: np.tile(own, len(solutions)) for name, own in places.items()}
-    for label, text in map(split_label, [*(u.name for u in problem.unknowns), *expressions]):
-        columns |= real_parts(label, solutions[text](**places).ravel())
+    asked = {u.name: u.name for u in problem.unknowns} | dict(map(split_label, expressions))
+    found = {label: solutions[text](**places) for label, text in asked.items()}
+    for label, own in components(found, 2).items():
+        columns |= real_parts(label, own.ravel())
     return [len(next(iter(places.values())))] * len(solutions), columns

@@ -4,6 +4,8 @@
 `domain` and the `window` that is worth showing. A call sorts its `arguments` and goes through
 `evaluation`; a `quantity` is an expression, which also checks the `places` that it reads.
 
+`answers` finds its zeros and extremes, and writes it for ParaView. `vectors` joins components,
+and `wholes` reads them together.
 `grid`, `dataset`, `summary` and `pictures` present it. `comparisons` keeps each `comparison` with a
 formula from `exact`, measured at the points of `sampling`.
 """

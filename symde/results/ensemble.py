@@ -1,8 +1,10 @@
 """The members of a batch, read all at once."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from symde.results.evaluation import like
 from symde.results.solution import Solution
 from symde.results.solutions import Lazy, Solutions, stacked
 from symde.results.tracked import TrackedSolution
+from symde.results.vectors import flattened, joined
 from symde.training.fit import Fit
 
 
@@ -116,35 +119,37 @@ class BatchedSolutions(Solutions):
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         first, problem = self._first, self._batch.open
-        compiled = [
-            compile_expression(problem, problem.expression(u.name)) for u in problem.unknowns
-        ]
+        nodes = (problem.expression(own.name) for own in problem.unknowns)
+        compiled = [compile_expression(problem, own) for own in nodes]
+        shapes = [*first._solved.shapes.values()]
         alone = [own(*positional, **named) for own in self._alone]
-        alone = [(own,) for own in alone] if len(compiled) == 1 else alone
-        values = self._read(compiled, problem.call_order, alone, positional, named)
+        alone = [(own,) for own in alone] if len(shapes) == 1 else alone
+        values = self._read(compiled, shapes, problem.call_order, alone, positional, named)
         return values[0] if len(values) == 1 else first._tuple(*values)
 
     def quantity(self, text: str) -> Any:
         first, problem = self._first, self._batch.open
         first[text]
         try:
-            expression = problem.expression(text)
+            parts, shape = flattened(problem.quantity(text))
         except ProblemError:
             return super().quantity(text)
+        expression = sympy.Tuple(*parts)
         if find(expression, Over, sympy.Integral):
             return super().quantity(text)
-        compiled = compile_expression(problem, expression)
-        if any(not isinstance(own, Probe) or own.moved for own in compiled.probes):
+        compiled = [compile_expression(problem, own) for own in parts]
+        if any(not isinstance(p, Probe) or p.moved for own in compiled for p in own.probes):
             return super().quantity(text)
         pin = first._solved.evaluate.pin
-        probes = (replace(own, at=pin(own.at)) for own in compiled.probes if isinstance(own, Probe))
-        compiled = replace(compiled, probes=tuple(probes))
-        axes = [axis for axis in problem.call_order if axis in compiled.axes]
+        for index, own in enumerate(compiled):
+            probes = (replace(p, at=pin(p.at)) for p in own.probes if isinstance(p, Probe))
+            compiled[index] = replace(own, probes=tuple(probes))
+        axes = [axis for axis in problem.call_order if any(axis in own.axes for own in compiled)]
 
         def function(*positional: Any, **named: Any) -> Any:
             own = [member[text] for member in self._alone]
             alone = [(q(*positional, **named) if callable(q) else q,) for q in own]
-            return self._read([compiled], axes, alone, positional, named)[0]
+            return self._read(compiled, [shape], axes, alone, positional, named)[0]
 
         guarded = self._batch.witness.guarded(
             {own.name for own in find(expression, Given)}, function
@@ -154,11 +159,13 @@ class BatchedSolutions(Solutions):
     def _read(
         self,
         expressions: Sequence[Expression],
+        shapes: Sequence[tuple[int, ...]],
         axes: Sequence[int],
         alone: Sequence[Sequence[Any]],
         positional: Sequence[Any],
         named: Mapping[str, Any],
     ) -> list[Any]:
+        """One value for each of the `shapes`, whose components the expressions are in turn."""
         batch, evaluate = self._batch, self._first._solved.evaluate
         arguments = evaluate.arguments.bind(axes, positional, named)
         points, shape = evaluate.points(arguments, axes)
@@ -166,10 +173,13 @@ class BatchedSolutions(Solutions):
             torch.is_grad_enabled() and (batch.is_tracked or points.requires_grad)
         ):
             found = batch.values(expressions, self.rows[~self._is_single], points)
-            found = [own.reshape(len(own), *shape) for own in found]
+            parts = (own.reshape(len(own), *shape) for own in found)
+            found = [joined([*islice(parts, math.prod(own))], own) for own in shapes]
             if alone:
                 order = torch.as_tensor(np.argsort(np.argsort(self._is_single, kind="stable")))
                 others = (torch.as_tensor(stacked(own)) for own in zip(*alone, strict=True))
                 pairs = zip(found, others, strict=True)
-                found = [torch.cat([a, b.to(a).reshape(len(b), *shape)])[order] for a, b in pairs]
+                found = [
+                    torch.cat([a, b.to(a).reshape(len(b), *a.shape[1:])])[order] for a, b in pairs
+                ]
         return [like(own.contiguous(), arguments, batch.is_tracked) for own in found]

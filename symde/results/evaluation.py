@@ -20,6 +20,8 @@ from symde.results.vectors import show_point
 CHUNK = 32768
 # With more variables than this, the passes shrink in proportion.
 CHUNK_AXES = 4
+# Points times unknowns in one pass, for large families.
+CHUNK_NUMBERS = 4_000_000
 
 Read = Callable[[Tensor], Sequence[Tensor]]
 Result = TypeVar("Result")
@@ -69,7 +71,10 @@ class Evaluator:
         points, shape = self.points(arguments, used, places)
         # Without points, one is read all the same, for the number and type of the outputs.
         asked = points if len(points) else self._points({}, (1,))
-        outputs = [output[: len(points)].reshape(shape) for output in self._in_chunks(read, asked)]
+        outputs = [
+            output[: len(points)].reshape((*shape, *output.shape[1:]))
+            for output in self._in_chunks(read, asked)
+        ]
         return [like(output, arguments, self._is_tracked) for output in outputs]
 
     def points(
@@ -85,7 +90,7 @@ class Evaluator:
     def contains(self, arguments: Mapping[int, Any]) -> Any:
         """Whether the broadcast arguments are points of the domain."""
         columns, shape = self.arguments.columns(arguments)
-        placed = {axis: self._placed(axis, column) for axis, column in columns.items()}
+        placed = {axis: self.placed(axis, column) for axis, column in columns.items()}
         points = self._points({axis: column for axis, (column, _) in placed.items()}, shape)
         inside = self._domain.in_region(points, _precision(columns)).reshape(shape)
         for _, in_range in placed.values():
@@ -107,6 +112,7 @@ class Evaluator:
         is_recorded = self._is_tracked and torch.is_grad_enabled()
         with torch.set_grad_enabled(points.requires_grad or is_recorded):
             size = CHUNK * CHUNK_AXES // max(CHUNK_AXES, points.shape[1])
+            size = min(size, max(CHUNK_NUMBERS // len(self._problem.unknowns), 1))
             chunks = [read(chunk) for chunk in points.split(size)]
             return [torch.cat(parts) for parts in zip(*chunks, strict=True)]
 
@@ -134,7 +140,7 @@ class Evaluator:
         variable, (low, high) = self._problem.variables[axis], self._domain.bounds[axis]
         return math.isclose(high - low, float(variable.high - variable.low), rel_tol=1e-12)
 
-    def _placed(self, axis: int, column: Tensor, eps: float = DOUBLE) -> tuple[Tensor, Tensor]:
+    def placed(self, axis: int, column: Tensor, eps: float = DOUBLE) -> tuple[Tensor, Tensor]:
         """The values in float64, wrapped or rounded into the range, and which of them can be."""
         low, high = self._domain.bounds[axis]
         slack = self._domain.slack(axis, max(eps, torch.finfo(column.dtype).eps))
@@ -149,7 +155,7 @@ class Evaluator:
         return moved.clamp(low, high) + (column - plain).nan_to_num(), in_range
 
     def _checked(self, axis: int, column: Tensor, eps: float = DOUBLE) -> Tensor:
-        placed, in_range = self._placed(axis, column, eps)
+        placed, in_range = self.placed(axis, column, eps)
         if in_range.all():
             return placed
         name, (low, high) = self._names[axis], self._domain.bounds[axis]

@@ -7,6 +7,8 @@ from symde.errors import ProblemError
 from symde.language.labels import split_label
 from symde.results.evaluation import Evaluator
 from symde.results.solved import Reading, Solved
+from symde.results.vectors import component_labels, flattened, stems
+from symde.results.wholes import plain_names, whole_reading
 
 
 class Quantity:
@@ -28,13 +30,25 @@ class Quantity:
         )
 
 
-def labelled(solved: Solved, texts: Iterable[str]) -> dict[str, Reading]:
+def quantities(solved: Solved, texts: Iterable[str]) -> dict[str, Any]:
     """Each expression under its text, or under its name if it is written `flux = -k*u_x`."""
-    readings: dict[str, Reading] = {}
+    found: dict[str, Any] = {}
     for text in texts:
         label, own = split_label(text) if isinstance(text, str) else (text, text)
-        taken = (*solved.names, *solved.functions, *solved.constants, *readings)
+        taken = (*stems([*solved.names, *solved.functions, *solved.constants]), *found)
         if label != own and label in taken:
             raise ProblemError(f"The name {label} is taken. Give {own.strip()} another.")
-        readings[label] = solved.reading(solved.problem.expression(own))
-    return readings
+        found[label] = solved.problem.quantity(own)
+    return found
+
+
+def labelled(solved: Solved, texts: Iterable[str]) -> dict[str, Reading]:
+    """As `quantities`, compiled."""
+    return {label: whole_reading(solved, own) for label, own in quantities(solved, texts).items()}
+
+
+def labels_of(solved: Solved, label: str, quantity: Any) -> list[str]:
+    """Those of its components. A family keeps its own indices."""
+    parts, shape = flattened(quantity)
+    is_unknown = shape and label in solved.wholes
+    return (is_unknown and plain_names(solved, parts)) or component_labels(label, shape)

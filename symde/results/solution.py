@@ -5,6 +5,7 @@ import os
 from collections import namedtuple
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ from symde.results.grid import on_grid
 from symde.results.places import column
 from symde.results.quantity import Quantity
 from symde.results.solved import Solved
+from symde.results.vectors import gathered
+from symde.results.wholes import whole_reading
 from symde.training.fit import Fit
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.animation import FuncAnimation
     from matplotlib.figure import Figure
 
+    from symde.results.answers.extrema import Extreme
     from symde.results.comparison import Comparison, Exact
 
 COMPARE_SECONDS = 30.0
@@ -36,7 +40,7 @@ class Solution:
 
     Numbers give a number, arrays broadcast, and tensors stay differentiable. Several unknowns
     come as a named tuple. `sol["k*u_x"]` is any expression of the language, as a function.
-    A vector variable is one argument, with its components along the last axis.
+    A vector, as an argument or as a value, has its components along the last axis.
     """
 
     # Without this, Python would iterate by calling __getitem__ with 0, 1, ...
@@ -57,12 +61,12 @@ class Solution:
     @property
     def constants(self) -> dict[str, Any]:
         """The value of each unknown constant."""
-        return dict(self._solved.constants)
+        return gathered(self._solved.constants)
 
     @property
-    def standard_errors(self) -> dict[str, float]:
+    def standard_errors(self) -> dict[str, Any]:
         """The standard error of each constant that was fitted to data."""
-        return dict(self.fit.standard_errors)
+        return gathered(self.fit.standard_errors)
 
     @property
     def model(self) -> nn.Module:
@@ -81,12 +85,13 @@ class Solution:
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         solved, order = self._solved, self.problem.call_order
-        if point := solved.evaluate.lone_point(order, positional, named):
+        is_plain = not any(solved.shapes.values())
+        if is_plain and (point := solved.evaluate.lone_point(order, positional, named)):
             values = solved.unknowns_at(point)
         else:
             arguments = solved.evaluate.arguments.bind(order, positional, named)
             here = [{axis: column(axis) for axis in order}] if solved.domain.axes else []
-            values = solved.evaluate(solved.unknowns, arguments, order, here)
+            values = solved.evaluate(solved.whole_unknowns, arguments, order, here)
         return values[0] if len(values) == 1 else self._tuple(*values)
 
     def inside(self, /, *positional: Any, **named: Any) -> Any:
@@ -102,7 +107,7 @@ class Solution:
             example = self._solved.functions[0]
             raise ProblemError(f'Index a solution with text, as in sol["{example}"].')
         if text not in self._quantities:
-            reading = self._solved.reading(self.problem.expression(text))
+            reading = whole_reading(self._solved, self.problem.quantity(text))
             quantity = Quantity(text, reading, self._solved.evaluate)
             self._quantities[text] = quantity if reading.axes else quantity()
         return self._quantities[text]
@@ -122,6 +127,37 @@ class Solution:
         or for several unknowns `"u = ...; v = ..."` or a mapping.
         """
         return self._comparisons.get(exact, time_limit)
+
+    def roots(self, expression: str, /, **held: Any) -> NDArray:
+        """Every zero of an expression in its one free variable, in rising order.
+
+        Other variables are held by keyword, as in `sol.roots("u - 0.5", t=1)`.
+        """
+        from symde.results.answers.roots import roots
+
+        return roots(self._solved, expression, held)
+
+    def max(self, expression: str, /, **held: Any) -> "Extreme":
+        """The largest value over the variables that are not held, as `(value, at)`."""
+        from symde.results.answers.extrema import extreme
+
+        return extreme(self._solved, expression, held, 1)
+
+    def min(self, expression: str, /, **held: Any) -> "Extreme":
+        """As `max`, for the smallest value."""
+        from symde.results.answers.extrema import extreme
+
+        return extreme(self._solved, expression, held, -1)
+
+    def to_vtk(self, path: str | os.PathLike[str], /, *expressions: str, **held: Any) -> Path:
+        """Write the unknowns and the expressions for ParaView, and return the file to open.
+
+        That is a .vtu, or over time a .pvd with a .vtu beside it for each time. Time takes a count,
+        an array or a float, as in `grid`. Any other variable may be held at a number.
+        """
+        from symde.results.answers.paraview import to_vtk
+
+        return to_vtk([self._solved], path, expressions, held)
 
     def grid(self, /, *expressions: str, **coordinates: Any) -> dict[str, NDArray]:
         """The variables, the unknowns and the expressions on a grid, as arrays of its shape.
@@ -145,11 +181,11 @@ class Solution:
     ) -> "Figure":
         """Draw the solution, and return the figure. In a script, call `plt.show()` or `savefig`.
 
-        `kind` is "auto", "curves", "phase", "field", "slices", "surface", "flow", "patches",
-        "residual" or "history". `of` gives expressions to draw in place of the unknowns, and `at`
-        holds variables, as in `at={"t": 0.5}`, or zooms in, as in `at={"t": (0, 10)}`. The exact
-        solution comes from a short search, or from `exact` as in `compare`; `exact=False` leaves it
-        out.
+        `kind` is "auto", "curves", "phase", "field", "slices", "surface", "flow", "deformed",
+        "patches", "residual" or "history". `of` gives expressions to draw in place of the unknowns,
+        and `at` holds variables, as in `at={"t": 0.5}`, or zooms in, as in `at={"t": (0, 10)}`. The
+        exact solution comes from a short search, or from `exact` as in `compare`; `exact=False`
+        leaves it out.
         """
         from symde.results.pictures.plot import plot
 
@@ -181,5 +217,5 @@ class Solution:
 
     @cached_property
     def _tuple(self) -> Any:
-        fields = [name + "_" * keyword.iskeyword(name) for name in self._solved.functions]
+        fields = [name + "_" * keyword.iskeyword(name) for name in self._solved.wholes]
         return namedtuple("Values", fields, rename=True)

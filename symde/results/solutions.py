@@ -2,19 +2,25 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
+import sympy
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from symde.errors import ProblemError
+from symde.language.nodes import Value, find
 from symde.problem.model import Problem
 from symde.results.solution import Solution
+from symde.results.vectors import flattened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from symde.results.answers.extrema import Extreme
 
 Indices = slice | Sequence[int] | NDArray | Tensor
 
@@ -41,9 +47,7 @@ class Solutions(Sequence[Solution]):
     @property
     def problem(self) -> Problem:
         """That of the first member."""
-        if not self:
-            raise ProblemError("These solutions have no members.")
-        return self[0].problem
+        return self._some()[0].problem
 
     @property
     def error(self) -> NDArray:
@@ -55,11 +59,24 @@ class Solutions(Sequence[Solution]):
         """The values of each unknown constant."""
         return {name: self.quantity(name) for name in (self[0].constants if self else ())}
 
+    @property
+    def standard_errors(self) -> dict[str, Any]:
+        """Those of the constants that were fitted to data, in the shape of `constants`."""
+        found = [own.standard_errors for own in (self if self.each else self[:1])]
+        if not (found and self.each):
+            return found[0] if found else {}
+        return {name: np.array([own[name] for own in found]) for name in found[0]}
+
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         return stacked([member(*positional, **named) for member in self])
 
     def quantity(self, text: str) -> Any:
         """As `sols[text]`: a function of the expression's variables, or else its values."""
+        if self and self.problem.measurements and not self.each:
+            # Experiments share their constants.
+            read = find(sympy.Tuple(*flattened(self.problem.quantity(text))[0]), Value)
+            if read and not any(own.point for own in read):
+                return self[0][text]
         if not (self and callable(self[0][text])):
             return stacked([member[text] for member in self])
 
@@ -67,6 +84,30 @@ class Solutions(Sequence[Solution]):
             return stacked([member[text](*positional, **named) for member in self])
 
         return function
+
+    def roots(self, expression: str, /, **held: Any) -> list[NDArray]:
+        """Those of each member, as in `Solution.roots`. They may differ in number."""
+        return [member.roots(expression, **held) for member in self]
+
+    def max(self, expression: str, /, **held: Any) -> "Extreme":
+        """As `Solution.max`, with the values and the places stacked."""
+        return stacked([member.max(expression, **held) for member in self._some()])
+
+    def min(self, expression: str, /, **held: Any) -> "Extreme":
+        """As `max`, for the smallest values."""
+        return stacked([member.min(expression, **held) for member in self._some()])
+
+    def to_vtk(self, path: str | os.PathLike[str], /, *expressions: str, **held: Any) -> Path:
+        """As `Solution.to_vtk`, but the series runs over the members, so time must be held."""
+        from symde.results.answers.paraview import to_vtk
+
+        members = [member._solved for member in self._some()]
+        return to_vtk(members, path, expressions, held, self.rows.tolist())
+
+    def _some(self) -> "Solutions":
+        if not self:
+            raise ProblemError("These solutions have no members.")
+        return self
 
     def subset(self, indices: NDArray) -> "Solutions":
         """The members at some places, which are all in range and not negative."""
@@ -144,7 +185,9 @@ class Lazy(Sequence[Solution]):
 
 
 def stacked(values: Sequence[Any]) -> Any:
-    """Along a new first axis. Named tuples are stacked field by field."""
+    """Along a new first axis. Named tuples and dictionaries are stacked entry by entry."""
+    if values and isinstance(values[0], dict):
+        return {key: stacked([own[key] for own in values]) for key in values[0]}
     if values and isinstance(first := values[0], tuple):
         return type(first)(*map(stacked, zip(*values, strict=True)))
     if tensors := [own for own in values if isinstance(own, Tensor)]:

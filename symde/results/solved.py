@@ -1,6 +1,7 @@
 """A problem with its trained network: what calls, grids and pictures all read from."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -32,6 +33,7 @@ from symde.results.domain import Domain
 from symde.results.evaluation import Evaluator, Read
 from symde.results.places import Place, places
 from symde.results.sampling import Bounds
+from symde.results.vectors import shape_of, wholes
 from symde.results.window import window
 from symde.training.fit import Fit
 from symde.training.fitted.space import node_points
@@ -48,6 +50,9 @@ class Reading:
     is_complex: bool
     # A quicker `function` for one point, if all that it reads lies at that point.
     pointwise: Callable[[Tensor], Tensor] | None = None
+    # That of a vector or a matrix, whose `expression` is a flat tuple, and whose values have it
+    # after the point's axis.
+    shape: tuple[int, ...] = ()
 
     def __call__(self, points: Tensor) -> list[Tensor]:
         return [self.function(points)]
@@ -69,13 +74,17 @@ def _narrowed(problem: Problem, fit: Fit) -> Fit:
 
 
 class Solved:
-    """`functions` names the unknowns that have variables, and `constants` holds the others."""
+    """`functions` names the unknowns that have variables, and `constants` holds the others.
+
+    Both go by component. `wholes` lists the functions by the vector or the family that they form.
+    """
 
     def __init__(self, problem: Problem, fit: Fit) -> None:
         fit = _narrowed(problem, fit)
         self.problem, self.fit, self.witness = problem, fit, Witness(current().calls)
         self.names = [variable.name for variable in problem.variables]
         self.functions = [unknown.name for unknown in problem.unknowns if unknown.variables]
+        self.wholes = wholes(self.functions)
         self._fields = Layout(problem).fields_of
         self.constants = self._read_constants()
         self._numbers = {name: _number(value) for name, value in self.constants.items()}
@@ -107,6 +116,31 @@ class Solved:
     def unknowns(self, points: Tensor) -> list[Tensor]:
         """Each unknown function (point,) at points (point, variable), which are not checked."""
         return self._values(self.functions, points)
+
+    def whole_unknowns(self, points: Tensor) -> list[Tensor]:
+        """As `unknowns`, with the components of each of the `wholes` along the last axes."""
+        columns = self.fit.network(points).reshape(len(points), -1)
+        return [
+            self.picked(names, columns).reshape(len(points), *self.shapes[whole])
+            for whole, names in self.wholes.items()
+        ]
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {whole: shape_of(names) for whole, names in self.wholes.items()}
+
+    def picked(self, names: Sequence[str], columns: Tensor) -> Tensor:
+        """Shape: (point, name)."""
+        fields = [self._fields[name] for name in names]
+        real = columns[:, [own[0] for own in fields]]
+        if all(len(own) == 1 for own in fields):
+            return real
+        is_complex = real.new_tensor([len(own) - 1 for own in fields])
+        return torch.complex(real, columns[:, [own[-1] for own in fields]] * is_complex)
+
+    @cached_property
+    def variables_of(self) -> dict[str, tuple[sympy.Symbol, ...]]:
+        return {own.name: own.variables for own in self.problem.unknowns if own.variables}
 
     def unknowns_at(self, point: Sequence[float]) -> list[Any]:
         """As `unknowns`, for one point and as numbers."""
@@ -178,7 +212,12 @@ class Solved:
 
     def table(self, points: NDArray) -> dict[str, NDArray]:
         """Each unknown function at points (point, variable), with NaN outside the region."""
-        return dict(zip(self.functions, self._masked(self.unknowns, (), points), strict=True))
+        found = self._masked(self.whole_unknowns, (), points)
+        columns = (
+            column for own in found for column in own.reshape(len(own), math.prod(own.shape[1:])).T
+        )
+        names = (name for own in self.wholes.values() for name in own)
+        return dict(zip(names, columns, strict=True))
 
     def column(self, reading: Reading, points: NDArray) -> NDArray:
         """As `table`, for an expression."""
@@ -196,7 +235,7 @@ class Solved:
         arguments = dict(enumerate(points[inside].T))
         columns = []
         for found in self.evaluate(read, arguments, self.problem.call_order, where):
-            columns.append(np.full(len(points), np.nan * found.dtype.type(1)))
+            columns.append(np.full((len(points), *found.shape[1:]), np.nan * found.dtype.type(1)))
             columns[-1][inside] = found
         return columns
 

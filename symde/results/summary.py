@@ -5,7 +5,7 @@ from symde.networks.fitted import FittedBasis, FittedNetwork
 from symde.networks.marched import MarchedNetwork
 from symde.problem.display import abridged, as_formulas, bullets, escaped
 from symde.results.solved import Solved
-from symde.results.vectors import show_ranges, stems
+from symde.results.vectors import show_ranges, stems, whole_label
 from symde.results.window import opened
 
 
@@ -13,7 +13,7 @@ def as_line(solved: Solved) -> str:
     fit = solved.fit
     parts = [
         f"{_unknowns(solved)} for {_ranges(solved)}",
-        *show_constants(solved, 10),
+        *abridged(show_constants(solved, 10), "…"),
         f"estimated error {fit.error:.1e}",
         *filter(None, (fit.shortfall, *solved.problem.notes, *fit.notes)),
     ]
@@ -50,10 +50,11 @@ def show_constants(solved: Solved, digits: int) -> list[str]:
 def _unknowns(solved: Solved) -> str:
     problem = solved.problem
     variables = [problem.variables[axis] for axis in problem.call_order]
+    own = {u.name: u.variables for u in problem.unknowns}
     calls = [
-        f"{u.name}({', '.join(stems([v.name for v in variables if v.symbol in u.variables]))})"
-        for u in problem.unknowns
-        if u.variables
+        f"{whole_label(names)}"
+        f"({', '.join(stems([v.name for v in variables if v.symbol in own[names[0]]]))})"
+        for names in solved.wholes.values()
     ]
     return ", ".join(abridged(calls, "…"))
 

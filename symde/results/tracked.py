@@ -18,6 +18,8 @@ from symde.results.places import column
 from symde.results.quantity import Quantity
 from symde.results.solution import Solution
 from symde.results.solved import Reading
+from symde.results.vectors import gathered
+from symde.results.wholes import whole_reading
 from symde.training.fit import Fit
 
 
@@ -47,12 +49,12 @@ class TrackedSolution(Solution):
 
     @property
     def constants(self) -> dict[str, Any]:
-        return {name: self[name] for name in self._solved.constants}
+        return gathered({name: self[name] for name in self._solved.constants})
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         order, evaluate = self.problem.call_order, self._evaluate
         here = [{axis: column(axis) for axis in order}] if self._solved.domain.axes else []
-        read = self._bound(self._live.unknowns)
+        read = self._bound(self._live.whole_unknowns)
         values = evaluate(read, evaluate.arguments.bind(order, positional, named), order, here)
         return values[0] if len(values) == 1 else self._tuple(*values)
 
@@ -60,8 +62,8 @@ class TrackedSolution(Solution):
         if not isinstance(text, str):
             return super().__getitem__(text)
         if text not in self._quantities:
-            plain = self._solved.reading(self.problem.expression(text))
-            reading = self._reading(self._open.expression(text))
+            plain = whole_reading(self._solved, self.problem.quantity(text))
+            reading = whole_reading(self._live, self._open.quantity(text), self._reading)
             axes = tuple(own for own in self.problem.call_order if own in reading.axes + plain.axes)
             function = self._bound(reading.function)
             live = replace(plain, function=function, axes=axes, pointwise=None)

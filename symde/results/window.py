@@ -74,7 +74,9 @@ def _reach(curves: NDArray, distances: NDArray) -> NDArray:
 def _measured(problem: Problem, axis: int) -> list[float]:
     symbol = problem.variables[axis].symbol
     variables = {unknown.name: unknown.variables for unknown in problem.unknowns}
-    for one in (own for own in problem.measurements if own.expression is not None):
+    for one in problem.measurements:
+        if one.expression is None:
+            continue
         free = one.expression.free_symbols
         variables[one.name] = tuple(own.symbol for own in problem.variables if own.symbol in free)
     return [

@@ -8,12 +8,16 @@ from symde.problem.model import Problem
 UNSEEN = "substituting a formula cannot test it"
 # With more, SymPy has no method to find a formula, and is slow to check one.
 MOST_VARIABLES = 4
+# The equations of a larger family would take longer to write out than any search is given.
+MOST_UNKNOWNS = 200
 
 
 def obstacle(problem: Problem) -> str | None:
     """The reason, as a clause, or None if there is none."""
     if len(problem.variables) > MOST_VARIABLES:
         return f"SymPy is not asked about more than {MOST_VARIABLES} variables"
+    if len(problem.unknowns) > MOST_UNKNOWNS:
+        return f"SymPy is not asked about more than {MOST_UNKNOWNS} unknowns"
     relations = (*problem.equations, *problem.conditions)
     if any(one.residual.has(Given) for one in relations):
         return "SymPy cannot see into a given function or table"

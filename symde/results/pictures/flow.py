@@ -1,6 +1,7 @@
 """A velocity in a plane: streamlines over the speed."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ def flow_scene(scene: Scene) -> Scene | None:
 
 def _components(scene: Scene, series: Sequence[Series]) -> dict[int, Series]:
     """By the axis along which each points. Where nothing tells, they follow the axes in order."""
+    if vector := _vector(scene):
+        return vector
     unknowns = {one.source: one for one in series if isinstance(one.source, str)}
     directions = scene.roles.directions([*unknowns])
     if len(directions) == len(series) or is_flow(scene):
@@ -47,14 +50,30 @@ def _components(scene: Scene, series: Sequence[Series]) -> dict[int, Series]:
     return dict(zip(axes, series, strict=True)) if len(axes) == len(series) else {}
 
 
+def _vector(scene: Scene) -> dict[int, Series]:
+    """The first real vector that has a component along each variable of space."""
+    problem = scene.solved.problem
+    symbols = [variable.symbol for variable in problem.variables]
+    space = [symbols.index(own) for own in problem.spatial]
+    for whole, group in groupby(scene.series, lambda one: one.whole):
+        series = [*group]
+        if whole and len(series) == len(space) > 1 and all(s.part is np.real for s in series):
+            return dict(zip(space, series, strict=True))
+    return {}
+
+
 def is_flow(scene: Scene) -> bool:
-    """Whether the equations themselves say that the plane has a velocity."""
+    """Whether the text itself says that the plane has a velocity, or another vector."""
+    if vector := _vector(scene):
+        return len(scene.free) > 1 and {*scene.free[:2]} <= vector.keys()
     labels, velocity = {one.label for one in scene.series}, scene.roles.velocity
     shown = [velocity.get(axis) for axis in scene.free[:2]]
     return not scene.is_chosen and len(shown) == 2 and {*shown} <= labels
 
 
 def speed_title(scene: Scene) -> str:
+    if whole := scene.series[0].whole:
+        return scene.titled(f"|{shortened(whole)}|")
     return scene.titled(f"speed |({', '.join(shortened(one.label, 16) for one in scene.series)})|")
 
 

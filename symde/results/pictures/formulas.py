@@ -40,10 +40,12 @@ def with_exact(scene: Scene, comparisons: Comparisons, exact: "Exact | bool | No
 def _is_promising(scene: Scene) -> bool:
     """Whether a short search stands a chance: for one first-order equation, or a few linear."""
     solved = scene.solved
+    if len(solved.functions) > MOST_UNKNOWNS:
+        return False
     orders = [scene.roles.order(name) for name in solved.functions]
     if orders == [1] and len(scene.roles.axes) - len(scene.roles.swept) == 1:
         return True
-    return len(orders) <= MOST_UNKNOWNS and _is_linear(solved.problem)
+    return _is_linear(solved.problem)
 
 
 def _is_linear(problem: Problem) -> bool:

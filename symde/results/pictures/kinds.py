@@ -8,6 +8,7 @@ KINDS = (
     "slices",
     "surface",
     "flow",
+    "deformed",
     "patches",
     "residual",
     "history",

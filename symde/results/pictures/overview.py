@@ -1,9 +1,11 @@
 """The picture that suits a scene, when the user names none."""
 
 from symde.results.pictures.curves import Curves, family
+from symde.results.pictures.deformed import deformed
 from symde.results.pictures.fields import fields, slices
 from symde.results.pictures.flow import flow_scene, is_flow, streamlines
 from symde.results.pictures.history import history
+from symde.results.pictures.members import by_index, parted
 from symde.results.pictures.periods import resolved_plane
 from symde.results.pictures.phase import is_dynamical, phase_scene, portrait
 from symde.results.pictures.scene import Scene
@@ -35,11 +37,17 @@ def curves(scene: Scene) -> Rows:
 
 def _rows(scene: Scene) -> Rows:
     if len(scene.free) == 1:
-        drawn = Curves(scene)
-        phase = phase_scene(scene) if is_dynamical(scene) else None
-        return in_rows(
-            [*drawn.panels(), *([portrait(phase)] if phase else []), *drawn.error_panels()]
-        )
+        families, scene = parted(scene)
+        panels = [*map(by_index, families)]
+        if scene.series:
+            drawn = Curves(scene)
+            phase = phase_scene(scene) if is_dynamical(scene) and not families else None
+            panels += [
+                *drawn.panels(),
+                *([portrait(phase)] if phase else []),
+                *drawn.error_panels(),
+            ]
+        return in_rows(panels)
     if _is_sweep(scene):
         return curves(scene)
     if is_flow(scene):
@@ -54,7 +62,7 @@ def _rows(scene: Scene) -> Rows:
 
 
 def _flow(scene: Scene) -> Rows:
-    """The streamlines, the field of each other unknown, and the errors."""
+    """The streamlines or the deformed shape, the field of each other unknown, and the errors."""
     velocity = flow_scene(scene)
     assert velocity is not None
     rows = fields(scene)
@@ -62,7 +70,9 @@ def _flow(scene: Scene) -> Rows:
         row for one, row in zip(scene.series, rows, strict=True) if one not in velocity.series
     ]
     errors = [panel for row in rows for panel in row[1:]]
-    return in_rows([streamlines(velocity), *(row[0] for row in others)]) + in_rows(errors)
+    is_solid = scene.roles.is_displacement(str(velocity.series[0].source))
+    first = deformed(velocity) if is_solid else streamlines(velocity)
+    return in_rows([first, *(row[0] for row in others)]) + in_rows(errors)
 
 
 def _is_sweep(scene: Scene) -> bool:

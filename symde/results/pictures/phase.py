@@ -37,6 +37,8 @@ def is_dynamical(scene: Scene) -> bool:
     """Whether a phase portrait is worth showing unasked: for a small system or an oscillator."""
     if scene.is_chosen or scene.free != [scene.roles.time] or scene.roles.space:
         return False
+    if len(coordinates(scene.series)) > 3:
+        return False
     orders = [scene.roles.order(str(one.source)) for one in coordinates(scene.series)]
     return orders == [2] or (len(orders) in (2, 3) and sum(map(bool, orders)) >= 2)
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from symde.errors import ProblemError, mention
 from symde.results.comparisons import Comparisons
+from symde.results.pictures.deformed import deformed
 from symde.results.pictures.fields import fields, slices
 from symde.results.pictures.flow import flow_scene, streamlines
 from symde.results.pictures.formulas import with_exact
@@ -68,6 +69,11 @@ RECIPES = {
         f"two free variables in space, and two components of a velocity, which {OF_LIST} can name",
         flow_scene,
         lambda scene: [[streamlines(scene)]],
+    ),
+    "deformed": Kind(
+        f"two free variables in space, and a displacement, which {OF} can name",
+        flow_scene,
+        lambda scene: [[deformed(scene)]],
     ),
     "patches": Kind(
         f"the default network for up to four variables, as no other has patches, and {FREE}",

@@ -6,10 +6,13 @@ from functools import cached_property
 
 from symde.language.nodes import Value
 from symde.problem.model import Problem, Relation
+from symde.results.vectors import stem
 
 # By custom these follow each other, as do numbered names such as x1, x2.
 COORDINATES = "xyz"
 COMPONENTS = "uvw"
+# The members of a family are alike, so this many equations speak for all.
+MOST_READ = 64
 
 
 class Roles:
@@ -20,7 +23,10 @@ class Roles:
         self._axis = {variable.symbol: axis for axis, variable in enumerate(problem.variables)}
         self._names = [variable.name for variable in problem.variables]
         self._variables = {unknown.name: unknown.variables for unknown in problem.unknowns}
-        self._values = {v for one in problem.equations for v in one.residual.atoms(Value)}
+        count = len(problem.equations)
+        rows = sorted({row * (count - 1) // (MOST_READ - 1) for row in range(MOST_READ)})
+        self._equations = [problem.equations[row] for row in rows if count]
+        self._values = {v for one in self._equations for v in one.residual.atoms(Value)}
         self.time = self._axis.get(problem.time)
         others = [axis for axis in problem.call_order if axis != self.time]
         active = {axis for value in self._values for axis in self._moved(value)}
@@ -53,10 +59,19 @@ class Roles:
         """The highest derivative of an unknown in the equations."""
         return max((sum(v.orders) for v in self._values if v.name == name), default=0)
 
+    def is_displacement(self, name: str) -> bool:
+        """Whether it is of a vector that has no given divergence, and mixed second derivatives.
+
+        Those come from the grad(div(u)) of elasticity.
+        """
+        own = (v for v in self._values if stem(v.name) == stem(name) != name)
+        is_elastic = any(len({*self._moved(v)} & {*self.space}) == sum(v.orders) == 2 for v in own)
+        return is_elastic and not self.velocity
+
     @cached_property
     def velocity(self) -> dict[int, str]:
         """The unknown that points along each axis, if an equation states their divergence."""
-        return next(filter(None, map(self._divergence, self._problem.equations)), {})
+        return next(filter(None, map(self._divergence, self._equations)), {})
 
     def _moved(self, value: Value) -> list[int]:
         """The axes along which it is differentiated, or read elsewhere."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import sympy
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from symde.errors import ProblemError
 from symde.language.nodes import Given, Value
-from symde.results.quantity import labelled
+from symde.results.quantity import labels_of, quantities
 from symde.results.solved import Reading, Solved
+from symde.results.vectors import flattened, stem
+from symde.results.wholes import plain_names
 
 Of = str | Sequence[str] | None
 
@@ -19,7 +22,8 @@ Of = str | Sequence[str] | None
 class Series:
     """A `part` of an unknown, which is given by its name, or of an expression.
 
-    It varies along the `axes`, and is blank where `where` is zero.
+    It varies along the `axes`, and is blank where `where` is zero. A component has the label of
+    its vector or family in `whole`.
     """
 
     label: str
@@ -28,21 +32,18 @@ class Series:
     part: Callable[[NDArray], NDArray] = np.real
     where: Reading | None = None
     exact: sympy.Expr | None = None
+    whole: str | None = None
 
 
 def series_of(solved: Solved, of: Of) -> tuple[Series, ...]:
     """Of the expressions, or else of the unknowns. A complex one gives its size and two parts."""
     if of is None:
-        symbols = [variable.symbol for variable in solved.problem.variables]
-        wholes = [
-            (Series(u.name, u.name, frozenset(map(symbols.index, u.variables))), u.is_complex)
-            for u in solved.problem.unknowns
-            if u.variables
-        ]
+        wholes = [*_unknowns(solved).values()]
     elif isinstance(of, str | list | tuple) and of:
         wholes = [
-            (Series(label, _source(solved, reading), frozenset(reading.axes)), reading.is_complex)
-            for label, reading in labelled(solved, [of] if isinstance(of, str) else of).items()
+            own
+            for label, quantity in quantities(solved, [of] if isinstance(of, str) else of).items()
+            for own in _components(solved, label, quantity)
         ]
     else:
         example = solved.functions[0]
@@ -78,11 +79,29 @@ def with_formula(solved: Solved, series: Series, formulas: Mapping[str, sympy.Ex
     return series if unfit else replace(series, exact=exact)
 
 
-def _source(solved: Solved, reading: Reading) -> str | Reading:
-    """The name, if the expression is just an unknown."""
-    plain = {Value.of(u.name, u.variables).args: u.name for u in solved.problem.unknowns}
-    is_value = isinstance(reading.expression, Value)
-    return plain.get(reading.expression.args, reading) if is_value else reading
+def _unknowns(solved: Solved) -> dict[str, tuple[Series, bool]]:
+    """Each unknown function, and whether it is complex."""
+    symbols = [variable.symbol for variable in solved.problem.variables]
+    return {
+        u.name: (Series(u.name, u.name, axes, whole=whole), u.is_complex)
+        for u in solved.problem.unknowns
+        if (axes := frozenset(map(symbols.index, u.variables)))
+        for whole in [stem(u.name) if solved.shapes[stem(u.name)] else None]
+    }
+
+
+def _components(solved: Solved, label: str, quantity: Any) -> list[tuple[Series, bool]]:
+    (parts, shape), unknowns, found = flattened(quantity), _unknowns(solved), []
+    for own, part in zip(labels_of(solved, label, quantity), parts, strict=True):
+        if names := plain_names(solved, [part]):
+            series, is_complex = unknowns[names[0]]
+        else:
+            reading = solved.reading(part)
+            series, is_complex = Series(own, reading, frozenset(reading.axes)), reading.is_complex
+        found.append((replace(series, label=own, whole=label if shape else None), is_complex))
+    # A vector is drawn over all that any of its components varies along.
+    axes = frozenset().union(*(own.axes for own, _ in found))
+    return [(replace(own, axes=axes), is_complex) for own, is_complex in found]
 
 
 def _parts(whole: Series) -> list[Series]:
