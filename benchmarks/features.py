@@ -46,7 +46,7 @@ SUBJECTS = {
     "long ODE": Subject(
         "x'' - 3*(1 - x^2)*x' + x = 0; x(0) = 2; x'(0) = 0; t in [0, 200]", "x'^2 + x^2"
     ),
-    "50 ODEs": Subject(spring_chain(50, 2), "q7'^2"),
+    "50 ODEs": Subject(spring_chain(50, 2), "q[7]'^2"),
     "20,000 readings": Subject(
         "y' = r*y*(1 - y/K); r ~ 2; K ~ 2; t in [0, 8]", "y'/y", _readings(20_000)
     ),

@@ -81,11 +81,10 @@ def outside(holes: Iterable[Ball]) -> str:
 
 def spring_chain(count: int, end: float) -> str:
     """Masses on springs that stiffen."""
-    x = ["0", *(f"q{i}" for i in range(count)), "0"]
-    return f"t in [0, {end}]\n" + "\n".join(
-        f"{x[i]}'' = {x[i - 1]} - 2*{x[i]} + {x[i + 1]} - {x[i]}^3\n"
-        f"{x[i]}(0) = sin({i}); {x[i]}'(0) = 0"
-        for i in range(1, count + 1)
+    return (
+        "q[i]'' = q[i - 1] - 2*q[i] + q[i + 1] - q[i]^3 for i in 1..N; q[0] = q[N + 1] = 0;"
+        "q[i](0) = sin(i) for i in 1..N; q[i]'(0) = 0 for i in 1..N;"
+        f"N = {count}; t in [0, {end}]"
     )
 
 

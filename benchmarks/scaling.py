@@ -14,16 +14,12 @@ import symde
 from benchmarks.arrays import Array
 from benchmarks.command import add_output, command
 from benchmarks.markdown import figure, table
-from benchmarks.problems import POROUS_CUBE, outside
+from benchmarks.problems import POROUS_CUBE, outside, spring_chain
 from benchmarks.solvers.with_symde import WARM_UP
 from symde.networks.marched import MarchedNetwork
 
 WAVE = (
     "u_t + u*u_x = 0.1*u_xx + sin(x - t); u(x, 0) = sin(x); periodic x; x in [0, 2*pi]; t in [0, L]"
-)
-CHAIN = (
-    "q[i]'' = q[i - 1] - 2*q[i] + q[i + 1] - q[i]^3 for i in 1..N; q[0] = q[N + 1] = 0;"
-    "q[i](0) = sin(i) for i in 1..N; q[i]'(0) = 0 for i in 1..N; t in [0, 20]; N = {}"
 )
 SQUARE = "-lap(u) = 2*pi^2*sin(pi*x)*sin(pi*y); u = 0 on boundary; x, y in [0, L]"
 PLANE = (
@@ -94,7 +90,7 @@ CASES = {
         for across, up in ((1, 1), (2, 5))
     ],
     "odes": [
-        Case(f"{count:,} ODEs", CHAIN.format(count), 1e-6, UNMESHED)
+        Case(f"{count:,} ODEs", spring_chain(count, 20), 1e-6, UNMESHED)
         for count in (100, 1000, 10_000)
     ],
     "readings": [_house(876), _house(8760)],

@@ -1,8 +1,6 @@
 """Physiology: Mackey and Glass's model of blood cells, which mature some days after the body
 calls for them. With a delay of 17 days the count never settles."""
 
-import numpy as np
-
 import symde
 
 sol = symde.solve("""
@@ -11,6 +9,6 @@ sol = symde.solve("""
     t in [0, 500]
 """)
 
-count = sol(np.linspace(100, 500, 4001))
-print(f"the count swings between {count.min():.3f} and {count.max():.3f} times its equilibrium")
+(low, _), (high, _) = sol.min("P"), sol.max("P")
+print(f"the count swings between {low:.3f} and {high:.3f} times its equilibrium")
 sol.plot("phase", of=["P", "P(t - tau)"]).savefig("blood_cells.png")

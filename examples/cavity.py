@@ -4,15 +4,13 @@ lid whose speed falls smoothly to zero at the corners."""
 import symde
 
 FLOW = """
-    u*u_x + v*u_y = -p_x + lap(u)/Re
-    u*v_x + v*v_y = -p_y + lap(v)/Re
-    u_x + v_y = 0;  Re = 100
-    u = 16*x^2*(1 - x)^2 on y = 1;  u = 0 on rest;  v = 0 on boundary
+    (u·∇)u = -∇p + ∇²u/Re,  ∇·u = 0,  Re = 100
+    u = [16x²(1 - x)², 0] on y = 1,  u = 0 on rest
     x, y in [0, 1]
 """
 sol = symde.solve(FLOW, tol=1e-4)
 
-stream_function = sol["integral(u(x, s), s, 0, y)"]
+stream_function = sol["integral(u[1](x, s), s, 0, y)"]
 vortex = stream_function(x=0.61, y=0.75)
 print(f"stream function at the vortex: {vortex:.5f} (a spectral method: -0.08367)")
 sol.plot("flow").savefig("cavity.png")

@@ -1,7 +1,5 @@
 """Neuroscience: Hodgkin and Huxley's squid axon fires once a steady current is switched on."""
 
-import numpy as np
-
 import symde
 
 sol = symde.solve("""
@@ -14,9 +12,7 @@ sol = symde.solve("""
     t in [0, 50]
 """)
 
-t = np.linspace(0, 50, 50_001)
-voltage = sol["V"](t)
-spikes = t[1:][(voltage[:-1] < 0) & (voltage[1:] >= 0)]
-print(f"spikes at {spikes.round(2)} ms, up to {voltage.max():.1f} mV")
+spikes, (peak, _) = sol.roots("V")[::2], sol.max("V")
+print(f"spikes at {spikes.round(2)} ms, up to {peak:.1f} mV")
 print(f"firing rate: {1000 / (spikes[-1] - spikes[-2]):.1f} Hz")
 sol.plot(of="V").savefig("neuron.png")

@@ -9,7 +9,7 @@ draws = {"R0": random.lognormal(np.log(2.5), 0.15, 10_000), "day": random.unifor
 sols = symde.solve(
     """
     S' = -beta*S*I;  E' = beta*S*I - E/5;  I' = E/5 - I/7
-    beta = where(t < day, R0, R0/2)/7
+    beta = R0/7 if t < day else R0/14
     S(0) = 0.9999;  E(0) = 0.0001;  I(0) = 0
     t in [0, 300]
     """,

@@ -5,7 +5,7 @@ import symde
 
 sol = symde.solve("""
     rho_c*T_t/3600 = (k*T_x)_x                  # x in metres, t in hours
-    k = where(x < 0.1, 0.04, 0.8);  rho_c = where(x < 0.1, 5e4, 1.5e6)
+    k = 0.04 if x < 0.1 else 0.8;  rho_c = 5e4 if x < 0.1 else 1.5e6
     -k*T_x = 8*(20 - T) at x = 0                # the room
     -k*T_x = 25*(T - T_air) at x = 0.3          # outdoors
     T_air = 20 - 25*(1 - exp(-(t/6)^2))

@@ -123,6 +123,6 @@ CHAIN = Evolution(
     spring_chain(MASSES, 20),
     {"t": (0, 20)},
     _unknown,
-    tuple(f"q{i}" for i in range(MASSES)),
+    tuple(f"q[{i + 1}]" for i in range(MASSES)),
     is_pooled=True,
 )

@@ -162,6 +162,8 @@ def live_binding(
         elif function:
             reads_unknown = any(own.name == name and own.has(Value) for own in calls)
             rules[name] = live_rule(name, as_function(function), reads_unknown)
+        elif name in problem.arrays:
+            raise refusal(name, "an array has none. Pass its entries by name")
         else:
             raise refusal(name, "it moves a side of the region")
     binding = Binding(numbers, rules, tables=tuple(tables))

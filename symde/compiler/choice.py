@@ -15,6 +15,7 @@ from symde.compiler.program import Program, Twin
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Over, find
 from symde.problem.model import Problem
+from symde.problem.tables import GridTable
 
 # From so many ODEs on, sparse slopes are quicker than the grid's dense patches.
 MANY_ODES = 10
@@ -165,7 +166,9 @@ def _whole(problem: Problem, is_squared: bool) -> Program:
 def _is_shaped(problem: Problem) -> bool:
     is_mixed = any(condition.where != sympy.true for condition in problem.conditions)
     is_mixed |= any(curves_in(own, problem, *SWITCHES) for own in problem.equations)
-    return is_mixed or _needs_form(problem)
+    # Galerkin's method averages over a large table's cells, where collocation sees each kink.
+    tables = (own for own in problem.functions.values() if isinstance(own, GridTable))
+    return is_mixed or _needs_form(problem) or not all(own.is_small for own in tables)
 
 
 def _needs_form(problem: Problem) -> bool:

@@ -82,7 +82,7 @@ def with_measurements(problem: Problem, data: Any, reader: Reader) -> Problem:
             Unknown(name, tuple(x for x in symbols if x in own.free_symbols))
             for name, own in defined.items()
         )
-        data = _read_measurements(data, problem.variables, [*problem.unknowns, *others])
+        data = read_measurements(data, problem.variables, [*problem.unknowns, *others])
     measurements = (replace(own, expression=defined.get(own.name)) for own in data)
     return replace(problem, measurements=tuple(measurements))
 
@@ -96,7 +96,7 @@ def _observables(reader: Reader) -> Iterator[tuple[str, sympy.Expr]]:
                 yield name, expression
 
 
-def _read_measurements(
+def read_measurements(
     data: Any, variables: Sequence[Variable], unknowns: Sequence[Unknown]
 ) -> tuple[Measurements, ...]:
     """The readings of each unknown function that has any. Gaps and other columns are left out."""

@@ -81,6 +81,9 @@ def _around(
 
 def _depths(problem: Problem) -> list[sympy.Expr]:
     """Of each pulse, what is near zero at its peak and rises like a square."""
+    templates = (own.expression for own in problem.system.equations) if problem.system else ()
+    if problem.system and not any(own.has(sympy.exp, sympy.sech, sympy.cosh) for own in templates):
+        return []
     written = sympy.Tuple(*(own.residual for own in problem.equations))
     depths = [own.args[0] ** 2 for own in find(written, sympy.sech, sympy.cosh)]
     depths += (own.args[0] for own in find(written, sympy.exp) if own.args[0].is_nonpositive)
