@@ -98,6 +98,11 @@ def in_python(subject: Subject, path: Path) -> Iterator[tuple[str, float]]:
     yield "a million values", seconds(lambda _: sol(**many))
     yield "an expression, once", seconds(lambda _: quantity(**one))
     yield "an expression, a million times", seconds(lambda _: quantity(**many))
+    first = sol.problem.columns[0][0]
+    point = dict(zip(sol.problem.columns[0], np.hstack([*one.values()]).tolist(), strict=True))
+    held = {name: at for name, at in point.items() if name != first}
+    yield "roots", seconds(lambda _: sol.roots(f"{subject.expression} - 0.3", **held))
+    yield "max", seconds(lambda _: sol.max(sol.problem.unknowns[0].name))
     yield "save", seconds(lambda _: sol.save(path))
     yield "load", seconds(lambda _: symde.load(path), clear_cache)
 
@@ -143,6 +148,7 @@ def in_processes(folder: Path) -> Iterator[tuple[str, float]]:
             *run,
             *("u.symde", "--at", "x=-1:1:1000,t=0:1:100", "--csv", "u.csv"),
         ],
+        "that file to a series for ParaView": [*run, "u.symde", "--vtk", "u.pvd"],
         "that file to a GIF": [*run, "u.symde", "--plot", "u.gif"],
     }
     times: dict[str, list[float]] = {name: [] for name in commands}
