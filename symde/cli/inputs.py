@@ -120,7 +120,7 @@ def _from_saved(
         if data is None and len(kept) > 1 and problem.measurements:
             readings = [own.problem.measurements for own in kept]
             if not kept.each or any(own != readings[0] for own in readings):
-                return Input(problem, path, saved, each, None, readings)
+                return Input(problem, path, kept, each, None, readings)
         modes = None if kept.each or not problem.eigenvalue else len(saved)
     return Input(problem, path, saved, each, modes)
 

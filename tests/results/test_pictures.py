@@ -232,7 +232,7 @@ def test_names_are_never_typeset(wave):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_is_drawn_or_names_those_that_suit(kind, circle):
-    if kind in ("field", "slices", "surface", "flow"):
+    if kind in ("field", "slices", "surface", "flow", "deformed"):
         suit = '"auto", "curves", "phase", "patches", "residual", "history"'
         with pytest.raises(symde.ProblemError, match=f"needs .* suit: {suit}"):
             circle.plot(kind)
