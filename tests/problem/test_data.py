@@ -105,7 +105,7 @@ def test_a_doubtful_file_is_refused_with_row_and_cause(saved, text, message):
         ({"t": [1, 2], "B": [1, 2, 3]}, "differ in length"),
         ({"t": [1, 2], "B": [1, 2j]}, "Row 1 .* real"),
         ({"t": [1], "k": [1]}, "no reading"),
-        ([1, 2], "not list"),
+        ([1, 2], "list of experiments"),
         ("no-such-file.csv", "cannot be read"),
     ],
 )
