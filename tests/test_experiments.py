@@ -133,3 +133,9 @@ def test_a_table_stays_within_each_cell_and_is_the_usual_cubic_along_one_axis():
 def test_a_bad_table_is_refused(table, words):
     with pytest.raises(symde.ProblemError, match=words):
         symde.parse(PLATE, given={"f": table})
+
+
+def test_the_real_part_of_a_complex_unknown_can_be_measured():
+    data = [{"t": T, "p": np.exp(-0.7 * T) * np.cos(T)}] * 2
+    sols = symde.solve("z' = (I - k)*z; z(0) = 1; p = re(z); k ~ 1; t in [0, 2]", data=data)
+    assert sols.constants["k"] == pytest.approx(0.7)

@@ -60,11 +60,14 @@ def _name(unknown: Unknown) -> str:
 def _observed(problem: Problem) -> Problem:
     """With an unknown and an equation for each measured expression."""
     unknowns, equations = [*problem.unknowns], [*problem.equations]
-    for own in (own for own in problem.measurements if own.expression is not None):
+    for own in problem.measurements:
+        if own.expression is None:
+            continue
         symbols = own.expression.free_symbols
         over = tuple(x.symbol for x in problem.variables if x.symbol in symbols)
         read = {value.name for value in find(own.expression, Value)}
-        if any(u.is_complex for u in unknowns if u.name in read) and not own.expression.is_real:
+        reads_complex = any(u.is_complex for u in unknowns if u.name in read)
+        if reads_complex and not own.expression.is_extended_real:
             raise ProblemError(f"{own.name} may be complex, and data can only be real.")
         part = sympy.And(*(u.part for u in unknowns if u.name in read))
         unknowns.append(Unknown(own.name, over, part=part))

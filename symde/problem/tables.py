@@ -115,7 +115,7 @@ def grid_table(name: str, columns: Any, names: tuple[Any, ...] = ()) -> GridTabl
     if values.size * 2 ** len(axes) > MOST_COEFFICIENTS:
         most = MOST_COEFFICIENTS // 2 ** len(axes)
         raise ProblemError(f"{fault} is too large: the limit is {most:,} readings.")
-    *axes, values = (own.filled(np.nan) for own in (*axes, values))
+    *axes, values = (np.ma.filled(own, np.nan) for own in (*axes, values))
     if not all(np.isfinite(own).all() for own in (*axes, values)):
         raise ProblemError(f"{fault} holds a value that is missing or not finite.")
     values, axes = values[np.ix_(*map(np.argsort, axes))], [*map(np.sort, axes)]

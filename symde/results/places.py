@@ -6,8 +6,8 @@ from functools import partial
 import sympy
 from torch import Tensor, nn
 
+from symde.compiler.codegen.layouts import layout_of
 from symde.compiler.expression import compile_expression
-from symde.compiler.layout import Layout
 from symde.language.nodes import Value, find
 from symde.problem.checks.reach import always_read
 from symde.problem.model import Problem
@@ -22,7 +22,7 @@ def column(axis: int) -> Callable[[Tensor], Tensor]:
 
 def places(problem: Problem, model: nn.Module, expression: sympy.Expr) -> list[Place]:
     """Those that must lie in the domain: no shifted ones under an integral or a `where`."""
-    layout = Layout(problem)
+    layout = layout_of(problem)
     has_exterior = {exterior.name for exterior in problem.exteriors}
     unshifted = {value for value in find(expression, Value) if not layout.is_shifted(value)}
     read = (v for v in always_read(expression) | unshifted if v.name not in has_exterior)

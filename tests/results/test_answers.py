@@ -107,3 +107,19 @@ def test_members_and_loaded_solutions_answer(tmp_path):
     assert [own.tolist() for own in sols.roots("y")] == [[0], approx([0, PI / 2])]
     value, at = sols.max("y")
     assert (value, at["t"]) == (approx([1, 1]), approx([PI / 2, PI / 4]))
+
+
+def test_a_cusp_is_a_zero_wherever_it_falls_between_floats():
+    sol = symde.solve("y'' = -y; y(0) = 0; y'(0) = 1; x in [0, 10]")
+    assert sol.roots("abs(y)^(1/3)") == approx(np.arange(4) * PI, abs=1e-8)
+
+
+def test_error_that_is_magnified_far_out_makes_no_extreme():
+    sol = symde.solve("y'' = y; y(0) = 1; y(inf) = 0; x in [0, inf)")
+    assert sol.min("x^4*y").value == approx(0, abs=1e-8)
+    assert sol.max("x^8*y").value == approx((8 / np.e) ** 8, rel=1e-6)
+    assert sol.max("x*exp(x/2)*y").value == approx(2 / np.e)
+    with pytest.raises(symde.ProblemError, match="without bound"):
+        sol.max("exp(x) + y")
+    with pytest.raises(symde.ProblemError, match="magnifies"):
+        sol.max("exp(2*x)*y")

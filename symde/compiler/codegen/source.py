@@ -15,9 +15,9 @@ from symde.compiler.codegen import special
 from symde.compiler.codegen.breaks import find_breaks
 from symde.compiler.codegen.exteriors import with_exteriors
 from symde.compiler.codegen.integrals import Peeled, hide_integrals
+from symde.compiler.codegen.layouts import layout_of
 from symde.compiler.codegen.steps import Degree, Step, Steps
 from symde.compiler.codegen.translation import Translator
-from symde.compiler.layout import Layout
 from symde.compiler.program import Integral, Kernel, Probe
 from symde.errors import ProblemError
 from symde.language.nodes import Clock, Coordinate, Given, OfSolid, Parameter, Value
@@ -35,7 +35,7 @@ class Source:
     """The functions generated for one problem, as text and as callables."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.layout = problem, Layout(problem)
+        self.problem, self.layout = problem, layout_of(problem)
         self._namespace: dict[str, Any] = {"torch": torch, "runtime": runtime, "special": special}
         self._rules: dict[str, Rule] = {}
         self._parameters: dict[str, str] = {}

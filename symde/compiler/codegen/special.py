@@ -12,6 +12,9 @@ from torch import Tensor
 from symde.compiler.callables.opaque import Opaque, Pointwise, through_numpy
 from symde.errors import ProblemError
 
+# Within this distance of exp(±i pi/3), SciPy's hyp2f1 may have one digit. So many angles give all.
+SHAKY, ANGLES = 0.7, 64
+
 
 def _function(values: Callable[[Any, Any], Any], slope: Pointwise) -> Opaque:
     """`values` takes SciPy's module of special functions, and an array."""
@@ -29,7 +32,10 @@ def _airy(index: int, slope: Pointwise) -> Opaque:
 
 
 def _lambert(special: Any, x: Any) -> Any:
-    w = special.lambertw(x, tol=1e-15)
+    """SciPy's iteration gives up beside the branch point, where a series is exact to rounding."""
+    square = 2 * (math.e * x + 1)
+    series = np.polyval([-43 / 540, 11 / 72, -1 / 3, 1, -1], np.emath.sqrt(square))
+    w = np.where(np.abs(square) < 1e-6, series, special.lambertw(x))
     return w if np.iscomplexobj(x) else np.where(w.imag == 0, w.real, np.nan)
 
 
@@ -40,22 +46,32 @@ airybiprime: Opaque = _airy(3, lambda x: x * airybi(x))
 LambertW: Opaque = _function(_lambert, lambda x: torch.exp(-(w := LambertW(x))) / (1 + w))
 
 
+def _hypergeometric(special: Any, a: float, k: int, m: Any) -> Any:
+    """F(a, k + 1/2; k + 1; m), a weighted mean over the angle of the elliptic integrals."""
+    values = np.array(special.hyp2f1(a, k + 0.5, k + 1, m))
+    if np.iscomplexobj(m):
+        is_shaky = np.hypot(m.real - 0.5, np.abs(m.imag) - 0.75**0.5) < SHAKY
+        squares = np.sin((np.arange(ANGLES) + 0.5) * math.pi / (2 * ANGLES)) ** 2
+        values[is_shaky] = np.average((1 - np.outer(m[is_shaky], squares)) ** -a, 1, squares**k)
+    return values
+
+
 @cache
-def _gauss(a: float, b: float, c: float) -> Opaque:
+def _gauss(a: float, k: int) -> Opaque:
     """The hypergeometric function. Unlike the slopes in K and E, its own are not 0/0 at zero."""
     return _function(
-        lambda special, m: special.hyp2f1(a, b, c, m),
-        lambda m: a * b / c * _gauss(a + 1, b + 1, c + 1)(m),
+        lambda special, m: _hypergeometric(special, a, k, m),
+        lambda m: a * (k + 0.5) / (k + 1) * _gauss(a + 1, k + 1)(m),
     )
 
 
 def _elliptic(name: str, a: float) -> Opaque:
     def values(special: Any, m: Any) -> Any:
         if np.iscomplexobj(m):
-            return math.pi / 2 * special.hyp2f1(a, 0.5, 1, m)
+            return math.pi / 2 * _hypergeometric(special, a, 0, m)
         return getattr(special, name)(m)
 
-    return _function(values, lambda m: math.pi * a / 4 * _gauss(a + 1, 1.5, 2)(m))
+    return _function(values, lambda m: math.pi * a / 4 * _gauss(a + 1, 1)(m))
 
 
 elliptic_k, elliptic_e = _elliptic("ellipk", 0.5), _elliptic("ellipe", -0.5)

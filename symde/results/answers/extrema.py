@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from symde.problem.geometry.inequalities import level_of
 from symde.results.answers import climb
 from symde.results.answers.layout import endless, knots, mesh_of, spread
 from symde.results.answers.line import bisected, trace
-from symde.results.answers.noise import Noise
+from symde.results.answers.noise import WITNESSES, Noise
 from symde.results.answers.section import Section
 from symde.results.sampling import Sample, grid, random_points
 from symde.results.solved import Solved
@@ -29,6 +30,10 @@ FEW = 4
 SLOPE_STARTS = 8
 # A value that halves within this share of the window, all round, is that of a pole.
 POLE = 1e-9
+# Far out, an extreme whose noise is above this share of the expression's size is not told.
+DOUBT = 1e-3
+# Far out, the noise of a value above the square of this overflows. One above this has no bound.
+HUGE = 1e75
 
 
 class Extreme(NamedTuple):
@@ -48,7 +53,9 @@ def extreme(solved: Solved, text: str, held: Mapping[str, Any], sign: int) -> Ex
         )
     if len(section.free) == 1:
         line = trace(section)
-        point = line.places[[np.nanargmax(sign * line.values)]]
+        heights, far = sign * line.values, _is_beyond(section, line.places[:, None])
+        heights[far] = _certain(heights[far], line.noise[far])
+        point = line.places[[np.nanargmax(heights)]]
     else:
         search = _among_few if len(section.free) <= FEW else _among_many
         point = search(section, sign) if section.free else np.zeros(0)
@@ -65,6 +72,16 @@ def extreme(solved: Solved, text: str, held: Mapping[str, Any], sign: int) -> Ex
     return Extreme(value, at)
 
 
+def _is_beyond(section: Section, coordinates: NDArray) -> NDArray:
+    """Past the window, an expression may magnify the solution's error without limit."""
+    low, high = np.array(section.solved.window)[[*section.free]].T
+    return ((coordinates < low) | (coordinates > high)).any(axis=1)
+
+
+def _certain(heights: NDArray, noise: NDArray) -> NDArray:
+    return np.where(np.abs(heights) < HUGE**2, heights - np.nan_to_num(noise), -np.inf)
+
+
 def _heights(section: Section, sign: int, coordinates: NDArray) -> NDArray:
     values = sign * section(coordinates)
     return np.where(np.isnan(values), -np.inf, values)
@@ -78,7 +95,12 @@ def _among_few(section: Section, sign: int) -> NDArray:
         return np.column_stack([*map(spread, edges, shares.T)])
 
     def function(shares: NDArray) -> NDArray:
-        return _heights(section, sign, placed(shares))
+        heights = _heights(section, sign, points := placed(shares))
+        if (far := _is_beyond(section, points) & (heights > -np.inf)).any():
+            heights[far] = _certain(heights[far], noise()(points[far], sign * heights[far]))
+        return heights
+
+    noise = cache(lambda: Noise(section, placed(random_points([(0, 1)] * size, WITNESSES))))
 
     wanted = PER_PATCH * np.array([len(own) for own in edges], float)
     mesh = mesh_of(solved.fit.network, len(solved.names))
@@ -165,14 +187,25 @@ def _with_infinity(section: Section, sign: int, point: NDArray, value: float) ->
             edges, window = knots(solved, axis, 16), solved.window[axis]
             if window[0] <= point[index] <= window[1] or (point[index] > window[1]) != end:
                 continue
+            if sign * value > HUGE:
+                raise _unbounded(section, sign, f"with {solved.names[axis]}")
             line = np.tile(point, (len(edges), 1))
             line[:, index] = edges if end else edges[::-1]
             values = section(line)
-            noise = Noise(section, line)(line[-1:], values[-1:])[0] + 1e-13 * abs(value)
-            if not sign * (value - values[-1]) <= noise:
+            noise, own = Noise(section, line)(
+                np.vstack([line[-1], point]), np.array([values[-1], value])
+            )
+            near = section(random_points(solved.window, WITNESSES)[:, [*section.free]])
+            if own > DOUBT * np.fmax.reduce(np.abs([value, *near])) > 0:
+                raise ProblemError(
+                    f"Far out along {solved.names[axis]}, {section.text} magnifies the solution's "
+                    "error too much for its extreme to be told. Solve on a finite range."
+                )
+            noise += 1e-13 * abs(value)
+            if sign * (value - values[-1]) > noise or math.isnan(values[-1]):
                 continue
             before = values[np.abs(line[:, index] - line[-1, index] / 100).argmin()]
-            if abs(values[-1] - before) > 1e-2 * np.ptp(values[~np.isnan(values)]):
+            if abs(values[-1] - before) > max(noise, 1e-2 * np.ptp(values[~np.isnan(values)])):
                 raise _unbounded(section, sign, f"with {solved.names[axis]}")
             shown[index] = math.inf if end else -math.inf
     return shown

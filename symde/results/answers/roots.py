@@ -1,7 +1,7 @@
 """Every zero of an expression in one variable.
 
-A zero is a change of sign, or a *dip*: a run of points at which the value is below its noise. How
-the value climbs out of a dip tells a zero from a stretch of zeros, and from a tail that fades.
+A zero is a change of sign, a cusp, or a *dip*: a run of points at which the value is below its
+noise. How it climbs out of a dip tells a zero from a stretch of zeros, and from a tail that fades.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from symde.errors import ProblemError
 from symde.results.answers.layout import endless
-from symde.results.answers.line import Line, bisected, trace
+from symde.results.answers.line import EPS, Line, bisected, trace
 from symde.results.answers.section import Section
 from symde.results.solved import Solved
 
@@ -49,7 +49,7 @@ def roots(solved: Solved, text: str, held: Mapping[str, Any]) -> NDArray:
         section = replace(section, reading=solved.reading(sympy.Abs(section.reading.expression)))
     line = trace(section)
     is_quiet = (np.abs(line.values) <= line.noise) & np.isfinite(line.values)
-    found = [_crossings(section, line, is_quiet), _dips(section, line, is_quiet)]
+    found = [find(section, line, is_quiet) for find in (_crossings, _cusps, _dips)]
     return np.unique(np.concatenate(found))
 
 
@@ -86,6 +86,21 @@ def _crossings(section: Section, line: Line, is_quiet: NDArray) -> NDArray:
         (sizes.max(axis=0) < around.max(axis=0)) | is_small
     )
     return np.where(sizes[0] < sizes[1], low, high)[is_zero]
+
+
+def _cusps(section: Section, line: Line, is_quiet: NDArray) -> NDArray:
+    """Zeros so steep, as that of |y|^(1/3), that no float comes near enough to be in a dip."""
+    sizes = np.where(is_quiet, 0, line.values)
+    before, own, after = (sizes[1:-1] * v for v in (sizes[:-2], sizes[1:-1], sizes[2:]))
+    places = line.places[1:-1][(own > 0) & (own < before) & (own <= after)]
+    if not len(places):
+        return places
+    steps = np.outer([-1, 1], [0, EPS * WIDER / 16, EPS * WIDER**2 / 256])
+    at = (places[:, None, None] * (1 + steps)).clip(*line.places[[0, -1]])
+    around = np.abs(section(at.reshape(-1, 1))).reshape(at.shape)
+    places = places[(around[..., 1:] > 2 * around[..., :-1]).all(axis=(1, 2))]
+    # Rounding may leave several least values side by side.
+    return places[np.diff(places, prepend=-np.inf) > EPS * WIDER * np.abs(places)]
 
 
 def _dips(section: Section, line: Line, is_quiet: NDArray) -> NDArray:
