@@ -13,6 +13,7 @@ from symde.language.pasted.objects import as_statement
 from symde.problem.assembly import assemble
 from symde.problem.checks.counting import check_thin_gaps
 from symde.problem.checks.reality import check_known_demands, shape_of
+from symde.problem.families.system import OnDemand
 from symde.problem.given import check_mentioned
 from symde.problem.model import EDITION, Problem
 from symde.problem.sheets import fetched
@@ -36,10 +37,20 @@ def vet(problem: Problem, given: Collection[str]) -> Problem:
     A saved problem is read and never vetted, so a new refusal belongs here.
     """
     check_mentioned(given, problem.mentioned)
+    _check_places(problem)
     check_known_demands(problem)
     if not any((v.high - v.low).has(Value) for v in problem.variables):
         check_thin_gaps(problem, shape_of(problem, {}))
     return problem
+
+
+def _check_places(problem: Problem) -> None:
+    """Refuse a condition whose point lies outside its place, for it would be dropped."""
+    conditions = () if isinstance(problem.conditions, OnDemand) else problem.conditions
+    held = {id(own.span) for own in conditions if own.where != sympy.false}
+    for own in (own for own in conditions if id(own.span) not in held):
+        message = "This holds nowhere: its point lies outside its place. Change one of them."
+        raise ProblemError(message, own.span)
 
 
 def read(text: str, given: Mapping[str, Any] | None, data: Any, edition: int) -> Problem:

@@ -13,6 +13,8 @@ LETTERS = {"gamma", "delta", "re", "im", "cases"}
 UNARY = {name.rstrip(SPECIAL) for name, each in FUNCTIONS.items() if each.arity == 1} - LETTERS
 POWER = rf"(?:(?:\^|\*\*)(?:-?(?:{NUMBER}|{NAME})|{BRACKET}))"
 NAME_POWER = r"(?:\^|\*\*)(?:\d++|\(\d++\)|-1|\(-1\))"
+# An argument with none of the usual variables is as likely to be the start of a longer one.
+VARIABLE = r"(?:[xyzrst]|theta|phi)(?![A-Za-z])"
 
 
 def with_brackets(source: Source, own: Collection[str]) -> Source:
@@ -26,7 +28,7 @@ def with_brackets(source: Source, own: Collection[str]) -> Source:
     factor = rf"(?>√?(?:{NUMBER}|{NAME}'*+|{BRACKET}){POWER}?)"
     first = rf"(?>(?:{used}){BRACKET}{POWER}?|\|[^|;\n=]++\||{stop}{factor})"
     run = rf"{first}((?:{GLUE}*+{stop}{factor})*+)"
-    after = rf"(?=(/{factor})|{GAP}{stop}({factor})|)"
+    after = rf"(?=({GAP}[/*·]{GAP}{stop}{factor})|{GAP}{stop}({factor})|)"
     return source.settle(
         [
             (rf"{name}({NAME_POWER}){GAP}(?=\()({BRACKET})", _powered),
@@ -45,10 +47,11 @@ def _powered(match: re.Match[str]) -> str:
 
 
 def _applied(match: re.Match[str]) -> str:
-    """Further groups are the argument's later factors, and a divisor or a factor after it."""
+    """Further groups are the argument's later factors, and what follows with a sign or without."""
     if match[6]:
         raise two_readings(match, r"\1(\3*\6)\2", r"\1(\3)\2*\6")
     # Books mean sin(πx/L) by sin πx/L, though they mean sin(x)/x by sin x/x.
-    if match[4] and match[5] and re.search(r"(?<![A-Za-z])pi\b", match[3]):
+    is_angle = (match[5] or " ")[0] == "/" and re.search(r"(?<![A-Za-z])pi\b", match[3])
+    if is_angle or (match[5] and not re.search(VARIABLE, match[3])):
         raise two_readings(match, r"\1(\3\5)\2", r"\1(\3)\2\5")
     return _powered(match)

@@ -112,16 +112,52 @@ def multiply(factors: Sequence[Quantity], signs: Sequence[str] = ()) -> Quantity
     if len(numbers) == len(factors):
         return sympy.Mul(*numbers)
     product: Any = None
-    sign = ""
+    sign = last = ""
     for index, factor in enumerate(factors):
         sign = (signs[index] if signs else "") or sign
         if isinstance(factor, tuple):
             if isinstance(product, tuple):
+                if sign == last == "cross":
+                    raise two_ways("(a×b)×c", "a×(b×c)")
+                last = sign
                 product = {"dot": dot, "cross": cross}.get(sign, _times)(product, factor)
             else:
+                _check_scaling(sign, factor, factors)
                 product = factor if product is None else multiply([product, factor])
             sign = ""
+    _check_scaling(sign, product, factors)
     return each(lambda entry: sympy.Mul(*numbers, entry), product)
+
+
+def two_ways(one: str, other: str) -> Refusal:
+    return Refusal(
+        f"This could be read two ways: as {one} or as {other}. Write the one that you mean."
+    )
+
+
+def _values(quantity: Quantity) -> list[Value]:
+    return [own for entry in flat(quantity) for own in find(entry, Value)]
+
+
+def _check_scaling(sign: str, scaled: Quantity, factors: Sequence[Quantity]) -> None:
+    """Beside an unknown vector in the plane, the number in `w×u` may be a vector across it."""
+    if sign != "cross" or shape_of(scaled) != (2,):
+        return
+    if any("[" in own.name for factor in factors for own in _values(factor)):
+        raise two_ways("the multiple a*b", "cross(a, b), where the number lies across the plane")
+
+
+def _may_be_gradient(matrix: Any) -> bool:
+    """Whether it holds derivatives of unknowns, and differs from its transpose."""
+    if len(shape := shape_of(matrix)) != 2 or shape[0] != shape[1]:
+        return False
+    entries = [*flat(matrix)]
+    if not any(any(own.orders) for own in _values(matrix)) and not any(
+        own.has(sympy.Derivative) for own in entries
+    ):
+        return False
+    pairs = zip(entries, flat(transpose(matrix)), strict=True)
+    return any(sympy.expand(a - b) != 0 for a, b in pairs)
 
 
 def _times(left: Any, right: Any) -> Quantity:
@@ -152,6 +188,8 @@ def dot(left: Quantity, right: Quantity) -> Quantity:
         raise mismatch("is the dot product of", left, right)
     if not isinstance(left, tuple):
         return left * right
+    if len(shape_of(left)) == 1 and _may_be_gradient(right):
+        raise two_ways("G*a, which for a gradient G is the derivative along a,", "transpose(G)*a")
     return squeezed(_contracted(left, right, "is the dot product of"))
 
 
@@ -159,10 +197,7 @@ def length(quantity: Quantity) -> sympy.Expr:
     if not isinstance(quantity, tuple):
         return sympy.Abs(quantity)
     if len(shape_of(quantity)) > 1:
-        raise Refusal(
-            "This could be read two ways: as det(A) or as sqrt(trace(A^T*A)). "
-            "Write the one that you mean."
-        )
+        raise two_ways("det(A)", "sqrt(trace(A^T*A))")
     sizes = (sympy.Abs(own) if _is_complex(own) else own for own in quantity)
     return sympy.sqrt(sympy.Add(*(own * own for own in sizes)))
 

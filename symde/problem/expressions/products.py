@@ -12,7 +12,7 @@ from symde.language.nodes import Value
 from symde.language.source import SourceSpan
 from symde.language.tree import GLUED, Node, ambiguous, joint, stretch
 from symde.problem.expressions import user_functions
-from symde.problem.expressions.algebra import flat
+from symde.problem.expressions.algebra import flat, shape_of
 from symde.problem.naming.usage import head
 
 if TYPE_CHECKING:
@@ -30,7 +30,27 @@ def factors(node: Node, reader: Reader) -> list[tuple[str, Node]]:
     for (before, left), (mark, right) in pairwise(found):
         if mark == GLUED:
             _check_glued(found[0][1], before, left, right)
+    for _, part in found:
+        _check_prime(part, reader)
     return found
+
+
+def _check_prime(node: Node, reader: Reader) -> None:
+    """The derivative of a constant matrix is zero, so `A'` is more likely its transpose."""
+    if node.kind != "derivative" or not str(node.span).endswith(("'", "′", "’")):
+        return
+    operand = node.children[0]
+    name = operand.unbracketed()
+    has_value = name.kind == "vector" or (
+        name.kind == "name"
+        and name.text not in reader.signatures
+        and not user_functions.is_function(name.text, reader)
+    )
+    if not has_value:
+        return
+    value = reader.read(operand)
+    if len(shape_of(value)) == 2 and all(own.is_number for own in flat(value)):
+        raise ambiguous(node.span, f"the transpose {operand.span}^T", "a derivative, 0")
 
 
 def check_power(node: Node, reader: Reader) -> None:

@@ -12,6 +12,7 @@ from symde.language.nodes import SWITCHES, Applied, Parameter, Value, find
 from symde.language.tree import Node
 from symde.problem.demands import Demand
 from symde.problem.expressions.reader import Reader
+from symde.problem.families.floats import divisors, jumps_by_rounding
 from symde.problem.families.rows import Irregular, rows_of
 from symde.problem.families.system import Share, System
 from symde.problem.families.templates import Template, Templates
@@ -139,6 +140,11 @@ class _Gathering:
                 raise Irregular("This may have no real value.", span)
         if find(inner, sympy.Integral, sympy.DiracDelta) or _is_abrupt(inner):
             raise Irregular("This has an integral, an impulse or a jump.", span)
+        if jumps_by_rounding(inner, {*numbers}):
+            way = "Use whole numbers, as in 10*i < 3*N or (i - mod(i, 10))/10."
+            raise Irregular(f"Rounding could put a member on either side of this jump. {way}", span)
+        if not np.isfinite(divisors(inner, numbers, len(outer.rows))).all():
+            raise Irregular("This divides by zero for some member.", span)
         sums = {}
         for value in sympy.ordered(find(inner, Value)):
             if value.name in own.sums:
