@@ -11,6 +11,7 @@ from symde.language.limits import TOO_DEEP
 from symde.language.nodes import Value
 from symde.language.pasted.objects import as_statement
 from symde.problem.assembly import assemble
+from symde.problem.checks.components import check_components, is_shuffled
 from symde.problem.checks.counting import check_thin_gaps
 from symde.problem.checks.reality import check_known_demands, shape_of
 from symde.problem.families.system import OnDemand
@@ -38,6 +39,10 @@ def vet(problem: Problem, given: Collection[str]) -> Problem:
     """
     check_mentioned(given, problem.mentioned)
     _check_places(problem)
+    if is_shuffled(problem.spatial):
+        nodes = next(readings(problem.text, {*problem.given}))
+        has_vectors = any("[" in own.name for own in problem.unknowns) or bool(problem.arrays)
+        check_components(problem.spatial, nodes, has_vectors)
     check_known_demands(problem)
     if not any((v.high - v.low).has(Value) for v in problem.variables):
         check_thin_gaps(problem, shape_of(problem, {}))

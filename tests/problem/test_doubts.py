@@ -47,3 +47,19 @@ def test_a_large_family_does_not_divide_by_zero():
 def test_a_condition_that_holds_nowhere_is_refused():
     with pytest.raises(symde.ProblemError, match="nowhere"):
         symde.parse("y' = y, 0 < t < 1; y(0) = 1, t > 0.5")
+
+
+def test_components_with_y_before_x_are_refused_where_they_matter():
+    ranges = "u = 1 on boundary; y in [-1, 1]; x in [0, 4]"
+    with pytest.raises(symde.ProblemError, match="order x, y"):
+        symde.parse("lap(u) = dot([1, 0], grad(u))", ranges)
+    problem = symde.parse("div(grad(u)) = dot(grad(u), grad(u))", ranges)
+    with pytest.raises(symde.ProblemError, match="order x, y"):
+        problem.quantity("grad(u)")
+
+
+@pytest.mark.parametrize("side", ["sec x(sec x + tan x)", r"\cos x\left(1 + y\right)"])
+def test_a_bracket_after_a_bare_argument_has_two_readings(side):
+    with pytest.raises(symde.ProblemError, match="two ways"):
+        symde.parse(f"y' = {side}, y(0) = 0, 0 < x < 1")
+    assert "sin(pi*(x - 1))" in str(symde.parse("y' = sin π(x - 1), y(0) = 0, 0 < x < 1"))

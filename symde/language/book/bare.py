@@ -50,6 +50,12 @@ def _applied(match: re.Match[str]) -> str:
     """Further groups are the argument's later factors, and what follows with a sign or without."""
     if match[6]:
         raise two_readings(match, r"\1(\3*\6)\2", r"\1(\3)\2*\6")
+    if match[4].rstrip(GLUE).endswith(")") and (bracket := re.search(BRACKET, match[4])):
+        # In sec x(sec x + tan x) the bracket is a factor, and in sin π(x - t) the argument's.
+        before = match[3][: len(match[3]) - len(match[4]) + bracket.start()]
+        if re.search(rf"(?<![A-Za-z]){VARIABLE}{GLUE}*$", before):
+            before, factor = (own.replace("\\", r"\\") for own in (before, bracket[0]))
+            raise two_readings(match, r"\1(\3)\2", rf"\1({before})\2*{factor}")
     # Books mean sin(πx/L) by sin πx/L, though they mean sin(x)/x by sin x/x.
     is_angle = (match[5] or " ")[0] == "/" and re.search(r"(?<![A-Za-z])pi\b", match[3])
     if is_angle or (match[5] and not re.search(VARIABLE, match[3])):

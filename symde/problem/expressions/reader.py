@@ -192,7 +192,10 @@ class Reader:
                     ],
                     ["", *(sign_between(a, b) for (_, a), (_, b) in pairwise(factors))],
                 )
-        raise Refusal("A comparison has no value. For a step, write where(x < 0, a, b).")
+        raise Refusal(
+            "A comparison has no value. For a step, write where(x < 0, a, b), and for the roots "
+            "of a = b, write a - b."
+        )
 
     def real(self, value: sympy.Expr) -> sympy.Expr:
         """Refuse a complex number in a real problem at once: later it could cancel unseen."""

@@ -9,6 +9,7 @@ from symde.errors import ProblemError
 from symde.language.limits import placed
 from symde.language.nodes import Value
 from symde.language.tree import Node
+from symde.problem.checks.components import check_components
 from symde.problem.checks.reach import always_read, check_reach
 from symde.problem.checks.reality import with_gaps
 from symde.problem.demands import Demands
@@ -38,6 +39,8 @@ def read_text(
     reader = replace(reader, memo={}, demands=Demands())
     with reader.demands.apart() as demands:
         whole = reader.scalar(node) if is_scalar else algebra.squeezed(reader.read(node))
+    if edition > 1:
+        check_components(reader.domain.spatial, [node], isinstance(whole, tuple))
 
     # The members of a large family need no checks, which would take seconds.
     is_plain = (

@@ -133,6 +133,12 @@ def _places(name: str, table: GridTable, point: Sequence[sympy.Expr], reader: Re
     written = {own for own in _arguments_elsewhere(name, reader) if sorted(own) == sorted(names)}
     if len(written) == 1:
         return [*map(written.pop().index, names)]
+    free = {str(x) for argument in point for x in argument.free_symbols}
+    if not free.intersection(names) and tuple(own[:3].lower() for own in names) == ("lat", "lon"):
+        raise Refusal(
+            f"The axes of {name} are {', '.join(names)}, which could stand for x, y or for y, x. "
+            "Rename them after the variables."
+        )
     for index, argument in enumerate(point if names else ()):
         if (read := {*map(str, argument.free_symbols)} & {*names}) and names[index] not in read:
             raise Refusal(
