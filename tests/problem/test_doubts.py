@@ -63,3 +63,8 @@ def test_a_bracket_after_a_bare_argument_has_two_readings(side):
     with pytest.raises(symde.ProblemError, match="two ways"):
         symde.parse(f"y' = {side}, y(0) = 0, 0 < x < 1")
     assert "sin(pi*(x - 1))" in str(symde.parse("y' = sin π(x - 1), y(0) = 0, 0 < x < 1"))
+
+
+def test_a_transposed_list_is_a_column():
+    text = "X' = A*X, A = [[0, 1], [-1, 0]], X(0) = (0, 1){}, 0 < t < 1"
+    assert str(symde.parse(text.format("^T"))) == str(symde.parse(text.format("")))

@@ -123,8 +123,18 @@ def _add_claim(
         statements.regions.append(body)
 
 
+def _column(side: Node) -> Node:
+    """Books print a column as `(0, 1)^T`."""
+    if side.kind != "power" or side.children[1].unbracketed().text != "T":
+        return side
+    base = side.children[0]
+    is_flat = base.kind == "vector" and all(own.kind != "vector" for own in base.children)
+    return base if is_flat else side
+
+
 def links(sides: tuple[Node, ...]) -> Iterator[tuple[Node, Node]]:
     """`a = b = 0` says that a = 0 and b = 0, as do `0 = a = b` and `(a, b) = (0, 0)`."""
+    sides = tuple(map(_column, sides))
     leads = len(sides) > 2 and not any(part.kind == "name" for part in sides[0].walk())
     *others, value = sides[1:] + sides[:1] if leads else sides
     for side in others:
