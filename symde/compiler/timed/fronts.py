@@ -1,0 +1,150 @@
+"""Whether an evolution on a line has kinks or fronts, from its text and samples of its data."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+import torch
+
+from symde.compiler.codegen.source import Source
+from symde.compiler.interfaces.distributions import regular
+from symde.compiler.layout import real
+from symde.compiler.timed.outset import Outset
+from symde.language.nodes import Value, find
+from symde.problem.model import Problem
+
+SAMPLES = 2001
+# A diffusivity vanishes where it is under this part of its largest.
+DRY = 1e-3
+# With a source, whose solution may well be smooth, it must vanish on this part of the line.
+STRETCH = 0.05
+# Data that jump make a steep front if the diffusivity changes so many times across the jump.
+CONTRAST = 4.0
+
+
+class Branch(NamedTuple):
+    """The factors in `u_t = diffusion*u_xx + drift*u_x + ...`."""
+
+    diffusion: sympy.Expr
+    drift: sympy.Expr
+
+
+def may_have_fronts(problem: Problem) -> bool:
+    """By the text alone: there is an obstacle, or a diffusivity that depends on the solution."""
+    if problem.time is None or len(problem.variables) != 2 or len(problem.spatial) != 1:
+        return False
+    return has_obstacle(problem) or any(
+        find(own.diffusion, Value) for _, own in _own_branches(problem)
+    )
+
+
+def has_obstacle(problem: Problem) -> bool:
+    """Whether a `min` or a `max` picks among terms with a rate or a curvature."""
+    for equation in problem.equations:
+        for node in find(equation.residual, sympy.Min, sympy.Max):
+            for value in find(node, Value):
+                orders = dict(zip(value.point, value.orders, strict=True))
+                if orders.get(problem.time) or sum(value.orders) > 1:
+                    return True
+    return False
+
+
+def diffusivities(residual: sympy.Expr, name: str, problem: Problem) -> list[Branch]:
+    """For each branch of an equation that holds a derivative of an unknown."""
+    point = [own.symbol for own in problem.variables]
+    (x,), found = problem.spatial, []
+    values = {own.orders: own for own in find(residual, Value) if own.name == name}
+    wanted = [
+        tuple(n * (own == by) for own in point) for by, n in ((x, 2), (x, 1), (problem.time, 1))
+    ]
+    symbols = [sympy.Dummy(real=True) for _ in wanted]
+    table = {values[k]: own for k, own in zip(wanted, symbols, strict=True) if k in values}
+    back = {symbol: value for value, symbol in table.items()}
+    for branch in _branches(regular(residual).xreplace(table), symbols[::2]):
+        second, first, rate = (branch.diff(own).xreplace(back) for own in symbols)
+        if second != 0 or first != 0:
+            found.append(Branch(*(-own / (rate if rate != 0 else 1) for own in (second, first))))
+    return found
+
+
+def _branches(node: sympy.Expr, symbols: list[sympy.Dummy]) -> Iterator[sympy.Expr]:
+    kinks = [own for own in find(node, sympy.Min, sympy.Max) if own.has(*symbols)]
+    if not kinks:
+        yield node
+        return
+    for own in (kink := max(kinks, key=sympy.count_ops)).args:
+        yield from _branches(node.xreplace({kink: own}), symbols)
+
+
+def _own_branches(problem: Problem) -> Iterator[tuple[sympy.Expr, Branch]]:
+    for equation in problem.equations:
+        values = find(residual := equation.residual, Value)
+        names = {
+            v.name
+            for v in values
+            if len(v.orders) == 2
+            and v.point[v.orders[0] < 2] != problem.time
+            and max(v.orders) == 2
+        }
+        for name in sorted(names):
+            yield from ((residual, own) for own in diffusivities(residual, name, problem))
+
+
+def has_fronts(outset: Outset, given: Mapping[tuple[int, int], sympy.Expr]) -> bool:
+    """Whether there is an obstacle, or a diffusivity that vanishes on the data or jumps with them.
+
+    `given` has the values on the ends, by end and field.
+    """
+    problem = outset.problem
+    if has_obstacle(problem):
+        return True
+    for residual, branch in _own_branches(problem):
+        if not find(branch.diffusion, Value):
+            continue
+        if (sizes := _sampled(branch.diffusion, outset, given)) is None:
+            continue
+        bare = residual.xreplace(dict.fromkeys(find(residual, Value), sympy.S.Zero))
+        is_dry = sizes <= DRY * sizes.max()
+        if is_dry.mean() > (STRETCH if bare.free_symbols else 0):
+            return True
+        steps = np.abs(np.diff(np.log(sizes.clip(DRY * sizes.max()))))
+        if steps[~(is_dry[1:] | is_dry[:-1]) | (np.abs(np.diff(sizes)) > 0.1 * sizes.max())].max(
+            initial=0
+        ) > np.log(CONTRAST):
+            return True
+    return False
+
+
+def _sampled(
+    diffusion: sympy.Expr, outset: Outset, given: Mapping[tuple[int, int], sympy.Expr]
+) -> np.ndarray | None:
+    """Its size at the start, along the line. The first and the last are with the given values."""
+    problem = outset.problem
+    source, names = Source(problem), [own.name for own in problem.unknowns]
+    variable = next(own for own in problem.variables if own.symbol != problem.time)
+    places = np.linspace(real(variable.low), real(variable.high), SAMPLES)
+    lines = [
+        places if own is variable else np.full(SAMPLES, outset.start) for own in problem.variables
+    ]
+    coordinates, inputs, table = [torch.as_tensor(own) for own in lines], [], {}
+
+    def sample(expression: sympy.Expr) -> np.ndarray:
+        kernel = source.kernel(source.fresh("sample"), expression)
+        return kernel(coordinates, ())[0].expand(SAMPLES).numpy(force=True).copy()
+
+    for value in find(diffusion, Value):
+        if (start := outset.values.get((value.name, 0))) is None:
+            return None
+        values = sample(start)
+        for (end, field), own in given.items():
+            if names[field] == value.name:
+                values[end] = sample(own)[end]
+        for _ in range(sum(value.orders)):
+            values = np.gradient(values, places)
+        table[value] = sympy.Dummy(real=True)
+        inputs.append(torch.as_tensor(values))
+    kernel = source.positions("sample", [diffusion.xreplace(table)], list(table.values()), "A flux")
+    return np.abs(
+        np.nan_to_num(kernel([*coordinates, *inputs], ())[0].numpy(force=True), posinf=0, neginf=0)
+    )

@@ -1,0 +1,49 @@
+"""The slopes of all stages of a slab as one band matrix."""
+
+import numpy as np
+from scipy.linalg.lapack import dgbsv
+
+from symde.networks.features import Array
+from symde.training.line.equations import Linearised
+from symde.training.line.mesh import DEGREE, Mesh
+
+
+class Band:
+    """Its rows run through the stages, then the fields, then the nodes. Those of a ring go up both
+    of its halves in turn. `given` (field, node) marks the weights that stay as they are.
+    """
+
+    def __init__(self, mesh: Mesh, given: np.ndarray, stages: int) -> None:
+        self.given, self.nodes, fields = given, mesh.nodes, len(given)
+        ranks = np.arange(mesh.count)
+        if mesh.is_ring:
+            ranks = np.minimum(2 * ranks, 2 * (mesh.count - ranks) - 1)
+        # Shape: (stage, field, node).
+        self.rows = (ranks * fields + np.arange(fields)[:, None]) * stages
+        self.rows = self.rows + np.arange(stages)[:, None, None]
+        self.width = (DEGREE * (1 + mesh.is_ring) * fields + fields - 1) * stages
+        self.height = 3 * self.width + 1
+
+    def _spots(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Where LAPACK keeps these entries."""
+        return (columns * (self.height - 1) + 2 * self.width + rows).ravel()
+
+    def solved(self, found: Linearised, rates: Array, residual: Array) -> Array:
+        """`rates` (stage, stage) differentiates in time. Shapes: (stage, field, node)."""
+        rows, is_free = self.rows, ~self.given
+        fixed = rows[:, self.given]
+        spots, values = [self._spots(fixed, fixed)], [np.ones(fixed.size)]
+        for (row, field), block in found.blocks.items():
+            own, other = rows[:, row, self.nodes], rows[:, field, self.nodes]
+            spots.append(self._spots(own[..., None], other[..., None, :]))
+            values.append((block * is_free[row, self.nodes, None]).ravel())
+        for (row, field, order), factor in found.points.items():
+            spots.append(self._spots(rows[:, None, row], rows[None, :, field]))
+            shares = np.linalg.matrix_power(rates, order)[..., None]
+            values.append((shares * (factor * is_free[row])[:, None]).ravel())
+        band = np.bincount(np.concatenate(spots), np.concatenate(values), rows.size * self.height)
+        right = np.empty(rows.size)
+        right[rows] = residual
+        matrix = band.reshape(rows.size, self.height).T
+        *_, solution, fault = dgbsv(self.width, self.width, matrix, right, True, True)
+        return solution[rows] * (np.nan if fault else is_free)
