@@ -32,34 +32,40 @@ def unpack_marched(
     contents: Contents, bounds: Sequence[tuple[float, float]], fields: int
 ) -> MarchedNetwork:
     header, tensors = contents
-    time, periodic = header.get("time"), header.get("periodic")
-    edges = tensors.get("edges", torch.zeros(0)).double().numpy()
-    _require(type(time) is int and 0 <= time < len(bounds) and edges.ndim == 1 and len(edges) > 1)
-    _require(np.isfinite(edges).all() and abs(np.sign(np.diff(edges)).sum()) == len(edges) - 1)
-    assert time is not None
+    (time, edges), periodic = slab_edges(contents, len(bounds)), header.get("periodic")
     space, parts = (*bounds[:time], *bounds[time + 1 :]), by_member(tensors)
     basis: Basis | None = None
     if periodic is not None:
-        _require(isinstance(periodic, list) and [*map(type, periodic)] == [bool] * len(space))
+        require(isinstance(periodic, list) and [*map(type, periodic)] == [bool] * len(space))
         basis = SpectralBasis(space, tuple(periodic))
     slabs, shape = [], torch.Size()
     for own in (parts.get(str(index), {}) for index in range(len(edges) - 1)):
         head, tail = (own.pop(name, torch.zeros(0)) for name in ("head", "tail"))
-        _require(head.is_floating_point() and tail.is_floating_point() and head.ndim > 2)
-        _require(head.numel() and head.shape[1] == fields and head.shape[1:] == tail.shape[1:])
+        require(head.is_floating_point() and tail.is_floating_point() and head.ndim > 2)
+        require(head.numel() and head.shape[1] == fields and head.shape[1:] == tail.shape[1:])
         if periodic is not None:
             pairs = (2,) * any(periodic)
-            _require(head.ndim == 2 + len(space) + len(pairs))
-            _require(head.shape[2 + len(space) :] == pairs)
+            require(head.ndim == 2 + len(space) + len(pairs))
+            require(head.shape[2 + len(space) :] == pairs)
         elif own:
             mesh = unpack_fitted({**own, "weights": head[0].transpose(0, 1)}, len(space), fields)
             basis, shape = FittedBasis(mesh.mesh, mesh.present), head.shape[1:]
-        _require(basis and (periodic is not None or head.shape[1:] == shape))
+        require(basis and (periodic is not None or head.shape[1:] == shape))
         assert basis
         slabs.append(Slab(basis, head, tail))
     return MarchedNetwork(time, edges, slabs)
 
 
-def _require(holds: object) -> None:
+def slab_edges(contents: Contents, count: int) -> tuple[int, np.ndarray]:
+    """Which of so many axes is time, and where the slabs meet along it."""
+    time = contents.header.get("time")
+    edges = contents.tensors.get("edges", torch.zeros(0)).double().numpy()
+    require(type(time) is int and 0 <= time < count and edges.ndim == 1 and len(edges) > 1)
+    require(np.isfinite(edges).all() and abs(np.sign(np.diff(edges)).sum()) == len(edges) - 1)
+    assert time is not None
+    return time, edges
+
+
+def require(holds: object) -> None:
     if not holds:
         raise FileError("The file is damaged: its network's slabs do not fit together.")

@@ -9,3 +9,5 @@ SHORT_WORK, LONG_WORK = 3.0, 50.0
 # An estimate this near the aim is worth only trifling work: it is that of the narrower network,
 # and the one that is returned is better.
 NEAR_AIM, TRIFLING_WORK = 3 * AIM, 1.0
+# Where a solution jumps, in the L1 norm: the error aimed at, and the worst returned.
+ROUGH_AIM, ROUGH_PASSABLE = 1e-4, 1e-2

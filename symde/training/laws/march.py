@@ -1,0 +1,197 @@
+"""A march at one resolution: slabs of equal steps, each on its own cells."""
+
+from dataclasses import dataclass
+from math import ceil, inf
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symde.compiler.program import Kernel
+from symde.errors import ConvergenceError
+from symde.networks.cells import CellNetwork, Cells
+from symde.networks.features import Array
+from symde.networks.marched import Slab
+from symde.training.laws.frame import Frame
+from symde.training.laws.meshes import adapted, moved
+from symde.training.laws.sweeps import Sweep
+from symde.training.loop import Ledger
+
+# The steps of a slab, by the dimension. More share the cost of new cells, and need more narrow ones.
+STEPS = {1: 32, 2: 16}
+# The part of a cell that the quickest wave is to cross in a step. A slab in which one crosses a
+# whole cell is made again.
+COURANT = 0.93
+# There is a step for every so many ticks at least, so that sources and sides are followed in time.
+TICKS_PER_STEP = 8
+# The initial means are taken from so many points along each axis of a cell, by the dimension.
+POINTS = {1: 32, 2: 4}
+# Work for a sweep, and for a number in it.
+SWEEP_WORK, NUMBER_WORK = 5e-5, 2e-8
+# A slab is tried so often. After half of these, a system is swept carefully.
+TRIES = 12
+# Below this part of their sizes, all densities together are a vacuum.
+VACUUM = 1e-12
+
+
+class TooDearError(ConvergenceError):
+    """A march would take more work than it was given."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """`steepest` is each density's largest step between cells, as a part of its range. `numbers`
+    is how many it would hold if it kept every step. `states` has a few times, lines and densities.
+    """
+
+    network: CellNetwork
+    counts: tuple[int, ...]
+    work: float
+    numbers: float
+    steepest: Array
+    states: list[tuple[float, tuple[Array, ...], Tensor]]
+
+
+class March:
+    """With so many ticks along each axis. The network keeps every `stride`th step."""
+
+    def __init__(self, frame: Frame, counts: tuple[int, ...], stride: int, ledger: Ledger) -> None:
+        self.frame, self.counts, self.stride, self.ledger = frame, counts, stride, ledger
+        self.laws, self.steps = frame.laws, STEPS[len(counts)]
+        self.ticks: list[Array] = [np.arange(count + 1) for count in counts]
+        self.widths = np.array([own.high - own.low for own in frame.space]) / counts
+        self.careful, self.work, self.speeds = False, 0.0, np.zeros(len(counts))
+
+    @property
+    def lines(self) -> tuple[Array, ...]:
+        triples = zip(self.frame.space, self.ticks, self.widths, strict=True)
+        return tuple(own.low + width * ticks for own, ticks, width in triples)
+
+    def run(self, budget: float, is_trial: bool = False) -> Run:
+        """A trial keeps its states, and measures how steep they are."""
+        start, end = self.laws.start, self.laws.end
+        state, edges, slabs, numbers = self._initial(), [start], [], 0
+        states, steps, low, high = [(start, self.lines, state)], 0 * state.flatten(1)[:, 0], inf, -inf
+        while edges[-1] != end:
+            self.ledger.tick()
+            state, begun = self._remeshed(state), self.work
+            kept, time = self._slab(state, edges[-1])
+            state, share = kept[-1], (time - edges[-1]) / (end - start)
+            edges.append(time)
+            block = torch.stack(kept, 1)
+            numbers += state.numel() * self.steps
+            slabs.append(self._stored(block, edges[-2], time))
+            done = (time - start) / (end - start)
+            self.ledger.progress.report(f"{' by '.join(map(str, self.counts))} cells", done)
+            if self.work + (self.work - begun) / share * (1 - done) > budget and self.work > budget / 30:
+                raise TooDearError(self._too_dear(time))
+            if is_trial:
+                states.append((time, self.lines, state))
+                for axis, own in enumerate(self.frame.space, 2):
+                    first = block.narrow(axis, 0, int(own.periodic))
+                    steps = steps.maximum(block.diff(dim=axis, append=first).abs().flatten(1).amax(1))
+                low = np.minimum(low, block.flatten(1).amin(1).numpy(force=True))
+                high = np.maximum(high, block.flatten(1).amax(1).numpy(force=True))
+        ranges = high - low + 1e-9 * np.maximum(abs(high), abs(low)) + 1e-300
+        network = CellNetwork(self.frame.time, np.array(edges), slabs)
+        return Run(network, self.counts, self.work, numbers, steps.numpy(force=True) / ranges, states)
+
+    def _initial(self) -> Tensor:
+        count = POINTS[len(self.counts)]
+        shares = (np.arange(count) + 0.5) / count
+        ticks = [
+            (own[:-1, None] + width * shares).ravel()
+            for own, width in zip(self.lines, self.widths, strict=True)
+        ]
+        values = self.frame.initial(self.frame.spread(ticks))
+        values = values.reshape(-1, *(n for own in self.counts for n in (own, count)))
+        if not values.isfinite().all():
+            raise ConvergenceError("The initial values are not finite everywhere.")
+        return values.mean(tuple(range(2, values.ndim, 2)))
+
+    def _remeshed(self, state: Tensor) -> Tensor:
+        """Laws that read the place keep narrow cells: a wide one could miss what they say."""
+        for axis, old in enumerate(self.ticks if not self.laws.are_placed else ()):
+            self.ticks[axis] = adapted(state, old, axis, self.steps)
+            state = moved(state, old, self.ticks[axis], axis, 0.0 if self.careful else 1.0)
+        return state
+
+    def _slab(self, state: Tensor, start: float) -> tuple[list[Tensor], float]:
+        """The states that are kept, and the time of the last."""
+        left, whole = self.laws.end - start, abs(self.laws.end - self.laws.start)
+        rate = max(self.counts) / TICKS_PER_STEP / whole
+        if self.laws.stiffness:
+            rates = self._on_cells(self.laws.stiffness, state, start).nan_to_num(0.0, 0.0)
+            rate = max(rate, 2 * float(rates.max()))
+        for attempt in range(TRIES):
+            rate = max(rate, (self.speeds / self.widths).max() / COURANT)
+            needed = self.stride * ceil(abs(left) * rate / self.stride)
+            count = min(needed, max(self.steps, self.stride))
+            end = self.laws.end if count == needed else start + left * count / needed
+            if kept := self._stepped(state, start, left / needed, count):
+                return kept, end
+            if not np.isfinite(self.speeds).all():
+                self.speeds[:], rate = 0.0, rate * (2 if self.careful or len(state) == 1 else 1)
+                self.careful = len(state) > 1
+            self.careful |= len(state) > 1 and 2 * attempt >= TRIES
+        name = self.frame.program.axes[self.frame.time].name
+        raise ConvergenceError(
+            f"The solution cannot be followed past {name} = {start:.4g}: it blows up there, or its "
+            "wave speeds cease to be real, as when a depth or a pressure turns negative."
+        )
+
+    def _stepped(self, state: Tensor, start: float, length: float, count: int) -> list[Tensor]:
+        """Nothing, if the `speeds` turn out too quick for the steps, or not finite."""
+        lines, axes = self.lines, list(range(len(self.counts)))
+        sweeps = [Sweep(self.frame, lines, axis, length, self.careful) for axis in axes]
+        kept, speeds, limits = [state], np.zeros(len(axes)), self.widths / abs(length)
+        floor = VACUUM * state.abs().flatten(1).amax(1)[:, None, None]
+        # The axis that is swept stands last. Their order turns round in each step, as Strang's.
+        own, last = state if len(axes) > 1 else state[:, None], axes[-1]
+        times = self.frame.tensor(start + length * (np.arange(count) + 0.5))
+        for step, time in enumerate(times.unbind(), 1):
+            for axis in sorted(axes, key=lambda axis: axis != last):
+                own, speed = sweeps[axis](own if axis == last else own.mT.contiguous(), time)
+                last, self.work = axis, self.work + (1 + self.careful) * (
+                    SWEEP_WORK * min(len(own), 2) + NUMBER_WORK * own.numel()
+                )
+                if not speed <= limits[axis]:
+                    self.speeds[axis] = speed
+                    return []
+                speeds[axis] = max(speeds[axis], speed)
+                if self.careful:
+                    own = own * (own.abs() > floor).any(0)
+            if step % self.stride == 0:
+                kept.append((own if last == axes[-1] else own.mT).view(state.shape))
+        self.speeds = speeds if self._is_sound(kept[-1], start + length * count) else inf + speeds
+        return kept if np.isfinite(self.speeds).all() else []
+
+    def _is_sound(self, state: Tensor, time: float) -> bool:
+        if self.careful:
+            *_, mean, square = self._on_cells(self.laws.directions[0].waves, state, time).nan_to_num(0.0)
+            if square.min() < -1e-6 * (mean**2 + square).abs().max():
+                return False
+        return bool(state.sum().isfinite())
+
+    def _on_cells(self, kernel: Kernel, state: Tensor, time: float | Tensor) -> Tensor:
+        places = self.frame.spread([(own[1:] + own[:-1]) / 2 for own in self.lines])
+        return self.frame.call(kernel, places, self.frame.tensor(time), state.unbind())
+
+    def _stored(self, block: Tensor, start: float, end: float) -> Slab:
+        """From the densities (field, time, *cells)."""
+        if self.laws.unknowns:
+            times = self.frame.tensor(np.linspace(start, end, block.shape[1]))
+            times = times.view(-1, *(1,) * len(self.counts))
+            block = self._on_cells(self.laws.unknowns, block, times).nan_to_num(0.0, 0.0, 0.0)
+        sizes = block.flatten(1).abs().amax(1)
+        fits = ((sizes == 0) | ((sizes > 1e-25) & (sizes < 1e30))).all()
+        means = block.transpose(0, 1).to(torch.float32 if fits else torch.float64).contiguous()
+        return Slab(Cells(self.lines), block.new_zeros(0, *means.shape[1:]), means)
+
+    def _too_dear(self, time: float) -> str:
+        name = self.frame.program.axes[self.frame.time].name
+        return (
+            f"At {name} = {time:.4g}, the steps that the waves and the sources allow are so short "
+            "that the rest is past the limit of work. The solution may blow up there, or a source "
+            f"be stiff. End the range of {name} sooner."
+        )
