@@ -76,6 +76,11 @@ class Report:
             self._say(
                 f"{name} = {value:.10g}" + (f" ± {spreads[name]:.2g}" if name in spreads else "")
             )
+        if solution.problem.events:
+            from symde.results.summary import show_events
+
+            self._facts["events"] = [*solution.fit.events]
+            self._say(f"Found {show_events(solution._solved)}")
         for note in solution.fit.notes:
             self.note(spelt(note))
 

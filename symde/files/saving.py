@@ -55,6 +55,7 @@ class Reader:
             tuple(header["notes"]),
             header["interrupted"],
             dict(zip(header["fitted"], tensors["standard_errors"].tolist(), strict=True)),
+            events=tuple(tensors["events"].tolist()) if "events" in tensors else (),
         )
 
     @contextmanager
@@ -86,6 +87,7 @@ def _pack_fit(fit: Fit) -> Contents:
         "history": fit.history,
         "bounds": fit.bounds,
         "standard_errors": list(fit.standard_errors.values()),
+        **({"events": fit.events} if fit.events else {}),
     }
     return Contents(header, {name: floats(values) for name, values in numbers.items()})
 

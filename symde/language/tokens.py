@@ -9,7 +9,7 @@ OPENERS = {"LPAR", "LSQB", "CALL", "INDEX", "BAR", "EVALUATED"}
 OPERAND_ENDS = {"NAME", "NUMBER", "PRIMES", "SUBSCRIPT", "RPAR", "RSQB", "CLOSING_BAR", "SIDE"}
 CALLABLE_ENDS = {"NAME", "PRIMES", "SUBSCRIPT"}
 INDEXED = {"NAME", "SIDE"}
-CONTINUED_AFTER = {"SIGN", "TIMES", "POWER", "RELATION", "COMMA", "TILDE", "AND", "OR"}
+CONTINUED_AFTER = {"SIGN", "TIMES", "POWER", "RELATION", "COMMA", "TILDE", "AND", "OR", "COLON"}
 
 
 class Unclosed(Exception):
@@ -35,7 +35,7 @@ class Surroundings(PostLex):
                 if opened:
                     raise Unclosed(opened[-1])
                 is_family = False
-            elif kind == "TIME" and last.type != "SEPARATOR":
+            elif kind in ("TIME", "WHEN") and last.type != "SEPARATOR":
                 token.type = "NAME"
             elif kind == "FOR":
                 is_family = True

@@ -38,6 +38,7 @@ from symde.problem.naming.names import resolve
 from symde.problem.naming.signatures import call_order, find_signatures
 from symde.problem.naming.statements import Statements, sort_statements
 from symde.problem.naming.tensors import Layouts, check_members
+from symde.problem.reading.events import read_events
 from symde.problem.reading.guesses import read_guesses
 from symde.problem.reading.homes import find_parts
 from symde.problem.reading.ordering import by_leading_stem, in_order
@@ -103,7 +104,10 @@ def _holds_vector(nodes: Sequence[Node], given: Mapping[str, Any], bare: Collect
 
 def _with_families(stated: Stated, nodes: Sequence[Node]) -> Problem:
     text, given, data, edition, tree_of = stated
-    if data is None and (problem := as_one_system(text, nodes, given, edition, tree_of)):
+    is_smooth = data is None and not any(
+        own.kind == "event" for node in nodes for own in node.walk()
+    )
+    if is_smooth and (problem := as_one_system(text, nodes, given, edition, tree_of)):
         return problem
     problem = _assemble(stated, nodes)
     if any(node.kind == "unknown" for node in nodes):
@@ -250,6 +254,9 @@ def _read(
     problem = with_eigenvalue(with_zero_means(problem, shape.domain.spatial, means))
     if {*means} <= {unknown.name for unknown in problem.unknowns if unknown.mean_over}:
         check_conditions(problem, reader)
+    if statements.events:
+        events = read_events(statements.events, written.layouts, reader, problem)
+        problem = replace(problem, events=events)
     imaginary = "I" in names.usage.first and "I" not in names.own
     return with_imaginary_unit(problem) if imaginary else problem
 

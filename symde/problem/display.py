@@ -16,7 +16,7 @@ from symde.language.printing import MathPrinter, Signatures, TextPrinter, Variab
 from symde.language.tree import vector_of
 
 if TYPE_CHECKING:
-    from symde.problem.model import Problem, Relation, Unknown, Variable
+    from symde.problem.model import Event, Problem, Relation, Unknown, Variable
 
 Printer = TypeVar("Printer", TextPrinter, MathPrinter)
 T = TypeVar("T")
@@ -61,6 +61,8 @@ def _written_out(problem: Problem) -> str:
     for left, right, where in _statements(problem):
         place = "" if where == sympy.true else f" on {show(where)}"
         lines.append(f"{show(left)} = {show(right)}{place}")
+    for event in problem.events:
+        lines.append(f"when {show(event.condition)}: {' and '.join(_changes(event, show, 'stop'))}")
     lines += [f"mean({u.name}) = 0" for u in problem.unknowns if u.mean_is_stated]
     for u in problem.unknowns:
         if u.guess is not None:
@@ -188,6 +190,9 @@ def _latex_lines(problem: Problem, show: Callable[[sympy.Basic], str]) -> list[l
     for left, right, where in _statements(problem):
         place = "" if where == sympy.true else rf" \quad ({show(where)})"
         stated.append(f"{show(left)} &= {show(right)}{place}")
+    for event in problem.events:
+        changes = r", \; ".join(_changes(event, show, r"\text{stop}"))
+        stated.append(rf"&\text{{when }} {show(event.condition)}: \; {changes}")
     noted = (u for u in problem.unknowns if u.mean_over or u.guess is not None)
     unknowns = [(show(_value(u)), u) for u in noted]
     stated += [rf"\operatorname{{mean}}({name}) &= 0" for name, u in unknowns if u.mean_over]
@@ -203,6 +208,10 @@ def _latex_lines(problem: Problem, show: Callable[[sympy.Basic], str]) -> list[l
         lines.append(f"&{show(problem.region)}")
     equations = len(problem.equations)
     return [stated[:equations], stated[equations:], guesses, lines]
+
+
+def _changes(event: Event, show: Callable[[sympy.Basic], str], stop: str) -> list[str]:
+    return [f"{show(left)} = {show(right)}" for left, right in event.changes] + [stop] * event.stops
 
 
 def _names(problem: Problem) -> tuple[Signatures, Variables]:

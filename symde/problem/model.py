@@ -93,6 +93,16 @@ class Relation:
 
 
 @dataclass(frozen=True)
+class Event:
+    """Each time that the condition becomes true, the values in `changes` take their expressions."""
+
+    condition: sympy.logic.boolalg.Boolean
+    changes: tuple[tuple[sympy.Expr, sympy.Expr], ...]
+    stops: bool
+    span: Span
+
+
+@dataclass(frozen=True)
 class Table:
     """Samples of a function of one argument, with `xs` increasing.
 
@@ -167,6 +177,7 @@ class Problem:
     arrays: Mapping[str, Any] = field(default_factory=dict, compare=False)
     # Whether families or arrays make it too long to show member by member.
     is_long: bool = False
+    events: tuple[Event, ...] = ()
 
     @property
     def system(self) -> System | None:

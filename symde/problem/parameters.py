@@ -14,7 +14,7 @@ from symde.language.nodes import SWITCHES, End, Given, Over, Parameter, Value, f
 from symde.problem.build import read
 from symde.problem.expressions.algebra import flat
 from symde.problem.given import bind
-from symde.problem.model import Problem, Relation
+from symde.problem.model import Event, Problem, Relation
 
 Numbers = Mapping[str, sympy.Expr]
 
@@ -48,8 +48,13 @@ def replaced(problem: Problem, rule: Mapping[sympy.Basic, sympy.Expr]) -> Proble
         left, right, where = (part.xreplace(rule) for part in (own.left, own.right, own.where))
         return replace(own, left=left, right=right, where=where)
 
+    def event(own: Event) -> Event:
+        changes = tuple((target, value.xreplace(rule)) for target, value in own.changes)
+        return replace(own, condition=own.condition.xreplace(rule), changes=changes)
+
     return replace(
         problem,
+        events=tuple(map(event, problem.events)),
         unknowns=tuple(
             own if own.guess is None else replace(own, guess=own.guess.xreplace(rule))
             for own in problem.unknowns
@@ -85,7 +90,10 @@ def stated(problem: Problem) -> sympy.Tuple:
     """All that the solution depends on, but for the shape."""
     relations = problem.equations + problem.conditions
     sides = (part for own in relations for part in (own.left, own.right, own.residual))
-    return sympy.Tuple(*sides, *(own.value for own in problem.exteriors))
+    events = (
+        part for own in problem.events for part in (own.condition, *dict(own.changes).values())
+    )
+    return sympy.Tuple(*sides, *events, *(own.value for own in problem.exteriors))
 
 
 def moves(problem: Problem, functions: Collection[str] = ()) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
@@ -67,6 +68,11 @@ class Solution:
     def standard_errors(self) -> dict[str, Any]:
         """The standard error of each constant that was fitted to data."""
         return gathered(self.fit.standard_errors)
+
+    @property
+    def events(self) -> NDArray:
+        """The time of each event that a `when` describes, in the order in which they happen."""
+        return np.array(self.fit.events, dtype=float)
 
     @property
     def model(self) -> nn.Module:

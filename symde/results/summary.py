@@ -14,6 +14,7 @@ def as_line(solved: Solved) -> str:
     parts = [
         f"{_unknowns(solved)} for {_ranges(solved)}",
         *abridged(show_constants(solved, 10), "…"),
+        *([show_events(solved)] if solved.problem.events else []),
         f"estimated error {fit.error:.1e}",
         *filter(None, (fit.shortfall, *solved.problem.notes, *fit.notes)),
     ]
@@ -25,6 +26,7 @@ def as_markdown(solved: Solved) -> str:
     rows = {
         "Ranges": _ranges(solved),
         "Constants": ", ".join(abridged(show_constants(solved, 10), "…")),
+        "Events": show_events(solved) if solved.problem.events else "",
         "Estimated error": f"{fit.error:.1e} (relative L2)",
         "Network": _network(solved),
     }
@@ -45,6 +47,16 @@ def show_constants(solved: Solved, digits: int) -> list[str]:
         f"{name} = {value:.{digits}g}{spreads.get(name, '')}"
         for name, value in solved.constants.items()
     ]
+
+
+def show_events(solved: Solved) -> str:
+    """As in `2 events, at t = 1, 2.5`."""
+    problem, times = solved.problem, solved.fit.events
+    if not times:
+        return "no events"
+    listed = ", ".join(abridged([f"{own:.10g}" for own in times], "…"))
+    name = problem.time or solved.names[0]
+    return f"{len(times):,} event{'s' * (len(times) > 1)}, at {name} = {listed}"
 
 
 def _unknowns(solved: Solved) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 
 import numpy as np
@@ -27,6 +27,8 @@ from symde.training.stepping.space import Cost, Slopes, Solve, Spaces
 
 # Up to so many fields, all eigenvalues of the slopes cost less than a slab.
 DENSE = 40
+# Up to so many entries in all stages, one dense inverse costs less than a correction.
+TINY = 48
 
 
 def coupled_spaces(program: Program, device: torch.device) -> Spaces:
@@ -155,6 +157,8 @@ class _Matrix:
 
     def factorise(self, rule: Radau, length: float) -> Solve:
         """All shifts as the blocks of one matrix."""
+        if self.size * len(rule.nodes) <= TINY:
+            return self._inverted(rule, length)
         rule = rule.halved()
         starts = self.size * np.arange(len(rule.shifts))[:, None]
         values = self.values * (rule.shifts[:, None] / length) ** self.orders
@@ -173,6 +177,26 @@ class _Matrix:
 
         return solve
 
+    @cached_property
+    def _dense(self) -> Array:
+        """Shape: (order, row, field)."""
+        matrices = np.zeros((self.orders.max(initial=0) + 1, self.size, self.size))
+        np.add.at(matrices, (self.orders, self.rows, self.fields), self.values)
+        return matrices
+
+    def _inverted(self, rule: Radau, length: float) -> Solve:
+        slopes, powers = rule.slopes.numpy(force=True) / length, [np.eye(len(rule.nodes))]
+        for _ in self._dense[1:]:
+            powers.append(powers[-1] @ slopes)
+        whole = np.einsum("oij,orf->irjf", powers, self._dense).reshape(len(slopes) * self.size, -1)
+        heights = np.abs(whole).max(axis=1).clip(1e-300)
+        try:
+            inverse = np.linalg.inv(whole / heights[:, None]) / heights
+        except np.linalg.LinAlgError:
+            return lambda residual: residual * torch.nan
+        matrix = torch.as_tensor(inverse, device=rule.slopes.device)
+        return lambda residual: matrix.mv(residual.flatten()).view(residual.shape)
+
     def transposed(self, rule: Radau, length: float) -> Solve:
         return replace(self, rows=self.fields, fields=self.rows).factorise(rule, length)
 
@@ -184,8 +208,7 @@ class _Matrix:
         """Of a large system, those that each field would have by itself."""
         top, rows, fields = self.orders.max() + 1, self.rows, self.fields
         if self.size <= DENSE:
-            matrices = np.zeros((top, self.size, self.size))
-            np.add.at(matrices, (self.orders, rows, fields), self.values)
+            matrices = self._dense
         else:
             matrices = np.zeros((top, self.size, 1, 1))
             np.add.at(matrices[..., 0, 0], (self.orders, rows), self.values * (rows == fields))

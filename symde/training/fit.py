@@ -26,6 +26,8 @@ class Fit:
     standard_errors: Mapping[str, float] = field(default_factory=dict)
     # For a program with a twin: the same function, from weights that have a graph.
     tracked: nn.Module | None = None
+    # The times of the events, in the order of the march.
+    events: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from symde.compiler.codegen.layouts import layout_of
 from symde.compiler.codegen.steps import Degree, Step, Steps
 from symde.compiler.codegen.translation import Translator
 from symde.compiler.program import Integral, Kernel, Probe
+from symde.compiler.recall import Recall
 from symde.errors import ProblemError
 from symde.language.nodes import Clock, Coordinate, Given, OfSolid, Parameter, Value
 from symde.problem.model import Problem
@@ -39,6 +40,7 @@ class Source:
         self._namespace: dict[str, Any] = {"torch": torch, "runtime": runtime, "special": special}
         self._rules: dict[str, Rule] = {}
         self._parameters: dict[str, str] = {}
+        self._clocks: dict[Clock, str] = {}
         self._solids: dict[object, str] = {}
         self._notes: list[str] = []
         self._functions: list[str] = []
@@ -91,6 +93,8 @@ class Source:
         name = f"given{index}"
         if any(node.orders):
             name += "_d" + "_".join(map(str, node.orders))
+        if isinstance(function := self.problem.functions[node.name], Recall):
+            self._namespace[name] = function
         if name not in self._namespace:
             if node.name not in self._rules:
                 self._rules[node.name] = rule_of(node.name, self.problem.functions[node.name])
@@ -105,9 +109,10 @@ class Source:
         return name
 
     def clock(self, node: Clock) -> str:
-        """How generated code reads the time."""
-        self._namespace["clock"] = node
-        return "clock.now"
+        """How generated code reads the time, or another number that the march sets."""
+        name = self._clocks.setdefault(node, f"clock{len(self._clocks) or ''}")
+        self._namespace[name] = node
+        return f"{name}.now"
 
     def solid(self, node: OfSolid) -> str:
         """The name under which generated code finds a function of a solid."""

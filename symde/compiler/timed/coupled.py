@@ -1,9 +1,10 @@
 """A system of ODEs, with all terms of one shape in one kernel."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from symde.compiler.layout import Layout
 from symde.compiler.lower import has_roots
 from symde.compiler.program import Field, Probe, Program
 from symde.compiler.timed.families import compile_system
-from symde.compiler.timed.outset import axes_of, edges_of, matched, outset_of, time_orders
+from symde.compiler.timed.outset import Outset, axes_of, edges_of, matched, outset_of, time_orders
 from symde.language.nodes import SWITCHES, Applied, Given, Parameter, RealPower, Value, find
 from symde.problem.model import Problem
 
@@ -35,14 +36,24 @@ def compile_coupled(stated: Problem) -> Program:
     stated = replace(stated, time=stated.variables[0].symbol, spatial=())
     outset = outset_of(stated)
     _require_lipschitz(outset.problem)
-    source, orders = Source(stated), time_orders(stated)
-    layout, rows = source.layout, _rows(stated, orders)
+    edges = partial(edges_of, outset.problem)
+    return coupled_program(Source(stated), outset, rows_of(stated), edges)
+
+
+def coupled_program(
+    source: Source,
+    outset: Outset,
+    rows: Sequence[int],
+    find_edges: Callable[[], Sequence[tuple[float, ...]]],
+) -> Program:
+    """That of the source's problem. `rows` gives the field of each equation."""
+    stated, layout, orders = source.problem, source.layout, time_orders(source.problem)
     linear: list[tuple[int, int, float]] = []
     alike: dict[Any, list[tuple[int, float, sympy.Expr, list[Leaf]]]] = defaultdict(list)
     for row, equation in zip(rows, stated.equations, strict=True):
         for factor, node in _terms(equation.residual, 1.0):
             if isinstance(node, Value):
-                linear.append((row, _entry(node, layout), factor))
+                linear.append((row, entry_of(node, layout), factor))
             else:
                 shape, leaves = _shape(node)
                 pattern = tuple(leaves.index(own) for own in leaves if isinstance(own, Value))
@@ -61,7 +72,7 @@ def compile_coupled(stated: Problem) -> Program:
     )
     labels = tuple(str(stated.equations[index].span) for index in np.argsort(rows))
     fields = tuple(Field(name, (0,), (order,)) for name, order in orders.items())
-    edges = edges_of(outset.problem) if any(TIME in shape for shape, _ in alike) else [()]
+    edges = find_edges() if any(TIME in shape for shape, _ in alike) else [()]
     evolution = Evolution(outset.start, outset.end, initial, labels, coupled)
     return Program(axes_of(stated, edges), 0, fields, (), str(source), evolution=evolution)
 
@@ -80,8 +91,9 @@ def _require_lipschitz(problem: Problem) -> None:
         raise UnfitError("These are not smooth real equations with initial values alone.")
 
 
-def _rows(problem: Problem, orders: dict[str, int]) -> list[int]:
+def rows_of(problem: Problem) -> list[int]:
     """For each equation, the field whose highest derivative it gives, or else one that has none."""
+    orders = time_orders(problem)
     numbers = {name: index for index, name in enumerate(orders)}
     pairs = [
         (row, numbers[value.name])
@@ -98,7 +110,7 @@ def _number(value: sympy.Expr) -> float:
     return number
 
 
-def _entry(value: Value, layout: Layout) -> int:
+def entry_of(value: Value, layout: Layout) -> int:
     """Among the fields' derivatives, laid end to end by order."""
     return value.orders[0] * len(layout.fields_of) + layout.fields_of[value.name][0]
 
@@ -163,7 +175,7 @@ def _batch(source: Source, terms: Sequence[tuple[int, float, sympy.Expr, list[Le
     if function.add(_rebuilt(nodes[0], chosen) if symbols else nodes[0]) > 1:
         raise UnfitError("This is no real number.")
     entries = {
-        layout.probes(own[0], layout.here)[0]: [_entry(value, layout) for value in own]
+        layout.probes(own[0], layout.here)[0]: [entry_of(value, layout) for value in own]
         for own in columns
         if isinstance(own[0], Value)
     }

@@ -48,7 +48,13 @@ def parts_of(expression: sympy.Expr, count: int) -> list[sympy.Expr]:
 
 
 def outset_of(problem: Problem) -> Outset:
-    """Raises `UnfitError` unless the problem is marched from one end of its time."""
+    """Raises `UnfitError` unless the problem is marched from one end of its time, in one way."""
+    _require_one_way(outset := started(problem))
+    return outset
+
+
+def started(problem: Problem) -> Outset:
+    """As `outset_of`, for a march that sees for itself whether there is only one way."""
     _require_plain(problem)
     layout, time = Layout(problem), Layout(problem).axis[problem.time]
     branches: dict[tuple[str, int], list[tuple[sympy.Expr, sympy.Basic]]] = {}
@@ -78,8 +84,7 @@ def outset_of(problem: Problem) -> Outset:
             raise UnfitError("A march takes no impulse, and no place that changes with time.")
     (start,), (end,) = starts, {*layout.bounds[time]} - starts
     given = {key: sympy.Piecewise(*own) for key, own in branches.items()}
-    _require_one_way(outset := Outset(rest, start, end, given))
-    return outset
+    return Outset(rest, start, end, given)
 
 
 def _require_one_way(outset: Outset) -> None:
@@ -153,6 +158,8 @@ def edges_of(problem: Problem) -> list[tuple[float, ...]]:
 
 
 def _require_plain(problem: Problem) -> None:
+    if problem.events:
+        raise UnfitError("Only a march that watches for events takes them.")
     symbols = {variable.symbol for variable in problem.variables}
     if problem.time is None or symbols != {problem.time, *problem.spatial}:
         raise UnfitError("A march takes time and space, and no swept parameter.")

@@ -77,6 +77,15 @@ def _sentences(source: Source) -> Iterator[list[Word]]:
 
 
 def _edits(words: list[Word], own: Collection[str]) -> Iterator[Edit]:
+    texts = [word.text for word in words]
+    if ":" in texts and "when" in texts[: texts.index(":")]:
+        # An event runs to the end of its sentence, with all its own joining words.
+        at = texts.index("when")
+        kept = at - (at > 0 and texts[at - 1] in JOINERS)
+        if kept:
+            yield from _edits(words[:kept], own)
+            yield words[kept - 1].end, words[at].start, ";"
+        return
     cuts = [i for i, word in enumerate(words) if word.text in JOINERS and word.text not in own]
     clause = words[: cuts[0]] if cuts else words
     held = {word.text for word in clause}

@@ -37,6 +37,9 @@ def check_reach(
     for value, limits in dict.fromkeys(readings(expression, ())):
         coordinates = dict(reader.coordinates(value))
         moved = {x: at for x, at in coordinates.items() if at is not x and at != x}
+        has_history = any(own.name == value.name for own in exteriors)
+        if has_history and len(domain.variables) == 1 and not limits and is_set_by_state(value):
+            continue  # Only the march can tell where it is read.
         _check_known(value, sympy.Tuple(*moved.values(), *limits), reader)
         for x, at in moved.items():
             if at.is_number:
@@ -53,6 +56,11 @@ def check_reach(
                 if exterior.name == value.name:
                     missing &= ~evaluate(exterior.where, read, TOLERANCE)
             _check_inside(value, numeric.select(read, missing), reader)
+
+
+def is_set_by_state(value: Value) -> bool:
+    """Whether an unknown function says where it is read."""
+    return any(own.point for at in value.point for own in find(at, Value))
 
 
 def _check_part(value: Value, moved: Fixed, place: Piece, reader: Reader) -> None:
@@ -89,8 +97,9 @@ def _check_known(value: Value, position: sympy.Basic, reader: Reader) -> None:
     for unknown in sympy.ordered(unknowns):
         product = f" For a product, write {value.name}*(...)." if len(value.point) == 1 else ""
         raise Refusal(
-            f"Where {value.name} is read depends on the unknown {unknown.name}, which is not "
-            f"supported yet, except at an unknown end of a range.{product}"
+            f"Where {value.name} is read depends on the unknown {unknown.name}, which is "
+            "supported only at an unknown end of a range, and for a delay in an ODE that has a "
+            f"history, such as:  {value.name} = 1 on t <= 0.{product}"
         )
 
 

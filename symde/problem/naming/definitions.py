@@ -36,6 +36,7 @@ def notation_of(statements: Statements, given: Collection[str]) -> Notation:
     defined |= {*given, *(node.text for node in statements.unknown)}
     if doubtful := targets - defined:
         uses = Counter(names_in(node for each in statements.equalities for node in each.nodes))
+        uses.update(names_in(statements.events))
         called = {
             head(node.children[0]).text
             for each in statements.equalities

@@ -48,6 +48,7 @@ class Statements:
     periodic: list[Node] = field(default_factory=list)
     unknown: list[Node] = field(default_factory=list)
     time: list[Node] = field(default_factory=list)
+    events: list[Node] = field(default_factory=list)
     # The names of the components of each vector or matrix that is used whole, as nested tuples.
     layouts: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     # The defined names that are no numbers.
@@ -58,7 +59,8 @@ def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
     named = {node.span for node in expansion.shapes.definitions}
     nodes = [own for node in nodes if node.span not in named for own in expansion.statements(node)]
     statements, settled = Statements(expansion), _settled(nodes)
-    stated = (node if node.kind == "guess" else node.children[0] for node in nodes)
+    others = (node for node in nodes if node.kind != "event")
+    stated = (node if node.kind == "guess" else node.children[0] for node in others)
     valued = {own.children[0].text for own in stated if own.kind == "guess" or own.marks == ("=",)}
     loose = {*LETTERS} - valued - {*expansion.given}
     for node in nodes:
@@ -70,6 +72,8 @@ def sort_statements(nodes: Sequence[Node], expansion: Expansion) -> Statements:
             statements.guesses.append(Equality(node.children[0], node.children[1], None, node.span))
         elif node.kind == "claim":
             _add_claim(statements, node, settled, loose)
+        elif node.kind == "event":
+            statements.events.append(node)
         else:
             getattr(statements, node.kind).extend(node.children)
     if not statements.equalities:

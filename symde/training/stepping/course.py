@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symde.compiler.program import Program
+from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 from symde.training.loop import Ledger
@@ -60,6 +61,9 @@ class Course:
         # The size of each field in an earlier pass.
         self.earlier: Array | None = None
         self.orders = np.array([field.orders[program.time] for field in program.fields])
+        # The fields after so many are no unknowns, but the shares of switches.
+        evolution = program.evolution
+        self.shown = evolution.shown if isinstance(evolution, Switched) else len(self.orders)
         self.scales = Scales([field.unknown for field in program.fields], self.orders)
         self.pace, self.record = Pace(), Record([self.start], self.scales.least)
         # If all that is quicker than the opening fades within it, a layer need not be followed.
@@ -67,6 +71,8 @@ class Course:
         # The rate at which the squares of the fields have lately fallen.
         self._chases, self.decay = 0, 0.0
         self.notes: list[str] = []
+        # The times of the events, and whether one has made an unknown jump.
+        self.events, self.has_jumps = list[float](), False
         # Why the space cannot be made as fine as it should be, if it cannot.
         self.obstacle: str | None = None
         # For a gradient: what the twin reads, the scales of a change, and the follower's moves.
@@ -99,6 +105,15 @@ class Course:
         for stop in self.stops:
             self.since, self.stop = self.time, stop
             yield
+
+    def finish(self) -> None:
+        """Let the range end here."""
+        if self.time == self.start:
+            raise ConvergenceError(
+                f"An event stops the solution at its start, {endings.place(self)}."
+            )
+        self.stops[self.stops.index(self.stop) :] = [self.time]
+        self.end = self.stop = self.time
 
     def is_opening(self, end: float) -> bool:
         return self.has_layer and abs(end - self.since) < 1.02 * self.opening_time

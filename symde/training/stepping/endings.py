@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError, Message, mention
 from symde.networks.features import Array
@@ -23,6 +24,10 @@ BLOWN = 100.0
 JUMPED = (
     "The initial values do not meet the constraint, or the conditions on the sides. The solution "
     "jumps at once to the nearest values that do."
+)
+JUMPS = (
+    "The solution jumps at events. The error of their times counts by the area that it makes, as "
+    "in the relative L1 error."
 )
 
 
@@ -79,6 +84,21 @@ def stuck(course: "Course", field: int) -> ConvergenceError:
         f"The solution cannot be continued past {place(course)}: there "
         f"`{_label(course.program, field)}` becomes singular, has no real value, or "
         "contradicts the conditions."
+    )
+
+
+def piled_up(course: "Course", time: float) -> ConvergenceError:
+    return ConvergenceError(
+        f"Events pile up at {course.axis.name} = {time:.5g}: each brings on the next ever sooner, as "
+        "when a ball comes to rest, and the text does not say what follows. End the range before "
+        "that, or add an event that ends in stop."
+    )
+
+
+def two_ways(course: "Course") -> UnfitError:
+    return UnfitError(
+        f"The solution is not unique: at {place(course)} it stands on a jump of its equations, and "
+        "may leave to either side. Start a little off the jump."
     )
 
 

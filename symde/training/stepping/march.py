@@ -6,15 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symde.compiler.form import UnfitError
+from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 from symde.training.progress import log
 from symde.training.stepping import endings
 from symde.training.stepping.course import Course
+from symde.training.stepping.gauges import Gauge, moved
 from symde.training.stepping.lengths import REJECTED, Lengths
 from symde.training.stepping.opening import SHORTEST, probed, stepper_at_start, vet
 from symde.training.stepping.space import Spaces, Tails, beyond
 from symde.training.stepping.stages import Aim, Step, Stepper, reliable
+from symde.training.stepping.watch import Watch
 
 # A slab is solved again if its space misses the tolerance so many times. Under that, the next is.
 REDO = 4.0
@@ -24,6 +28,8 @@ SHARED = 0.3
 GROWTH = 0.8
 # A wave that a slab damps is about so many times the tail that it leaves.
 LOST = 4.0
+# The lead makes up for a lag of up to this part of a slab.
+TAKEN_UP = 0.05
 
 
 class March:
@@ -34,6 +40,7 @@ class March:
     def __init__(self, course: Course) -> None:
         self.course, self.lengths = course, Lengths()
         self.follower: Stepper | None = None
+        self.watch: Watch | None = None
         # What foretells the next slab: polynomials, and the length of their own.
         self.before: tuple[Tensor, float] | None = None
         self.failure: ConvergenceError | None = None
@@ -44,7 +51,10 @@ class March:
         course = self.course
         try:
             with course.ledger.stoppable():
-                if not (found := probed(course, spaces.first(course.tolerance))):
+                space, evolution = spaces.first(course.tolerance), course.program.evolution
+                if isinstance(evolution, Switched):
+                    self.watch = Watch(course, evolution, space)
+                if not (found := probed(course, space)):
                     return
                 self.lead, self.lengths.length = found
                 for _ in course.stretches():
@@ -56,6 +66,8 @@ class March:
                             return
         except ConvergenceError as failure:
             self.failure = failure.with_traceback(None)  # That would hold on to the factors.
+        if self.watch and self.watch.is_needless and not course.ledger.stop:
+            raise UnfitError("The solution meets no jump, and no root runs dry.")
 
     def _slab(self) -> bool:
         """Try the next slab, and say whether it was kept."""
@@ -68,7 +80,9 @@ class March:
         end = course.stop if count == 1 else course.time + length
         aim, is_opening = course.aim(length), course.is_opening(end)
         guess = lead.guess(self.before, length)
-        if not (step := lead.solve(course.time, length, guess, aim, count == 1)):
+        lag = self.watch.lag if self.watch else 0.0
+        own = length - lag * (abs(lag) < TAKEN_UP * abs(length))
+        if not (step := lead.solve(course.time + lag, own, guess, aim, count == 1)):
             lengths.failed(abs(length), is_first)
             return False
         course.scales.learn(lead.slopes, course.duration)
@@ -100,10 +114,18 @@ class March:
             self.lost = np.maximum(self.lost, LOST * misses * scales * (falls > 0.7))
         shared = np.maximum(self.lost, SHARED * tails.excess * tolerance * scales if tails else 0)
         # The time itself has only so many digits.
-        shared = np.maximum(shared, ulp(end) / abs(length) * sizes[1] * scales) * (scales > 1e-290)
-        if not self._followed(step, end, Aim(scales, aim.error / 3, aim.rounding), shared):
+        blur = (ulp(end) + min(abs(lag), abs(length)) * (own == length)) / abs(length)
+        shared = np.maximum(shared, blur * sizes[1] * scales) * (scales > 1e-290)
+        aim = Aim(scales, aim.error / 3, aim.rounding)
+        if not (found := self._followed(step, length, end, aim)):
             lengths.failed(abs(length), is_first=False)
             return False
+        fine, apart = found[0], np.maximum(found[1], shared)
+        if self.watch and (is_kept := self._cut(step, fine, end, aim, apart)) is not None:
+            return is_kept
+        assert self.follower
+        self._keep(fine.series, end, aim, apart)
+        self.follower.advance(fine)
         if course.share < 0.2:
             course.note_decay(lead.space.sizes(torch.stack([lead.state[0], step.state[0]])), length)
         course.scales.pass_by(whole)
@@ -114,7 +136,6 @@ class March:
             miss = max(tails.excess * tolerance if tails else 0, SHARED * float(misses.max()))
             course.note_miss(SHARED * miss, length, is_opening)
         lengths.kept(abs(length), error / tolerance, sizes.max(axis=1), tolerance, is_opening)
-        assert self.follower
         lengths.plan(
             lead,
             max(lead.rate, 0.7 * self.follower.rate * (not lead.space.is_invariant)),
@@ -134,36 +155,81 @@ class March:
             _, its_length, exponents = self._known = symbol, length, symbol.rates(length)
         return exponents * (length / its_length)
 
-    def _followed(self, step: Step, end: float, aim: Aim, shared: Array) -> bool:
-        """Solve the slab on the finer space, from that solve's own state, and keep it."""
+    def _followed(
+        self, step: Step, length: float, end: float, aim: Aim
+    ) -> tuple[Step, Array] | None:
+        """The slab on the finer space, from that solve's own state; and how far apart they are."""
         course = self.course
         if not self.follower:
             stages = len(self.lead.rule.nodes) + 1
             self.follower = stepper_at_start(course, self.lead.space.finer(), stages, is_lead=False)
         follower, space = self.follower, self.follower.space
         rough = self.lead.space.carried(step.series, space)
-        if not (
-            fine := follower.solve(
-                course.time, step.length, follower.along(rough), aim, end == course.stop
-            )
-        ):
-            return False
-        sizes = space.sizes(fine.series)
-        whole = np.linalg.norm(sizes, axis=0)
-        apart = np.linalg.norm([*space.sizes(rough.sub_(fine.series[:-1])), sizes[-1]], axis=0)
-        if not (is_opening := course.is_opening(end)):
+        if step.length != length:
+            rough = moved(self.lead.rule, rough, 1 - length / step.length, length / step.length)
+        guess = follower.along(rough)
+        if not (fine := follower.solve(course.time, length, guess, aim, end == course.stop)):
+            return None
+        gaps = torch.cat([rough.sub_(fine.series[:-1]), fine.series[-1:]])
+        apart = np.linalg.norm(space.sizes(gaps), axis=0)
+        if not course.is_opening(end):
             endings.require_sound(course, fine.unmet, apart, aim.floors)
-        row = np.array([whole, course.scales.reach(whole), np.maximum(apart, shared)])
-        error = np.clip(10 * (row[2] / aim.floors).max(), 1e-300, course.tolerance)
-        digits = (sizes / aim.floors).max(axis=1) / error
-        course.record.keep(end, space.basis, space.weights(fine.series), digits, row, is_opening)
-        follower.advance(fine)
         log.debug(
-            "To %.6g on %d weights in %d and %d corrections; apart %s, work %.2f",
+            "To %.6g on %d weights in %d and %d corrections; apart %.0e, work %.2f",
             *(end, space.size, step.corrections, fine.corrections),
-            *(" ".join(f"{own:.0e}" for own in (apart / aim.floors)[:4]), course.ledger.work),
+            *((apart / aim.floors).max(), course.ledger.work),
         )
-        return True
+        return fine, apart
+
+    def _keep(self, series: Tensor, end: float, aim: Aim, apart: Array) -> Array:
+        """Record the follower's slab, and give the size of each field on it."""
+        assert self.follower
+        course, space = self.course, self.follower.space
+        sizes = space.sizes(series)
+        whole = np.linalg.norm(sizes, axis=0)
+        row = np.array([whole, course.scales.reach(whole), apart])
+        error = min(max(10 * (apart / aim.floors).max(), 1e-300), course.tolerance)
+        digits = (sizes / aim.floors).max(axis=1) / error
+        is_opening = course.is_opening(end)
+        course.record.keep(end, space.basis, space.weights(series), digits, row, is_opening)
+        return whole
+
+    def _cut(self, step: Step, fine: Step, end: float, aim: Aim, apart: Array) -> bool | None:
+        """End the slab where the march turns. Says whether any was kept, or None if all is."""
+        course, watch, lead, follower = self.course, self.watch, self.lead, self.follower
+        assert watch
+        assert follower
+        rough = Gauge(watch.switched, lead, step, course.time + watch.lag)
+        gauge = Gauge(watch.switched, follower, fine, course.time)
+        sight, length = watch.look(gauge), abs(fine.length)
+        if sight.shorter:
+            self.lengths.length = sight.shorter * length
+            return False
+        watch.passed(sight)
+        share = sight.turn.share
+        if share and not sight.turn.guards:
+            watch.lag *= step.length == fine.length
+            return None
+        time = end if share > 1 - 1e-12 else course.time + share * fine.length
+        if is_kept := time != course.time:
+            series = moved(follower.rule, fine.series, 0.0, share)
+            course.scales.pass_by(self._keep(series, time, aim, apart))
+            # Factors last while the length does.
+            self.lengths.length = length * min(max(3 * share, 0.5), 1.0)
+        modes = watch.sides.differ(sight.turn.sides)
+        areas = watch.turn(sight, rough, gauge)
+        for stepper, own, lag in ((lead, step, watch.lag), (follower, fine, 0.0)):
+            stepper.length *= not modes
+            if stepper.past and is_kept:
+                stepper.recall(own.stages)
+                stepper.past.keep(time + lag, stepper.state)
+        if areas is not None:
+            course.record.add_areas(areas, abs(course.end - course.start))
+        if areas is not None and len(course.program.axes) > 1 and time != course.stop:
+            course.since = time  # A change may leave layers, as initial values do.
+            vet(course, lead)
+        self.before = None
+        return is_kept
 
     def _adapted(self, tails: Tails, may_shrink: bool = False) -> bool:
         """Move to a better space. True if there was one, or the tolerance has been loosened."""

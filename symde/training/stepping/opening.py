@@ -84,7 +84,7 @@ def stepper_at_start(course: Course, space: Space, stages: int, is_lead: bool = 
         course.scales.begin(space.sizes(state[:1])[0])
         if not all(not own or 1e-100 < own < 1e100 for own in state.abs().amax(1).tolist()):
             raise UnfitError("The initial values are too small or too large. Change their unit.")
-    if course.orders.min() == 0:
+    if course.orders[: course.shown].min() == 0:
         length = course.direction * course.opening_time
         stepper.settle(course.start, 100 * length, course.aim(length))
         moves, before = space.sizes(torch.stack([stepper.state[0] - state[0], state[0]]))

@@ -10,6 +10,7 @@ import torch
 
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
+from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
 from symde.training.fit import Fit
 from symde.training.implicit import LOOSER, UNRESOLVED
@@ -17,7 +18,7 @@ from symde.training.loop import Ledger
 from symde.training.progress import log
 from symde.training.stepping.adjoint import require_alike, tracked
 from symde.training.stepping.course import Course
-from symde.training.stepping.endings import PartedError
+from symde.training.stepping.endings import JUMPS, PartedError
 from symde.training.stepping.march import March
 from symde.training.stepping.pace import affordable
 from symde.training.stepping.scales import NEGLIGIBLE
@@ -39,6 +40,11 @@ NEAR = 3.0
 
 @quiet_blas()
 def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Fit:
+    if program.twin and isinstance(program.evolution, Switched):
+        raise UnfitError(
+            "There is no gradient through events, switches or delays that the state sets. Detach "
+            "the tensors in given, or solve under torch.no_grad()."
+        )
     if program.twin:
         require_alike(program)
     with torch.inference_mode(False), torch.no_grad(), np.errstate(all="ignore"):
@@ -46,7 +52,7 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
         error = _error(course, tol)
     if not course.share:
         raise failure or ConvergenceError(ledger.reason)
-    notes, shortfall = course.notes, None
+    notes, shortfall = course.notes + [JUMPS] * course.has_jumps, None
     if course.share < 1:
         shortfall = failure.args[0] if failure else ledger.reason
     elif error > (tol or PASSABLE):
@@ -63,8 +69,9 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
     assert program.time is not None
     bounds = [(axis.low, axis.high) for axis in program.axes]
     bounds[program.time] = min(course.start, course.time), max(course.start, course.time)
-    network = course.record.network(program.time)
+    network = course.record.network(program.time, course.shown)
     fit = Fit(network, error, tuple(ledger.history), tuple(bounds), shortfall, tuple(notes))
+    fit = replace(fit, events=tuple(course.events))
     if not program.twin or shortfall:
         return fit
     if course.missed > max(tol or PASSABLE, error):

@@ -69,5 +69,15 @@ class Record:
         errors = (table[:, 2] / table[:, 1].max(axis=0).clip(1e-300)).max(axis=1)
         return bool(errors[0] > 0.1 * errors.max() and np.median(errors) > 0.1 * errors[0])
 
-    def network(self, time: int) -> MarchedNetwork:
-        return MarchedNetwork(time, np.array(self.edges), self.slabs[: len(self.edges) - 1])
+    def add_areas(self, areas: Array, duration: float) -> None:
+        """Count errors that are large but brief, in the last slab, by their means over the time."""
+        if self.rows and areas.any():
+            length = abs(self.edges[-1] - self.edges[-2])
+            self.rows[-1][2] = np.hypot(self.rows[-1][2], areas / (duration * length) ** 0.5)
+
+    def network(self, time: int, fields: int) -> MarchedNetwork:
+        """Of only so many `fields`, if the others are no unknowns."""
+        slabs = self.slabs[: len(self.edges) - 1]
+        if fields < slabs[0].head.shape[1]:
+            slabs = [Slab(basis, head[:, :fields], tail[:, :fields]) for basis, head, tail in slabs]
+        return MarchedNetwork(time, np.array(self.edges), slabs)

@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symde.compiler.switched import Switched
 from symde.networks.features import Array
 from symde.networks.marched import legendre_table
 from symde.training.stepping.collocated import Collocated, algebraic_of, taken_back
 from symde.training.stepping.mixing import Mixer
+from symde.training.stepping.past import Past
 from symde.training.stepping.radau import radau
 from symde.training.stepping.space import Slopes, Solve, Space, Stages, Tails
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 MOST_CORRECTIONS = 40
 # Factors serve a slab whose length differs from theirs by this part.
 ALIKE = 0.02
+# Factors for so few entries cost no more than a correction.
+FEW = 4
 # Corrections that shrink more slowly than this are mixed with earlier ones.
 SLOW = 0.3
 # New slopes are not worth trying while corrections shrink faster than this.
@@ -64,6 +68,13 @@ class Stepper:
         self.algebraic = algebraic_of(space, course.orders)
         self.slopes: Slopes | None = None
         self._room = state[:0]
+        evolution = course.program.evolution
+        self._recalls = evolution.recalls if isinstance(evolution, Switched) else ()
+        # No two slabs between events are alike, and exact factors settle each in one correction.
+        is_exact = isinstance(evolution, Switched) and space.is_invariant and space.size <= FEW
+        self._alike = 0.0 if is_exact else ALIKE
+        self.past = Past(course.start, state) if self._recalls else None
+        self.recall()
         self._solve: Solve | None = None
         # The length that the factors are for, and the last ratio of two corrections.
         self.length, self.rate = 0.0, 1.0
@@ -74,6 +85,18 @@ class Stepper:
     def begin(self, tolerance: float) -> None:
         """Take note that the state is the initial one, as found to a tolerance."""
 
+    def recall(self, stages: Collocated | None = None) -> None:
+        """Let delays read this solve, and then these stages."""
+        if not self.past:
+            return
+        for own in self._recalls:
+            own.read = self.past.read
+        if stages:
+            inner = torch.stack(stages.jets()[:-1], 1)
+            jets = torch.cat([stages.state[None], inner]).flatten(1).numpy(force=True)
+            time = stages.times[0] - stages.length * stages.rule.nodes[0]
+            self.past.propose(stages.rule, time, stages.length, jets)
+
     def on(self, space: Space) -> Self:
         state = self.space.carried(self.state, space)
         return type(self)(space, len(self.rule.nodes), state, self.course)
@@ -83,6 +106,9 @@ class Stepper:
 
     def advance(self, step: Step) -> None:
         self.state = step.state
+        if self.past:
+            self.recall(step.stages)
+            self.past.keep(step.stages.times[-1], step.state)
 
     def borrow(self, other: "Stepper") -> None:
         """Use its factors."""
@@ -142,9 +168,10 @@ class Stepper:
         times[-1] -= is_last * np.sign(length) * 32 * ulp(max(abs(time), abs(times[-1])))
         slab = self.space.at(times)
         stages = Collocated(self.rule, times, length, self.state, slab.placed(self.state[0], start))
+        self.recall(stages)
         is_stale = self._wasted > self.factorisation_work and self.rate > QUICK
         self._is_fresh = self.space.is_invariant
-        if is_stale or not abs(length - self.length) <= ALIKE * abs(length):
+        if is_stale or not abs(length - self.length) <= self._alike * abs(length):
             self._factorise(stages)
         self.rate = max(self.rate, abs(self.length / length - 1))
         found = self.corrected(slab, stages, aim)
@@ -205,7 +232,8 @@ class Stepper:
         for count in range(1, MOST_CORRECTIONS + 1):
             self.ledger.tick()
             self.ledger.work += self.space.cost.correction * len(stages.times)
-            residual = slab.residual(stages._replace(increments=increments).jets(room))
+            self.recall(trial := stages._replace(increments=increments))
+            residual = slab.residual(trial.jets(room))
             last, correction = self.space.imbalance(residual[-1]), self._solve(residual)
             moves = np.sqrt(np.mean(self.space.sizes(correction) ** 2, axis=0))
             # A field that sets out from zero is as large as its corrections.
