@@ -19,8 +19,9 @@ SAMPLES = 2001
 DRY = 1e-3
 # With a source, whose solution may well be smooth, it must vanish on this part of the line.
 STRETCH = 0.05
-# Data that jump make a steep front if the diffusivity changes so many times across the jump.
-CONTRAST = 4.0
+# Data that jump make a steep front if the diffusivity grows so many times across the jump, to
+# at least this part of its largest.
+CONTRAST, STEP = 4.0, 0.1
 
 
 class Branch(NamedTuple):
@@ -78,16 +79,12 @@ def _branches(node: sympy.Expr, symbols: list[sympy.Dummy]) -> Iterator[sympy.Ex
 
 
 def _own_branches(problem: Problem) -> Iterator[tuple[sympy.Expr, Branch]]:
-    for equation in problem.equations:
-        values = find(residual := equation.residual, Value)
-        names = {
-            v.name
-            for v in values
-            if len(v.orders) == 2
-            and v.point[v.orders[0] < 2] != problem.time
-            and max(v.orders) == 2
-        }
-        for name in sorted(names):
+    """With their equations, for each unknown that has a curvature in one."""
+    point = tuple(own.symbol for own in problem.variables)
+    curvature = tuple(2 * (own != problem.time) for own in point)
+    for residual in (own.residual for own in problem.equations):
+        curved = (v for v in find(residual, Value) if v.point == point and v.orders == curvature)
+        for name in sorted(own.name for own in curved):
             yield from ((residual, own) for own in diffusivities(residual, name, problem))
 
 
@@ -108,10 +105,8 @@ def has_fronts(outset: Outset, given: Mapping[tuple[int, int], sympy.Expr]) -> b
         is_dry = sizes <= DRY * sizes.max()
         if is_dry.mean() > (STRETCH if bare.free_symbols else 0):
             return True
-        steps = np.abs(np.diff(np.log(sizes.clip(DRY * sizes.max()))))
-        if steps[~(is_dry[1:] | is_dry[:-1]) | (np.abs(np.diff(sizes)) > 0.1 * sizes.max())].max(
-            initial=0
-        ) > np.log(CONTRAST):
+        low, high = np.sort([sizes[1:], sizes[:-1]], axis=0)
+        if ((high > CONTRAST * low) & (high > STEP * sizes.max())).any():
             return True
     return False
 

@@ -15,7 +15,8 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 from symde.training.line.band import Band
-from symde.training.line.equations import Equations, Linearised
+from symde.training.line.corrections import Iterate, correction
+from symde.training.line.equations import Equations
 from symde.training.line.mesh import Mesh
 from symde.training.line.tails import errors_of, suited
 from symde.training.stepping.radau import Radau
@@ -28,8 +29,6 @@ FIRST_PATCHES = 16
 AT_JUMPS = 0.05
 # An obstacle outweighs what a slab does by this much. More would bring its rounding into play.
 HASTE = 1e5
-# A correction above this part of a field's height is cut, at most so often, while it does harm.
-TRUSTED, MOST_CUTS = 0.7, 20
 # A field is truly negative, and not by an error, beyond so many tolerances.
 NEGATIVE = 30.0
 
@@ -83,7 +82,7 @@ class LineSpace:
         work = 1e-4 * self.count + 3.5e-7 * self.size * self.count
         self.cost = Cost(work, work, 2000.0 * self.size * self.count)
         # The equations at the stages whose residual was last asked for.
-        self.latest: tuple[Array, Array, Linearised] | None = None
+        self.latest: Iterate | None = None
         self._band = cache(partial(Band, mesh, self.is_given))
         self._onto: Callable[[Mesh], Callable[[Array], Array]] = cache(mesh.onto)
 
@@ -96,8 +95,8 @@ class LineSpace:
         return torch.as_tensor(flat, device=self.device)
 
     def stages(self, digits: float) -> float:
-        """A kink gains nothing from more."""
-        return 3 if digits < 6.5 else 5
+        """A kink gains little from more."""
+        return 3 if digits < 4.5 else 5
 
     def initial(self, orders: int, tolerance: float) -> Tensor:
         mesh, start = self.mesh, np.zeros((orders, self.count, self.mesh.count))
@@ -130,32 +129,9 @@ class LineSpace:
 
         def solve(residual: Tensor) -> Tensor:
             assert self.latest
-            times, jets, found = self.latest
-            correction = band.solved(found, rates, self.values(residual))
-            return self.tensor(self._damped(correction, times, jets, rates))
+            return self.tensor(correction(self.equations, band, rates, self.latest))
 
         return solve
-
-    def _damped(self, correction: Array, times: Array, jets: Array, rates: Array) -> Array:
-        """Where all is dry, the slopes know of no diffusion, and would pile up what flows in."""
-        trusted = TRUSTED * np.abs(jets[0]).max(axis=(0, 2))
-
-        def is_bold() -> bool:
-            return bool((np.abs(correction).max(axis=(0, 2)) > trusted).any())
-
-        def misfit(step: Array) -> float:
-            steps = [
-                np.tensordot(np.linalg.matrix_power(rates, k), step, 1) for k in range(len(jets))
-            ]
-            residual = self.equations.linearised(times, jets - steps, 1 / self.duration).residual
-            return float((np.abs(residual) * ~self.is_given * self.mesh.masses).sum())
-
-        before = misfit(0 * correction) if is_bold() else 0.0
-        for _ in range(MOST_CUTS):
-            if not is_bold() or misfit(correction) <= 2 * before:
-                break
-            correction = correction / 3
-        return correction
 
     def sizes(self, functions: Tensor) -> Array:
         return np.sqrt(self.values(functions) ** 2 @ self.mesh.masses / self.mesh.length)
@@ -231,7 +207,7 @@ class _Stages:
         haste = HASTE / (float(np.ptp(self.times)) or space.duration)
         laid = space.laid(jets, len(self.times))
         found = space.equations.linearised(self.times, laid, haste)
-        space.latest = self.times, laid, found
+        space.latest = Iterate(self.times, laid, haste, found)
         return space.tensor(np.where(space.is_given, 0.0, found.residual))
 
 
