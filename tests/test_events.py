@@ -112,7 +112,7 @@ def test_no_other_method_ignores_an_event():
         symde.solve(text, given={"k": 0.5}, network="mlp")
     with pytest.raises(symde.ProblemError, match="no gradient"):
         symde.solve(text, given={"k": torch.tensor(0.5, requires_grad=True)})
-    with pytest.raises(symde.ProblemError, match="initial value"):
+    with pytest.raises(symde.ProblemError, match="initial values"):
         symde.solve("y'' = 1; y(0) = y(1) = 0; t in [0, 1]; when y < -0.1: stop")
 
 
@@ -148,7 +148,7 @@ def test_the_estimate_covers_a_solution_with_corners(text, exact):
 
 
 def test_a_delay_that_turns_negative_is_refused():
-    with pytest.raises(symde.ProblemError, match="later time"):
+    with pytest.raises(symde.ConvergenceError, match="later time"):
         symde.solve("y' = -y(t - y(t)) - 1; y = 1 on t <= 0; t in [0, 2]")
 
 
@@ -165,6 +165,15 @@ def test_a_thermostat_reads_the_mean_of_a_rod():
     )
     assert sol.events == approx(log([2, 6]))
     assert sol["h"](1) == approx(0, abs=1e-9)
+
+
+def test_a_disc_cools_until_its_mean_has_halved():
+    sol = symde.solve(
+        "u_t = lap(u) - u; u = 1 + x^2 + y^2 - (x^2 + y^2)^2/2 at t = 0; u_n = 0 on boundary",
+        "x^2 + y^2 < 1; t in [0, 1]; when mean(u) < 2/3: stop",
+        tol=1e-4,
+    )
+    assert sol.events == approx([log(2)], rel=1e-4)
 
 
 def test_a_condition_that_varies_in_space_is_refused():

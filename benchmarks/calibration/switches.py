@@ -37,7 +37,7 @@ def sliding(draw: Random) -> Case:
 
 
 def draining(draw: Random) -> Case:
-    power, rate = Rational(draw.randint(2, 7), 10), number(draw, 1, 4)
+    power, rate = Rational(draw.choice([5, 6, 10, 12, 14, 15]), 20), number(draw, 1, 4)
     text = f"u' = -(2 + cos({rate}*t))*u^({power}); u(0) = 1; t in [0, 4]"
     left = Max(1 - (1 - power) * (2 * t + sin(rate * t) / rate), 0)
     return Case(text, {"u": left ** (1 / (1 - power))}, {t: (0, 4)})

@@ -48,7 +48,7 @@ def compile_switched(problem: Problem) -> Program:
         return compile_partial(problem)
     except UnfitError as fault:
         what = "Events" if problem.events else "Switches, and delays that the state sets,"
-        raise UnfitError(f"{what} need an initial value problem to march. {fault}") from None
+        raise UnfitError(f"{what} are found only by a march from initial values. {fault}") from None
 
 
 def _ordinary(stated: Problem) -> Program:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import ge, gt, le, lt
+from typing import Literal
 
 import sympy
 from sympy.logic.boolalg import Boolean, BooleanAtom, to_nnf
@@ -40,8 +41,8 @@ class Guards:
             for own in sympy.ordered(find(event.condition, sympy.Rel))
             if own.rel_op in COMPARISONS and targets & find(own, Value)
         )
-        action = "stop" if event.stops else "change"
-        return Rule(self.test(event.condition), action, str(event.span), resets=(*resets,))  # type: ignore[arg-type]
+        action: Literal["stop", "change"] = "stop" if event.stops else "change"
+        return Rule(self.test(event.condition), action, str(event.span), resets=(*resets,))
 
     def test(self, condition: Boolean) -> Test:
         if isinstance(condition, BooleanAtom):

@@ -113,8 +113,8 @@ class Modes:
             conditions = sympy.Tuple(*(own.args[1] for own in node.args))
             for own in sympy.ordered(find(conditions, sympy.Rel)):
                 if own.rel_op not in ("==", "!=") and self._moves(own):
-                    sides = (node.xreplace({own: is_so}) for is_so in (sympy.true, sympy.false))
-                    return self._choice(own.gts - own.lts, *sides, is_jump=True)
+                    met, unmet = (node.xreplace({own: so}) for so in (sympy.true, sympy.false))
+                    return self._choice(own.gts - own.lts, met, unmet, is_jump=True)
             return node.func(*((self.frozen(a, True), b) for a, b in node.args))
         if isinstance(node, sympy.sign | sympy.Heaviside) and self._moves(node):
             low = -sympy.S.One if isinstance(node, sympy.sign) else sympy.S.Zero

@@ -1,6 +1,7 @@
 """A march in space and time that watches for events."""
 
 from dataclasses import replace
+from functools import partial
 
 import sympy
 
@@ -10,10 +11,11 @@ from symde.compiler.expression import compile_expression
 from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout
 from symde.compiler.program import Program
-from symde.compiler.switched import Restart, Switched
+from symde.compiler.switched import Reading, Restart, Switched
 from symde.compiler.timed.box import compile_box
 from symde.compiler.timed.frozen import compile_frozen
 from symde.compiler.timed.guards import Guards
+from symde.compiler.timed.totals import total
 from symde.language.nodes import Clock, Over, Value, find
 from symde.problem.model import Problem, Relation
 
@@ -22,11 +24,8 @@ def compile_partial(problem: Problem) -> Program:
     if problem.time is None or any(own.is_complex for own in problem.unknowns):
         raise UnfitError("These are not real equations with a time.")
     guards, layout = Guards(), Layout(problem)
-    parts = [
-        part for own in problem.events for part in (own.condition, *dict(own.changes).values())
-    ]
-    if find(sympy.Tuple(*parts), Over):
-        raise UnfitError("In a region, an event can read the unknowns only at points.")
+    if any(find(value, Over) for own in problem.events for _, value in own.changes):
+        raise UnfitError("A change cannot hold an integral over a region.")
     rules = [
         guards.rule(own)._replace(
             changes={
@@ -41,23 +40,37 @@ def compile_partial(problem: Problem) -> Program:
     smooth, held = _widened(replace(problem, events=()))
     program = _marched(smooth)
     assert program.evolution
-    plain, integrals = hide_integrals(sympy.Tuple(*guards.numbers))
+    watched = sympy.Tuple(*guards.numbers)
+    totals = {own: sympy.Dummy(real=True) for own in sympy.ordered(find(watched, Over))}
+    plain, integrals = hide_integrals(watched.xreplace(totals))
     values = sympy.ordered(find(plain, Value) | {*held})
     symbols = {own: sympy.Dummy(real=True) for own in values} | {v: k for k, v in integrals.items()}
+    symbols |= totals
     function = Function(Source(problem), further=[*symbols.values()])
     for guard in plain.xreplace(symbols):
         function.add(guard)
     kernel, count = function.define("guards"), len(layout.axis)
     initial = {key: Restart(own) for key, own in program.evolution.initial.items()}
     evolution = Switched(
-        **(vars(program.evolution) | {"initial": initial}),
+        **vars(replace(program.evolution, initial=initial)),
         guards=lambda times, probes: kernel([*times] * count + [*probes], ()),
-        readings=tuple(compile_expression(problem, own) for own in symbols),
+        readings=tuple(_reading(problem, own) for own in symbols),
         rules=tuple(rules),
         shown=len(program.fields),
         held=tuple(([*symbols].index(value), own) for value, own in held.items()),
     )
     return replace(program, evolution=evolution)
+
+
+def _reading(problem: Problem, node: sympy.Expr) -> Reading:
+    if not isinstance(node, Over):
+        return compile_expression(problem, node)
+    is_whole = problem.region != sympy.true and node.level == 0 and node.where == sympy.true
+    if not is_whole or any(own.part != sympy.true for own in problem.unknowns):
+        raise UnfitError(
+            "A condition can integrate over the whole domain, and not a side or a part."
+        )
+    return partial(total, compile_expression(problem, node.integrand))
 
 
 def _marched(problem: Problem) -> Program:

@@ -88,6 +88,12 @@ class Course:
         return self.record.edges[-1]
 
     @property
+    def has_loose_fields(self) -> bool:
+        """Whether ODEs have unknowns with no rate, which an event may move far."""
+        is_switched = isinstance(self.program.evolution, Switched) and len(self.program.axes) == 1
+        return is_switched and not self.orders[: self.shown].all()
+
+    @property
     def share(self) -> float:
         return (self.time - self.start) / (self.end - self.start)
 

@@ -89,9 +89,9 @@ def stuck(course: "Course", field: int) -> ConvergenceError:
 
 def piled_up(course: "Course", time: float) -> ConvergenceError:
     return ConvergenceError(
-        f"Events pile up at {course.axis.name} = {time:.5g}: each brings on the next ever sooner, as "
-        "when a ball comes to rest, and the text does not say what follows. End the range before "
-        "that, or add an event that ends in stop."
+        f"Events pile up at {course.axis.name} = {time:.5g}: each brings on the next ever sooner, "
+        "as when a ball comes to rest, and the text does not say what follows. End the range "
+        "before that, or add an event that ends in stop."
     )
 
 

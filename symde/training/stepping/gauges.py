@@ -15,6 +15,9 @@ from symde.networks.marched import MarchedNetwork, Slab, legendre_table
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.stages import Step, Stepper
 
+# The relative error of a reading, and the change by which its effect is measured.
+ROUNDING, NUDGE = 2e-15, 1e-9
+
 
 @cache
 def _tables(rule: Radau) -> tuple[Array, Array, Array]:
@@ -89,6 +92,15 @@ class Gauge:
         return outputs(
             self.switched.guards, self.time + self.length * shares, self.readings(shares)
         )
+
+    def rounding(self) -> Array:
+        """What rounding does to each guard, whose terms may be far larger than itself."""
+        times, table = self.time + self.length * _tables(self.rule)[0], self.table
+        nudges = 1 + NUDGE * np.cos(2.4 * np.arange(1, table.shape[1] + 1))
+        both = np.append(times, times * (1 + NUDGE)), np.concatenate([table, table * nudges])
+        plain, nudged = outputs(self.switched.guards, *both).reshape(2, len(times), -1)
+        # A guard may jump at a node or two.
+        return np.fmax(np.sort(np.abs(nudged - plain), axis=0)[-3], 0) * (ROUNDING / NUDGE)
 
     def state(self, share: float, changes: Mapping[tuple[int, int], Any]) -> Tensor:
         """With the changes, all of which read what was before them."""

@@ -223,6 +223,8 @@ class March:
             if stepper.past and is_kept:
                 stepper.recall(own.stages)
                 stepper.past.keep(time + lag, stepper.state)
+            if course.has_loose_fields and time != course.end:
+                stepper.balance(time + lag, fine.length)
         if areas is not None:
             course.record.add_areas(areas, abs(course.end - course.start))
         if areas is not None and len(course.program.axes) > 1 and time != course.stop:

@@ -86,6 +86,8 @@ def stepper_at_start(course: Course, space: Space, stages: int, is_lead: bool = 
             raise UnfitError("The initial values are too small or too large. Change their unit.")
     if course.orders[: course.shown].min() == 0:
         length = course.direction * course.opening_time
+        if course.has_loose_fields:
+            stepper.balance(course.start, length)
         stepper.settle(course.start, 100 * length, course.aim(length))
         moves, before = space.sizes(torch.stack([stepper.state[0] - state[0], state[0]]))
         has_rate = course.orders > 0

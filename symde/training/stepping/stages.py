@@ -202,6 +202,28 @@ class Stepper:
         self.state = taken_back(instants[1].state, state, self.algebraic)
         return instants
 
+    def balance(self, time: float, length: float) -> None:
+        """Move the fields that have no rate to where the others put them, however far that is."""
+        assert self.algebraic is not None
+        rule, length = radau(1, self.space.device), INSTANT * length
+        slab = self.space.at(times := np.array([time + length]))
+        stages = Collocated(rule, times, length, self.state, torch.zeros_like(self.state[:1]))
+        self.recall(stages)
+        for _ in range(MOST_CORRECTIONS):
+            jets = stages.jets()
+            solve = self.space.slopes(times[0], [own[0] for own in jets]).factorise(rule, length)
+            move = solve(slab.residual(jets))
+            for share in 0.5 ** np.arange(30):
+                trial = stages._replace(increments=stages.increments - share * move)
+                if (left := solve(slab.residual(trial.jets())).norm()) < move.norm():
+                    stages = trial
+                    break
+            if not left > 1e-12 * stages.instant().norm() or stages is not trial:
+                break
+        self.state = torch.cat(
+            [self.state[:1] + stages.increments * self.algebraic, self.state[1:]]
+        )
+
     def _room_for(self, stages: Collocated) -> list[Tensor]:
         """For its jets, until the next call: fresh memory costs more than filling it."""
         shape = (len(self.state) + 1, *stages.increments.shape)

@@ -4,13 +4,11 @@ The lead then finds the same crossing in its own solution. So the two solves dif
 of the event does, and the lead's clock is off by a `lag` until a later slab takes that up.
 """
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from symde.compiler.evolution import Coupled
-from symde.compiler.form import UnfitError
 from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
@@ -19,6 +17,7 @@ from symde.training.stepping.course import Course
 from symde.training.stepping.crossings import Piece, crossings, pieces_of
 from symde.training.stepping.gauges import Gauge, outputs
 from symde.training.stepping.past import Past
+from symde.training.stepping.piles import Piles
 from symde.training.stepping.sides import Sides, Turn
 from symde.training.stepping.space import Space
 
@@ -34,11 +33,6 @@ HALTED = 1e-6
 EARLY = 0.05
 # The lead's own crossing is taken up to this part of a slab from the follower's.
 FARTHEST = 0.01
-# So many turns at one moment, beside a few for each switch, have no end.
-MOST_TURNS = 30
-# Events have piled up once so many in a row take this part of the time so far. So have those
-# many whose gaps shrink by one ratio, toward a time in the range.
-PILE, BRIEF, STEADY = 8, 1e-5, 1501
 
 
 class Sight(NamedTuple):
@@ -71,8 +65,8 @@ class Watch:
         # At the present moment: the guards that were crossed, their speeds if an event changed
         # the state there, and the switches that may have two ways to go on.
         self._met, self._speeds, self._doubted = set[int](), dict[int, float](), dict[int, int]()
-        self._is_changed, self._turns, self._slack = True, 0, np.zeros(1)
-        self._times: deque[float] = deque(maxlen=STEADY)
+        self._is_changed, self._slack = True, np.zeros(1)
+        self._piles = Piles(course)
         for _, clock in switched.held:
             clock.now = 0.0
 
@@ -86,8 +80,10 @@ class Watch:
 
     def look(self, gauge: Gauge) -> Sight:
         """Nothing is changed, so that the slab may still be dropped."""
-        floor = np.maximum(NOISE * self.peaks, self._slack)
-        if (pieces := pieces_of(gauge.guards, floor)) is None:
+        floor = np.maximum(NOISE * self.peaks, self._slack) + gauge.rounding()
+        idle = np.zeros(len(floor))
+        idle[self.sides.idle() if self._is_ordinary else []] = np.inf
+        if (pieces := pieces_of(gauge.guards, floor + idle)) is None:
             return Sight(Turn(1.0, floor), [], floor, 0.1)
         first, spans = pieces[0], np.max([np.abs(own.values).max(0) for own in pieces], axis=0)
         opening, noise = first.values[0], np.maximum(floor, NOISE * spans)
@@ -103,9 +99,7 @@ class Watch:
             return Sight(turn, pieces, noise)
         if (differing := self.sides.differ(sides)) or self._is_stale(gauge):
             return Sight(Turn(0.0, sides, differing), pieces, noise)
-        clear = noise.copy()
-        clear[self.sides.idle()] = np.inf
-        found = crossings(pieces, sides, clear, fresh)
+        found = crossings(pieces, sides, noise + idle, fresh)
         for _, guard, side in (own for own in found if not own.share and own.guard in fresh):
             if sides[guard] and -side * first.opening_slope(guard) > 1e3 * noise[guard]:
                 return Sight(Turn(1.0, sides), pieces, noise, 0.02)  # It turns back unseen.
@@ -180,7 +174,7 @@ class Watch:
             for piece in sight.pieces:
                 self.peaks = np.maximum(self.peaks, piece.largest(share))
             self._set_sizes()
-            self._met, self._doubted, self._turns = set(), {}, 0
+            self._met, self._doubted = set(), {}
             self._is_changed = False
             self.sides.failed.clear()
         self._speeds, self._is_first = {}, self._is_first and not (share or sight.turn.rules)
@@ -192,8 +186,8 @@ class Watch:
         course, turn = self.course, sight.turn
         for rule in turn.rules:
             if rule.action == "refuse":
-                raise UnfitError(f"At {endings.place(course)}: {rule.label}")
-        self._count(turn)
+                raise ConvergenceError(f"At {endings.place(course)}: {rule.label}")
+        self._piles.count(len(self.sides.switches))
         shift, speeds = self._shift(turn, lead)
         changes = {key: own for rule in turn.rules for key, own in rule.changes.items()}
         share = turn.share + min(max(shift, -FARTHEST), FARTHEST)
@@ -241,23 +235,3 @@ class Watch:
         shifts = np.nan_to_num(-at / slopes) if turn.share else [0.0]
         speeds = dict(zip(turn.guards, np.abs(slopes / lead.length).tolist(), strict=True))
         return float(max(shifts, key=abs)), speeds
-
-    def _count(self, turn: Turn) -> None:
-        """Refuse to go on where turns pile up."""
-        course, times = self.course, self._times
-        self._turns += 1
-        if self._turns > MOST_TURNS + 6 * len(self.sides.switches):
-            raise endings.piled_up(course, course.time)
-        if times and times[-1] == course.time:
-            return
-        times.append(course.time)
-        if len(times) < 2 * PILE:
-            return
-        brief = BRIEF * abs(course.time - course.start)
-        if abs(times[-1] - times[-PILE]) < min(brief, abs(times[-PILE] - times[-2 * PILE])):
-            raise endings.piled_up(course, course.time)
-        if len(times) == STEADY:
-            a, b, c = np.diff([times[own * (STEADY - 1) // 3] for own in range(4)])
-            limit = course.time + c * c / (b - c) if 0 < c / b < 0.9 else np.inf
-            if abs(b * b - a * c) < 1e-4 * b * b and abs(limit - course.start) < course.duration:
-                raise endings.piled_up(course, limit)
