@@ -7,12 +7,12 @@ from symde.compiler.program import Kernel
 
 
 class Layer(NamedTuple):
-    """A kernel of the variables and some inputs, all as coordinates. It gives `count` values, and
+    """A kernel of the variables and some inputs, all as coordinates. It gives `size` values, and
     then the slopes that are not zero, for the `pairs` of a value and an input.
     """
 
     kernel: Kernel
-    count: int
+    size: int
     pairs: tuple[tuple[int, int], ...]
 
 
@@ -33,3 +33,5 @@ class Line:
     rows: Layer
     given: dict[tuple[int, int], Kernel]
     unsigned: tuple[int, ...]
+    # Whether the slopes are the same for every function, at every time.
+    is_invariant: bool

@@ -50,7 +50,7 @@ def test_a_front_has_its_speed_however_the_flux_is_written(heap):
 
 
 def test_a_mound_keeps_its_mass_and_its_file(heap, tmp_path):
-    assert heap.integrate("u", t=1.0) == approx(4 / 3, rel=1e-5)
+    assert heap["integral(u, x, -3, 3)"](t=1.0) == approx(4 / 3, rel=1e-5)
     heap.save(tmp_path / "heap.symde")
     assert symde.load(tmp_path / "heap.symde")(x=1.2, t=0.7) == heap(x=1.2, t=0.7)
 
@@ -79,7 +79,7 @@ def test_a_reaction_between_two_fields_keeps_their_sum():
         HEAP,
         tol=1e-3,
     )
-    assert sol.integrate("u + v", t=1.0) == approx(6 + 4 / 3, rel=1e-4)
+    assert sol["integral(u + v, x, -3, 3)"](t=1.0) == approx(6 + 4 / 3, rel=1e-4)
 
 
 def test_a_smooth_solution_keeps_its_digits_where_diffusion_vanishes():

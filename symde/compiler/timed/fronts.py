@@ -10,11 +10,12 @@ import torch
 from symde.compiler.codegen.source import Source
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.layout import real
-from symde.compiler.timed.outset import Outset
-from symde.language.nodes import Value, find
+from symde.compiler.tested.places import KINKS
+from symde.compiler.timed.outset import Outset, time_orders
+from symde.language.nodes import SWITCHES, Parameter, Value, find
 from symde.problem.model import Problem
 
-SAMPLES = 2001
+SAMPLES, ROUNDING = 2001, 1e-9
 # A diffusivity vanishes where it is under this part of its largest.
 DRY = 1e-3
 # With a source, whose solution may well be smooth, it must vanish on this part of the line.
@@ -32,12 +33,44 @@ class Branch(NamedTuple):
 
 
 def may_have_fronts(problem: Problem) -> bool:
-    """By the text alone: there is an obstacle, or a diffusivity that depends on the solution."""
+    """By the text alone: an obstacle, a diffusivity that reads the solution, or a plucked wave."""
     if problem.time is None or len(problem.variables) != 2 or len(problem.spatial) != 1:
         return False
-    return has_obstacle(problem) or any(
-        find(own.diffusion, Value) for _, own in _own_branches(problem)
+    return (
+        has_obstacle(problem)
+        or _may_be_plucked(problem)
+        or any(find(own.diffusion, Value) for _, own in _own_branches(problem))
     )
+
+
+def _may_be_plucked(problem: Problem) -> bool:
+    """With parameters it is left to the grid, which has gradients."""
+    relations = sympy.Tuple(*(own.residual for own in (*problem.equations, *problem.conditions)))
+    axis = [own.symbol for own in problem.variables].index(problem.time)
+    return (
+        any(len(own.orders) == 2 and own.orders[axis] == 2 for own in find(relations, Value))
+        and any(find(own.residual, *KINKS, *SWITCHES) for own in problem.conditions)
+        and not find(relations, Parameter)
+    )
+
+
+def has_kinked_waves(outset: Outset) -> bool:
+    """Whether a wave starts from a slope or a speed that jumps, and from values that do not."""
+    samples, found = _Samples(outset), False
+    for (name, order), start in outset.values.items():
+        if (name, 1) not in outset.values:
+            return False
+        fine, coarse = (
+            np.gradient(own, edge_order=2) / step if order == 0 else own
+            for step in (1, 4)
+            for own in [samples.of(start)[::step]]
+        )
+        # A jump is as high at any spacing. What is smooth shrinks with it, and a spike grows.
+        fine, coarse = (np.abs(own[3:] - own[:-3]).max() for own in (fine, coarse))
+        if fine > 2 * coarse:
+            return False
+        found |= bool(fine > 0.7 * coarse > ROUNDING * np.abs(samples.of(start)).max())
+    return found
 
 
 def has_obstacle(problem: Problem) -> bool:
@@ -97,9 +130,9 @@ def has_fronts(outset: Outset, given: Mapping[tuple[int, int], sympy.Expr]) -> b
     if has_obstacle(problem):
         return True
     for residual, branch in _own_branches(problem):
-        if not find(branch.diffusion, Value):
+        if not find(branch.diffusion, Value) or max(time_orders(problem).values()) > 1:
             continue
-        if (sizes := _sampled(branch.diffusion, outset, given)) is None:
+        if (sizes := _Samples(outset).sizes(branch.diffusion, given)) is None:
             continue
         bare = residual.xreplace(dict.fromkeys(find(residual, Value), sympy.S.Zero))
         is_dry = sizes <= DRY * sizes.max()
@@ -111,35 +144,37 @@ def has_fronts(outset: Outset, given: Mapping[tuple[int, int], sympy.Expr]) -> b
     return False
 
 
-def _sampled(
-    diffusion: sympy.Expr, outset: Outset, given: Mapping[tuple[int, int], sympy.Expr]
-) -> np.ndarray | None:
-    """Its size at the start, along the line. The first and the last are with the given values."""
-    problem = outset.problem
-    source, names = Source(problem), [own.name for own in problem.unknowns]
-    variable = next(own for own in problem.variables if own.symbol != problem.time)
-    places = np.linspace(real(variable.low), real(variable.high), SAMPLES)
-    lines = [
-        places if own is variable else np.full(SAMPLES, outset.start) for own in problem.variables
-    ]
-    coordinates, inputs, table = [torch.as_tensor(own) for own in lines], [], {}
+class _Samples:
+    """Along the line, at the start."""
 
-    def sample(expression: sympy.Expr) -> np.ndarray:
-        kernel = source.kernel(source.fresh("sample"), expression)
-        return kernel(coordinates, ())[0].expand(SAMPLES).numpy(force=True).copy()
+    def __init__(self, outset: Outset) -> None:
+        problem = outset.problem
+        self.outset, self.source = outset, Source(problem)
+        variable = next(own for own in problem.variables if own.symbol != problem.time)
+        self.places = np.linspace(real(variable.low), real(variable.high), SAMPLES)
+        times = np.full(SAMPLES, outset.start)
+        self.lines = [self.places if own is variable else times for own in problem.variables]
 
-    for value in find(diffusion, Value):
-        if (start := outset.values.get((value.name, 0))) is None:
-            return None
-        values = sample(start)
-        for (end, field), own in given.items():
-            if names[field] == value.name:
-                values[end] = sample(own)[end]
-        for _ in range(sum(value.orders)):
-            values = np.gradient(values, places)
-        table[value] = sympy.Dummy(real=True)
-        inputs.append(torch.as_tensor(values))
-    kernel = source.positions("sample", [diffusion.xreplace(table)], list(table.values()), "A flux")
-    return np.abs(
-        np.nan_to_num(kernel([*coordinates, *inputs], ())[0].numpy(force=True), posinf=0, neginf=0)
-    )
+    def of(self, expression: sympy.Expr, values: Mapping[Value, np.ndarray] = {}) -> np.ndarray:
+        table = {own: sympy.Dummy(real=True) for own in values}
+        plain = expression.xreplace(table)
+        kernel = self.source.positions("sample", [plain], list(table.values()), "A flux")
+        (found,) = kernel([torch.as_tensor(own) for own in (*self.lines, *values.values())], ())
+        return np.nan_to_num(found.expand(SAMPLES).numpy(force=True), posinf=0, neginf=0)
+
+    def sizes(
+        self, diffusion: sympy.Expr, given: Mapping[tuple[int, int], sympy.Expr]
+    ) -> np.ndarray | None:
+        """The first and the last are with the given values. None if it reads what has no start."""
+        names, table = [own.name for own in self.outset.problem.unknowns], {}
+        for value in find(diffusion, Value):
+            if (start := self.outset.values.get((value.name, 0))) is None:
+                return None
+            values = self.of(start)
+            for (end, field), own in given.items():
+                if names[field] == value.name:
+                    values[end] = self.of(own)[end]
+            for _ in range(sum(value.orders)):
+                values = np.gradient(values, self.places)
+            table[value] = values
+        return np.abs(self.of(diffusion, table))

@@ -14,9 +14,9 @@ from symde.compiler.lower import fields_of
 from symde.compiler.program import Program
 from symde.compiler.tested.pairing import best_columns
 from symde.compiler.timed.box import INERTIA
-from symde.compiler.timed.fronts import diffusivities, has_fronts
+from symde.compiler.timed.fronts import diffusivities, has_fronts, has_kinked_waves
 from symde.compiler.timed.layered import Layering, layer
-from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
+from symde.compiler.timed.outset import axes_of, edges_of, started, time_orders
 from symde.language.nodes import Over, RealPower, Value, find
 from symde.problem.model import Problem, Relation
 
@@ -26,7 +26,7 @@ Ends = dict[tuple[int, int], sympy.Expr]
 
 def compile_line(stated: Problem) -> Program:
     """Raises `UnfitError` for what it cannot take, and for what is likely to stay smooth."""
-    outset = outset_of(stated, may_rest=True)
+    outset = started(stated)
     problem, source = outset.problem, Source(stated)
     _require_local(problem)
     writer = Layering(problem, max(time_orders(problem).values()))
@@ -38,7 +38,8 @@ def compile_line(stated: Problem) -> Program:
         _require_sinks(row, writer.fields, rate, outset.end > outset.start)
     values, slopes = _conditions(problem, writer)
     _require_held(problem, equations, {*values, *slopes}, outset.end > outset.start)
-    if not has_fronts(outset, values):
+    is_invariant = _is_invariant(rows, writer, slopes)
+    if not (has_kinked_waves(outset) if is_invariant else has_fronts(outset, values)):
         raise UnfitError("The solution is likely to stay smooth.")
     fluxes = [writer.continued(writer.by_potentials(own)) for own in writer.fluxes]
     walls = [
@@ -57,6 +58,7 @@ def compile_line(stated: Problem) -> Program:
         ),
         {key: source.kernel(source.fresh("wall"), own) for key, own in values.items()},
         tuple(sorted(writer.unsigned)),
+        is_invariant,
     )
     labels = tuple(str(own.span) for own in equations)
     evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, line)
@@ -86,6 +88,17 @@ def _paired(problem: Problem, writer: Layering) -> list[Relation]:
             (rate, count), field = writer.orders(value), writer.names.index(value.name)
             scores[row, field] = max(scores[row, field], INERTIA * rate + count + 1)
     return [problem.equations[row] for row in np.argsort(best_columns(scores))]
+
+
+def _is_invariant(rows: Sequence[sympy.Expr], writer: Layering, slopes: Ends) -> bool:
+    inputs = {*(u for own in writer.jets for u in own), *writer.slopes, *writer.fluxes.values()}
+    return not any(
+        own.has(sympy.Piecewise)
+        and any(c.has(*inputs) for c in find(own, sympy.Rel))
+        or own.diff(symbol).has(writer.t, *inputs)
+        for own in (*rows, *writer.fluxes, *slopes.values())
+        for symbol in inputs & own.free_symbols
+    )
 
 
 def _require_sinks(
@@ -125,7 +138,7 @@ def _conditions(problem: Problem, writer: Layering) -> tuple[Ends, Ends]:
             if others or factor.has(symbol) or key in values or key in slopes:
                 raise UnfitError("Beside a front, a condition must give one value or one slope.")
             (slopes if has_slope else values)[key] = -residual.xreplace({symbol: 0}) / factor
-        if not condition.sides and places not in ([real(own)] for own in ends):
+        if not condition.sides and places not in [[real(own)] for own in ends]:
             raise UnfitError("Beside a front, a condition must stand on one end.")
     return values, slopes
 

@@ -43,7 +43,7 @@ def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -
 
     now = start
     for _ in range(MOST_STEPS):
-        values, step = now.jets[0], band.solved(now.found, rates, now.found.residual * is_free)
+        values, step = now.jets[0], band.factorised(now.found, rates)(now.found.residual)
         low, high = values.min(axis=(0, 2))[:, None], values.max(axis=(0, 2))[:, None]
         margin = BOLD * np.maximum(high - low, FLAT * np.maximum(high, -low))
         if not (np.abs(step) > margin).any():

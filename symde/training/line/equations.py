@@ -9,12 +9,9 @@ import torch
 from symde.compiler.line import Layer, Line
 from symde.compiler.program import Kernel
 from symde.networks.features import Array
-from symde.training.line.mesh import DEGREE, SHARES, SLOPES, Mesh
+from symde.training.line.mesh import Mesh
 from symde.training.stepping.symbol import Entry
 
-# From a flux at a patch's nodes to its slope, tested against each feature, without the ends' terms.
-TESTED = -SLOPES.T * SHARES
-EYE = np.eye(DEGREE + 1)
 ENDS = [0, -1]
 
 Slopes = dict[tuple[int, int], Array]
@@ -35,7 +32,9 @@ class Linearised(NamedTuple):
 class Equations:
     def __init__(self, line: Line, mesh: Mesh, time: int, device: torch.device) -> None:
         self.line, self.mesh, self.time, self.device = line, mesh, time, device
-        self.count = line.rows.count
+        self.count = line.rows.size
+        # From a flux at a patch's nodes to its tested slope, without the terms of the ends.
+        self._tested = -mesh.patch.slopes.T * mesh.patch.shares
 
     def called(self, kernel: Kernel, times: Array, places: Array, *inputs: Array) -> list[Array]:
         variables = [places, times] if self.time else [times, places]
@@ -49,37 +48,42 @@ class Equations:
         table = np.empty((len(outputs), *inputs[0].shape))
         for row, own in zip(table, outputs, strict=True):
             row[...] = own
-        slopes = table[layer.count :]
+        slopes = table[layer.size :]
         slopes[~np.isfinite(slopes)] = 0.0
-        return table[: layer.count], dict(zip(layer.pairs, slopes, strict=True))
+        return table[: layer.size], dict(zip(layer.pairs, slopes, strict=True))
 
-    def linearised(self, times: Array, jets: Array, haste: float) -> Linearised:
+    def linearised(
+        self, times: Array, jets: Array, haste: float, with_slopes: bool = True
+    ) -> Linearised:
         """At jets (order, stage, field, node). The `haste` is the rate that weighs obstacles."""
         line, mesh, count = self.line, self.mesh, self.count
         local, places = jets.swapaxes(1, 2)[..., mesh.nodes], mesh.places
         potentials, by_field = self._layer(line.potentials, times, places, [*local[0]])
         # Without its level, a potential that is flat has no slope even in rounding.
-        slopes = (potentials - potentials[..., :1]) @ SLOPES.T / mesh.widths[:, None]
+        slopes = (
+            (potentials - potentials[..., :1]) @ self.mesh.patch.slopes.T / mesh.widths[:, None]
+        )
         inputs = [*local[0], *slopes]
         fluxes, by_input = self._layer(line.fluxes, times, places, inputs)
+        by_field = by_field if with_slopes else {}
         blocks = self._chained(by_input, by_field, slice(None))
         at_walls, wall_blocks = fluxes, blocks
         if line.walls:
             ends = [own[:, ENDS] for own in inputs]
             at_walls, by_wall = self._layer(line.walls, times, places[ENDS], ends)
             wall_blocks = self._chained(by_wall, by_field, ENDS)
-        tested = fluxes @ TESTED.T
-        tested_blocks = {key: TESTED @ own for key, own in blocks.items()}
+        tested = fluxes @ self._tested.T
+        tested_blocks = {key: self._tested @ own for key, own in blocks.items()}
         for end, sign in zip(ENDS, (-1, 1), strict=True) if not mesh.is_ring else ():
             tested[..., end, end] += sign * at_walls[..., end, end]
             for key, own in wall_blocks.items():
-                block = tested_blocks.setdefault(key, np.zeros((*local.shape[2:], DEGREE + 1)))
+                block = tested_blocks.setdefault(key, np.zeros((*local.shape[2:], mesh.degree + 1)))
                 block[:, end, end] += sign * own[:, end, end]
         divergences = (mesh.summed(tested) / mesh.masses)[..., mesh.nodes]
         inputs = [*local.reshape(-1, *local.shape[2:]), *divergences, np.array(haste)]
         rows, by_term = self._layer(line.rows, times, places, inputs)
         points, whole = {}, Slopes()
-        for (row, term), own in by_term.items():
+        for (row, term), own in by_term.items() if with_slopes else ():
             if (flux := term - len(jets) * count) < 0:
                 points[row, term % count, term // count] = mesh.mean(own)
                 continue
@@ -92,10 +96,14 @@ class Equations:
 
     def _chained(self, by_input: Slopes, by_field: Slopes, patches: slice | list[int]) -> Slopes:
         """The slopes of fluxes at a patch's nodes by the weights there, by flux and field."""
-        blocks, slopes = Slopes(), SLOPES / self.mesh.widths[patches, None, None]
+        if not by_field:
+            return {}
+        blocks, slopes = Slopes(), self.mesh.patch.slopes / self.mesh.widths[patches, None, None]
         for (flux, term), own in by_input.items():
             if term < self.count:
-                blocks[flux, term] = blocks.get((flux, term), 0) + own[..., None] * EYE
+                blocks[flux, term] = blocks.get((flux, term), 0) + own[..., None] * np.eye(
+                    own.shape[-1]
+                )
             for (potential, field), inner in by_field.items():
                 if potential == term - self.count:
                     block = own[..., None] * slopes * inner[:, patches, None]

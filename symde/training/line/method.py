@@ -1,7 +1,6 @@
 """A march along fronts: as tightly as its work is worth, and as a grid of patches in the end."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -31,7 +30,7 @@ LEAST_GAIN, LEAP = 2.5, 30.0
 def train_line(program: Program, tol: float | None, device: torch.device, ledger: Ledger) -> Fit:
     if program.twin:
         raise UnfitError(NO_GRADIENT)
-    spaces = Spaces(partial(first_space, program, device), is_dear=False)
+    spaces = Spaces(lambda tolerance: first_space(program, device, tolerance), is_dear=False)
     fit = train_marched(program, spaces, tol, ledger) if tol else _worthy(program, spaces, ledger)
     assert isinstance(fit.network, MarchedNetwork)
     return replace(fit, network=_as_patches(fit.network))

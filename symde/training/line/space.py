@@ -16,13 +16,15 @@ from symde.errors import ConvergenceError
 from symde.networks.features import Array
 from symde.training.line.band import Band
 from symde.training.line.corrections import Iterate, correction
-from symde.training.line.equations import Equations
+from symde.training.line.equations import Equations, Linearised
 from symde.training.line.mesh import Mesh
 from symde.training.line.tails import errors_of, suited
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve
 from symde.training.stepping.symbol import Symbol
 
+# A high degree rings at a nonlinear front, and a low one disperses the kink of a linear wave.
+DEGREES = (4, 8)
 # The line starts with at least so many patches.
 FIRST_PATCHES = 16
 # Where the data jump, the first patches are this part of the line, times the tolerance's root.
@@ -46,7 +48,9 @@ def first_space(program: Program, device: torch.device, tolerance: float) -> "Li
     counts = np.ceil(np.diff(breaks) / (axis.high - axis.low) * FIRST_PATCHES).astype(int)
     parts = map(partial(np.linspace, endpoint=False), breaks[:-1], breaks[1:], counts)
     roots = np.concatenate([*parts, [axis.high]])
-    mesh: Mesh | None = Mesh(roots, np.arange(float(len(roots))), axis.periodic)
+    mesh: Mesh | None = Mesh(
+        roots, np.arange(float(len(roots))), axis.periodic, DEGREES[_line(program).is_invariant]
+    )
     while mesh:
         space = LineSpace(program, mesh, device)
         start = space.initial(1, tolerance)
@@ -60,14 +64,20 @@ def first_space(program: Program, device: torch.device, tolerance: float) -> "Li
     return space
 
 
+def _line(program: Program) -> Line:
+    assert program.evolution
+    assert isinstance(program.evolution.equations, Line)
+    return program.evolution.equations
+
+
 class LineSpace:
-    is_invariant, is_touchy = False, False
+    is_touchy = False
 
     def __init__(self, program: Program, mesh: Mesh, device: torch.device) -> None:
         assert program.evolution
         assert program.time is not None
-        self.program, self.evolution, line = program, program.evolution, program.evolution.equations
-        assert isinstance(line, Line)
+        self.program, self.evolution, line = program, program.evolution, _line(program)
+        self.is_invariant = line.is_invariant
         self.mesh = self.basis = mesh
         self.device, self.count = device, len(program.fields)
         self.equations = Equations(line, mesh, program.time, device)
@@ -80,6 +90,7 @@ class LineSpace:
             self.is_given[field, end] = True
         self.given = self.tensor(self.is_given)
         work = 1e-4 * self.count + 3.5e-7 * self.size * self.count
+        work /= 3 if self.is_invariant else 1
         self.cost = Cost(work, work, 2000.0 * self.size * self.count)
         # The equations at the stages whose residual was last asked for.
         self.latest: Iterate | None = None
@@ -95,8 +106,8 @@ class LineSpace:
         return torch.as_tensor(flat, device=self.device)
 
     def stages(self, digits: float) -> float:
-        """A kink gains little from more."""
-        return 3 if digits < 4.5 else 5
+        """A front gains little from more."""
+        return 9 if self.is_invariant else 3 if digits < 4.5 else 5
 
     def initial(self, orders: int, tolerance: float) -> Tensor:
         mesh, start = self.mesh, np.zeros((orders, self.count, self.mesh.count))
@@ -121,7 +132,21 @@ class LineSpace:
     def slopes(self, time: float, jets: Sequence[Tensor]) -> Slopes:
         found = self.equations.linearised(np.array([time]), self.laid(jets, 1), 1 / self.duration)
         factors = self.equations.factors(found, self.orders)
-        return Slopes(self._newton, _no_gradient, _Gist(factors, self.count, [self.mesh.length]))
+        factorise = partial(self._shifted, found) if self.is_invariant else self._newton
+        return Slopes(factorise, _no_gradient, _Gist(factors, self.count, [self.mesh.length]))
+
+    def _shifted(self, found: Linearised, rule: Radau, length: float) -> Solve:
+        """With the same slopes for all stages, which then part into one system for each shift."""
+        rule, band = rule.halved(), self._band(1)
+        solves = [band.factorised(found, np.array([[own / length]])) for own in rule.shifts]
+        into, back = rule.into.numpy(force=True), rule.back.numpy(force=True)
+
+        def solve(residual: Tensor) -> Tensor:
+            parts = np.tensordot(into, self.values(residual), 1)
+            parts = np.concatenate([f(own[None]) for f, own in zip(solves, parts, strict=True)])
+            return self.tensor(np.tensordot(back, parts, 1).real)
+
+        return solve
 
     def _newton(self, rule: Radau, length: float) -> Solve:
         """With each stage's own slopes, as they are at each correction."""
@@ -206,7 +231,7 @@ class _Stages:
         space = self.space
         haste = HASTE / (float(np.ptp(self.times)) or space.duration)
         laid = space.laid(jets, len(self.times))
-        found = space.equations.linearised(self.times, laid, haste)
+        found = space.equations.linearised(self.times, laid, haste, not space.is_invariant)
         space.latest = Iterate(self.times, laid, haste, found)
         return space.tensor(np.where(space.is_given, 0.0, found.residual))
 
@@ -219,8 +244,8 @@ class _Tails:
 
     def finer(self, chases: int = 0) -> LineSpace | None:
         mesh = suited(self.space.mesh, self.errors, may_join=False)
-        return mesh and self.space.on(mesh)
+        return self.space.on(mesh) if mesh else None
 
     def coarser(self) -> LineSpace | None:
         mesh = suited(self.space.mesh, self.errors, may_join=True)
-        return mesh and self.space.on(mesh)
+        return self.space.on(mesh) if mesh else None

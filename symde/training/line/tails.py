@@ -3,13 +3,13 @@
 import numpy as np
 
 from symde.networks.features import Array
-from symde.training.line.mesh import DEGREE, Mesh
+from symde.training.line.mesh import Mesh
 from symde.training.stepping.space import beyond
 
 # The part of the tolerance that a new mesh aims at.
 AIM = 0.45
-# A patch is joined with the next if its error is under this part of the one at which it is halved.
-IDLE = 2.0 ** -(DEGREE + 2)
+# A patch is joined with the next if its error would then be this part of the one at which it is halved.
+IDLE = 0.25
 # So many patches on each side of one that is needed are as narrow, since a front moves on. The mesh
 # is made anew when fewer than the second number are left.
 REACH, LEAST_REACH = 4.0, 1.5
@@ -35,7 +35,7 @@ def suited(mesh: Mesh, errors: Array, may_join: bool, narrowest: float = 0.0) ->
     kept = int(np.searchsorted(totals, AIM**2))
     rest = float((ordered[:kept] ** 2).sum())
     level = np.sqrt((AIM**2 - rest) / max(len(errors) - kept, 1))
-    is_idle = errors < IDLE * min(level, AIM / np.sqrt(len(errors)) * 2)
+    is_idle = errors * 2**mesh.degree < IDLE * min(level, AIM / np.sqrt(len(errors)) * 2)
     factors = np.where(errors > 8 * level, 0.25, np.where(errors > level, 0.5, 1.0))
     if may_join:
         factors = np.where(is_idle, 2.0, np.ones_like(factors))
@@ -48,12 +48,12 @@ def suited(mesh: Mesh, errors: Array, may_join: bool, narrowest: float = 0.0) ->
         return _widths(points, mesh.points[:-1] - reaches, mesh.points[1:] + reaches, wanted, mesh)
 
     cuts = np.arange(float(len(mesh.roots))) if may_join else mesh.cuts
-    if may_join and (mesh.widths <= 1.5 * allowed(mesh.points, LEAST_REACH)).all():
-        if is_idle.mean() < 2 * (1 - SHRUNK):
-            return None
+    is_lean = may_join and is_idle.mean() < 2 * (1 - SHRUNK)
+    if is_lean and (mesh.widths <= 1.5 * allowed(mesh.points, LEAST_REACH)).all():
+        return None
     while (is_wide := np.diff(points := mesh.placed(cuts)) > 1.01 * allowed(points, REACH)).any():
         cuts = np.sort(np.append(cuts, (cuts[1:] + cuts[:-1])[is_wide] / 2))
-    return None if np.array_equal(cuts, mesh.cuts) else Mesh(mesh.roots, cuts, mesh.is_ring)
+    return None if np.array_equal(cuts, mesh.cuts) else mesh.cut(cuts)
 
 
 def _widths(points: Array, lows: Array, highs: Array, wanted: Array, mesh: Mesh) -> Array:
