@@ -1,25 +1,18 @@
 """Ranges whose ends move, rewritten as fixed ones."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import sympy
 
-from symde.compiler.codegen.integrals import Peeled
 from symde.compiler.codegen.source import Function, Source
 from symde.compiler.layout import Layout
 from symde.compiler.program import Kernel
+from symde.compiler.rescaling import Ranges, Rescaling
 from symde.errors import ProblemError
-from symde.language.limits import placed
-from symde.language.nodes import End, Integral, Parameter, Value
-from symde.problem.model import Problem, Relation, Variable
+from symde.language.nodes import End, Parameter, Value
+from symde.problem.geometry.moving import at_moment, is_endless, moving, starts_empty
+from symde.problem.model import Problem, Variable
 from symde.problem.parameters import replaced
-
-# For each symbol that is rescaled, the variable whose range it is a share of.
-Scales = Mapping[sympy.Symbol, Variable]
-# The fixed range that stands for each variable's own.
-Ranges = Mapping[sympy.Symbol, tuple[Any, Any]]
 
 
 def ends_kernel(source: Source, variable: Variable) -> Kernel | None:
@@ -32,6 +25,33 @@ def ends_kernel(source: Source, variable: Variable) -> Kernel | None:
     return function.define(f"x{source.layout.axis[variable.symbol]}_ends")
 
 
+def held_still(problem: Problem) -> Problem:
+    """The same problem, in which each variable with an end that moves is a share of its range.
+
+    On a half line, it is the distance from the end.
+    """
+    if not (variables := moving(problem.variables)):
+        return problem
+    rescale = Rescaling(problem, still_ranges(problem))
+    for variable in variables:
+        _check_uses(problem, variable, "an end that moves")
+        for time in (own for own in problem.variables if own.symbol == problem.time):
+            first = at_moment(variable, time.low)
+            if (first.high - first.low).xreplace(rescale.known).is_nonpositive:
+                raise ProblemError(starts_empty(variable.name, time.name, float(time.low)))
+    demands = tuple(filter(None, map(rescale.demand, problem.demands)))
+    return replace(_on_ranges(problem, rescale), demands=demands)
+
+
+def still_ranges(problem: Problem) -> Ranges:
+    return {
+        own.symbol: tuple(end if end.is_infinite else 0 for end in (own.low, own.high))
+        if is_endless(own)
+        else (0, 1)
+        for own in moving(problem.variables)
+    }
+
+
 def on_unit_ranges(problem: Problem) -> Problem:
     """The same problem, in which each variable with an unknown end is a share of its range."""
     scales = {v.symbol: v for v in problem.variables if _is_open(v)}
@@ -40,7 +60,7 @@ def on_unit_ranges(problem: Problem) -> Problem:
     layout = Layout(problem)
     for symbol, variable in scales.items():
         _check(problem, variable, *layout.bounds[layout.axis[symbol]])
-    return _on_ranges(problem, dict.fromkeys(scales, (0, 1)))
+    return _on_ranges(problem, Rescaling(problem, dict.fromkeys(scales, (0, 1))))
 
 
 def on_same_ranges(open_: Problem, problem: Problem) -> Problem:
@@ -59,14 +79,14 @@ def on_same_ranges(open_: Problem, problem: Problem) -> Problem:
             )
     if not any(own.has(End) for own in open_.numbers.values()):
         return open_
-    moved = _on_ranges(open_, ranges) if ranges else open_
+    moved = _on_ranges(open_, Rescaling(open_, ranges)) if ranges else open_
     return replaced(moved, _parameters(sympy.Tuple(*open_.numbers.values())))
 
 
 def in_fixed_ranges(problem: Problem, expression: sympy.Basic, ranges: Ranges) -> sympy.Basic:
     """An expression of a problem with moving ends, in the variables of fixed ranges."""
     if ranges:
-        rescale = _Rescaling(problem, ranges, is_strict=False)
+        rescale = Rescaling(problem, ranges, is_strict=False)
         expression = rescale.node(expression, rescale.scales)
     return expression.xreplace(_parameters(expression))
 
@@ -75,17 +95,12 @@ def _parameters(expression: sympy.Basic) -> dict[sympy.Basic, sympy.Expr]:
     return {own: Parameter.of(own.name, ()) for own in expression.atoms(End)}
 
 
-def _on_ranges(problem: Problem, ranges: Ranges) -> Problem:
-    rescale = _Rescaling(problem, ranges)
-    scales, ends = rescale.scales, rescale.ranges
+def _on_ranges(problem: Problem, rescale: Rescaling) -> Problem:
     return replace(
         problem,
-        variables=tuple(
-            replace(v, low=ends[v.symbol][0], high=ends[v.symbol][1]) if v.symbol in ends else v
-            for v in problem.variables
-        ),
+        variables=rescale.variables,
         unknowns=tuple(
-            u if u.guess is None else replace(u, guess=rescale.node(u.guess, scales))
+            u if u.guess is None else replace(u, guess=rescale.guess(u.guess))
             for u in problem.unknowns
         ),
         equations=tuple(map(rescale.relation, problem.equations)),
@@ -105,6 +120,10 @@ def _check(problem: Problem, variable: Variable, low: float, high: float) -> Non
             f"With the guess for its unknown end, {name} runs from {low:g} to {high:g}. "
             "That must be a finite range, from low to high."
         )
+    _check_uses(problem, variable, "an unknown end")
+
+
+def _check_uses(problem: Problem, variable: Variable, end: str) -> None:
     measured = {each.name for each in problem.measurements}
     uses = {
         "data": any(
@@ -115,71 +134,4 @@ def _check(problem: Problem, variable: Variable, low: float, high: float) -> Non
     }
     for what, is_used in uses.items():
         if is_used:
-            raise ProblemError(f"The range of {name} has an unknown end, and cannot have {what}.")
-
-
-class _Rescaling:
-    def __init__(self, problem: Problem, ranges: Ranges, is_strict: bool = True) -> None:
-        self.problem, self.layout, self.is_strict = problem, Layout(problem), is_strict
-        self.scales = {v.symbol: v for v in problem.variables if v.symbol in ranges}
-        self.ranges = {x: tuple(map(_exact, ends)) for x, ends in ranges.items()}
-
-    def _stretch(self, variable: Variable) -> sympy.Expr:
-        first, last = self.ranges[variable.symbol]
-        return (variable.high - variable.low) / (last - first)
-
-    def _place(self, position: sympy.Expr, variable: Variable) -> sympy.Expr:
-        place = sympy.cancel((position - variable.low) / self._stretch(variable))
-        if place.has(Value) and self.is_strict:
-            raise ProblemError(
-                f"The range of {variable.name} has an unknown end, so each point that is named in "
-                "it must be a fixed share of the range, such as an end or the middle."
-            )
-        return self.ranges[variable.symbol][0] + place
-
-    def relation(self, relation: Relation) -> Relation:
-        with placed(relation.span):
-            left, right = (self.node(x, self.scales) for x in (relation.left, relation.right))
-            where = self.node(relation.where, self.scales)
-        return replace(relation, left=left, right=right, where=where)
-
-    def node(self, node: sympy.Basic, scales: Scales) -> sympy.Basic:
-        if node in scales:
-            own = scales[node]
-            return own.low + self._stretch(own) * (node - self.ranges[own.symbol][0])
-        if node.is_Atom:
-            return node
-        if isinstance(node, Value):
-            return self._value(node, scales)
-        if isinstance(node, sympy.Integral):
-            return self._integral(Peeled.of(node), scales)
-        if isinstance(node, sympy.Derivative):
-            stretch = sympy.Mul(*(self._stretch(scales[x]) for x in node.variables if x in scales))
-            return sympy.Derivative(self.node(node.expr, scales), *node.variable_count) / stretch
-        return node.func(*(self.node(argument, scales) for argument in node.args))
-
-    def _value(self, value: Value, scales: Scales) -> sympy.Expr:
-        point, stretch = [], sympy.S.One
-        for (axis, at), order in zip(
-            self.layout.arguments(value).items(), value.orders, strict=True
-        ):
-            variable, at = self.problem.variables[axis], self.node(at, scales)
-            if variable.symbol in self.scales:
-                at, stretch = self._place(at, variable), stretch * self._stretch(variable) ** order
-            point.append(at)
-        return value.of(value.name, point, value.orders) / stretch
-
-    def _integral(self, integral: Peeled, scales: Scales) -> sympy.Expr:
-        integrand, dummy = integral.integrand, integral.dummy
-        limits = [self.node(limit, scales) for limit in (integral.low, integral.high)]
-        constants = sympy.Tuple(*limits).atoms(Value, End)
-        variable = next((v for v in self.scales.values() if (v.high - v.low).has(*constants)), None)
-        if variable is None:
-            return Integral(self.node(integrand, scales), (dummy, *limits))
-        integrand = self.node(integrand, {**scales, dummy: variable})
-        places = (self._place(limit, variable) for limit in limits)
-        return self._stretch(variable) * Integral(integrand, (dummy, *places))
-
-
-def _exact(number: Any) -> sympy.Expr:
-    return number if isinstance(number, sympy.Expr) else sympy.Rational(number)
+            raise ProblemError(f"The range of {variable.name} has {end}, and cannot have {what}.")

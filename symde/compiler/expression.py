@@ -27,7 +27,8 @@ class Expression:
     The model must be in the true variables, also where an end of the `box` is unknown. If an
     unknown constant says where to read, as in `y(T)`, the kernel takes the values of all
     `fields` as further coordinates. `gaps` holds, for each value that may be read beyond both the
-    domain and its exteriors, a mask of the points at which it is, and what to say then.
+    domain and its exteriors, a mask of the points at which it is, and what to say then. The values
+    that say where others are read, as s does in `u(s(t), t)`, are `lifted` to coordinates too.
     """
 
     kernel: Kernel
@@ -37,6 +38,7 @@ class Expression:
     box: tuple[Axis, ...] = ()
     fields: tuple[Probe, ...] = ()
     gaps: tuple[tuple[Kernel, str], ...] = ()
+    lifted: tuple["Expression", ...] = ()
 
     def __call__(self, model: nn.Module, points: Tensor) -> Tensor:
         """Its values (point,) on a model, at points (point, axis)."""
@@ -45,12 +47,16 @@ class Expression:
                 raise ProblemError(message)
         count, box = len(points), self.box
         points = points if self.axes else points[:1]
+        if self.lifted:
+            points = torch.column_stack(
+                [points, *(own(model, points[:, : len(box)]) for own in self.lifted)]
+            )
         if self.fields and count:
             values = read_probes(self.fields, model, points[:1])
             box = tuple(_with_true_ends(axis, points[:1].unbind(1), values) for axis in box)
             points = torch.cat([points, torch.cat(values).to(points).expand(len(points), -1)], 1)
         elif self.fields:
-            points = points.new_zeros(0, len(box) + len(self.fields))
+            points = points.new_zeros(0, points.shape[1] + len(self.fields))
         parts = evaluate(self.kernel, self.probes, model, points, box)
         return (torch.complex(*parts) if self.is_complex else parts[0]).expand(count)
 
@@ -73,13 +79,25 @@ def compile_expression(
     )
     fields = () if all(layout.axes_of.values()) else layout.plain_probes
     gaps = tuple(_gaps(source, expression))
+    lifted = {own: sympy.Dummy(real=True) for own in _positions(problem, expression)}
+    expression = expression.xreplace(lifted)
     symbols = [sympy.Dummy(real=True) for _ in fields]
     constants = (value for value in find(expression, RealValue) if not value.point)
     expression = expression.xreplace({c: symbols[layout.fields_of[c.name][0]] for c in constants})
-    function = Function(source, further=(*further, *symbols))
+    function = Function(source, further=(*further, *lifted.values(), *symbols))
     is_complex = function.add(expression) == 2
     kernel = function.define("expression")
-    return Expression(kernel, function.probes, axes, is_complex, box, fields, gaps)
+    inner = tuple(compile_expression(problem, own) for own in lifted)
+    return Expression(kernel, function.probes, axes, is_complex, box, fields, gaps, inner)
+
+
+def _positions(problem: Problem, expression: sympy.Expr) -> list[Value]:
+    """The values of functions in the arguments of others, and in the limits of integrals."""
+    places = [at for value in find(expression, Value) for at in value.point]
+    places += [at for own in find(expression, sympy.Integral) for at in own.limits[0]]
+    variables = {own.symbol for own in problem.variables}
+    found = find(sympy.Tuple(*places), RealValue)
+    return [own for own in sympy.ordered(found) if own.point and own.free_symbols <= variables]
 
 
 def _gaps(source: Source, expression: sympy.Expr) -> Iterator[tuple[Kernel, str]]:

@@ -13,6 +13,14 @@ from symde.errors import ProblemError
 from symde.meshing.coarse import Coarse
 from symde.networks.far import Stretch
 
+# No name of the user's is like these.
+STIFFNESS, SLACK = "the stiffness", "the slack"
+BEYOND = "A condition puts the solution beyond its obstacle, so the problem has no solution."
+UNSETTLED = (
+    "Training did not converge: it did not settle where the solution touches its obstacle. "
+    "The problem may have no solution. If it has one, give a guess of its shape."
+)
+
 
 class UnfitError(ProblemError):
     """Fitted patches cannot take this problem. Users see it if the grid cannot either."""
@@ -101,6 +109,26 @@ class Slope:
     field: int
     parent: int
     axis: int
+
+
+@dataclass(frozen=True)
+class Springs:
+    """They stand for obstacles, and push where one of the `gaps` is negative.
+
+    That kernel reads the values of all fields. At a stiffness of one, a spring is as strong as
+    the derivative of this `order` over this `length`. Kernels read the parameters `STIFFNESS` and
+    `SLACK`: on a line, a spring stays in use until its gap is over the slack.
+    """
+
+    gaps: Kernel
+    length: float
+    order: int
+    # Whether the equations are linear but for the springs.
+    linear: bool
+
+    def width(self, stiffness: float) -> float:
+        """Of the layer in which a solution meets its obstacle."""
+        return self.length * stiffness ** (-1 / self.order)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The numbering of a problem's axes and fields, and the probe that each `Value` stands for."""
 
 from collections.abc import Iterable, Sequence
+from math import inf
 
 import sympy
 
@@ -8,20 +9,22 @@ from symde.compiler.codegen.folding import fold
 from symde.compiler.program import Kernel, Probe
 from symde.errors import ProblemError
 from symde.language.nodes import Value, find
+from symde.problem.geometry.moving import clock_of
 from symde.problem.model import Problem
 
 
 class Layout:
     """Axes are numbered as the variables are. A complex unknown takes two fields.
 
-    In `bounds`, an unknown end stands at its guess.
+    In `bounds`, an unknown end stands at its guess, and a range that moves may lie anywhere.
     """
 
     def __init__(self, problem: Problem) -> None:
         self._guesses = {u.name: u.guess for u in problem.unknowns if not u.variables}
         self.axis = {variable.symbol: i for i, variable in enumerate(problem.variables)}
         self.bounds = [
-            (real(self.guessed(v.low)), real(self.guessed(v.high))) for v in problem.variables
+            (-inf, inf) if clock_of(v) else (real(self.guessed(v.low)), real(self.guessed(v.high)))
+            for v in problem.variables
         ]
         self.axes_of = {u.name: self.axes(u.variables) for u in problem.unknowns}
         self.fields_of: dict[str, range] = {}

@@ -8,7 +8,7 @@ import sympy
 from symde.compiler.codegen.source import Function, Source
 from symde.compiler.edges.inner import inner_point
 from symde.compiler.edges.search import find_edges
-from symde.compiler.ends import ends_kernel, on_unit_ranges
+from symde.compiler.ends import ends_kernel, held_still, on_unit_ranges
 from symde.compiler.interfaces.balance import Interface, find_interfaces
 from symde.compiler.interfaces.distributions import regular
 from symde.compiler.interfaces.impulses import after_opening_impulses
@@ -26,7 +26,7 @@ from symde.problem.model import Problem, Relation, Unknown
 def compile_problem(stated: Problem) -> Program:
     """Generate the kernels of a problem, and say where each must vanish."""
     try:
-        return _program(stated)
+        return _program(held_still(stated))
     except RecursionError:
         raise ProblemError(TOO_DEEP) from None
 

@@ -38,11 +38,17 @@ class Domain:
         self._opened = opened(problem, fit.bounds)
         symbols = problem.region.free_symbols
         self.axes = [i for i, v in enumerate(problem.variables) if v.symbol in symbols]
+        # For each axis with an end that moves, the share of it within which that end is known.
+        self.moving: dict[int, float] = {}
+
+    def spanned(self, axes: set[int]) -> set[int]:
+        """With those that the region ties to them. Time alone is tied to no range that moves."""
+        return axes | {*self.axes} if axes & {*(self.moving or self.axes)} else axes
 
     def slack(self, axis: int, eps: float) -> float:
         """How far rounding to the precision `eps` may carry a point along an axis."""
         size = max(abs(end) for end in (0.0, *self._opened[axis]) if math.isfinite(end))
-        return ROUNDINGS * eps * (size or 1.0)
+        return max(ROUNDINGS * eps, self.moving.get(axis, 0.0)) * (size or 1.0)
 
     def in_region(self, points: Tensor, eps: float = DOUBLE) -> Tensor:
         """Whether points (point, axis) of the box lie in the region or on its boundary."""

@@ -142,5 +142,6 @@ def _check_coordinates(relation: Relation, names: Names) -> None:
     """With no value for L, `y(L) = 1` would pass for an equation in one more unknown."""
     for value in values(relation):
         inner = {each.name for at in value.point for each in find(at, Value)}
-        if value.name in names.certain and (doubtful := inner - names.certain - names.guessed):
+        doubtful = inner - names.certain - names.guessed - names.ends
+        if value.name in names.certain and doubtful:
             raise names.undefined(min(doubtful), relation.span)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import sympy
 
 from symde.language.nodes import Over, Value, find
+from symde.problem.geometry.moving import moving
 from symde.problem.model import Problem
 
 
@@ -28,6 +29,8 @@ def with_eigenvalue(problem: Problem) -> Problem:
     """Name the eigenvalue and the condition that scales its mode, if there are such."""
     constants = [unknown.name for unknown in problem.unknowns if not unknown.variables]
     if len(constants) != 1 or problem.measurements or any(e.value != 0 for e in problem.exteriors):
+        return problem
+    if moving(problem.variables):
         return problem
     relations = problem.equations + problem.conditions
     others = [each for each in relations if not is_homogeneous(each.residual)]

@@ -175,6 +175,7 @@ def _meet(one: Piece, other: Piece, shape: Shape) -> Piece | None:
     if any(other.fixed.get(symbol, value) != value for symbol, value in one.fixed.items()):
         return None
     fixed, where = {**one.fixed, **other.fixed}, one.where & other.where
+    fixed = {x: at.xreplace(fixed) for x, at in fixed.items()}  # An end may move with time.
     levels = {piece.level for piece in (one, other) if piece.level is not None}
     if len(levels) > 1:
         return None
@@ -192,7 +193,7 @@ def _meet(one: Piece, other: Piece, shape: Shape) -> Piece | None:
 def _check_known(expression: sympy.Basic, place: Node, reader: Reader) -> None:
     names = reader.names
     for unknown in sympy.ordered(find(expression, Value)):
-        if unknown.name not in names.certain | names.constants:
+        if unknown.name not in names.certain | names.constants | names.ends:
             raise names.undefined(unknown.name, place.span)
         if unknown.name not in names.ends:
             raise ProblemError("A place cannot depend on an unknown.", place.span)
@@ -207,6 +208,10 @@ def _surface(place: Node, reader: Reader, shape: Shape, may_cut: bool) -> list[P
     _check_known(sympy.Tuple(*sides), place, reader)
     symbols = [side for side in sides if side in reader.domain.variables]
     values = [side for side in sides if not side.free_symbols]
+    if len(sides) == 2 and not values:
+        for x, at in (sides, sides[::-1]):
+            if x in symbols and x != at and reader.domain.is_fixed(x, at):
+                return [Piece({x: at})]
     if set(place.marks) == {"="} and len(values) == 1 and len(symbols) == len(sides) - 1:
         with placed(place.span):
             return [Piece({symbol: reader.domain.locate(symbol, values[0]) for symbol in symbols})]

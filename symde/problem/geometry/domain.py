@@ -14,6 +14,7 @@ from symde.language.limits import Refusal
 from symde.language.nodes import BREAKING, Applied, Over, Value, find, is_finite
 from symde.language.slopes import slope
 from symde.problem.effort import Exhausted, bounded
+from symde.problem.geometry import moving
 from symde.problem.geometry.inequalities import solid_of
 from symde.problem.model import Variable, carry_out
 
@@ -91,7 +92,11 @@ class Domain:
         return self.region.free_symbols
 
     def ends(self, symbol: sympy.Symbol) -> tuple[float, float]:
-        """The ends of a range, with an unknown one at its guess."""
+        """The ends of a range, with an unknown one at its guess, and a moving one farthest out."""
+        if time := moving.clock_of(self.variables[symbol]):
+            times = moving.with_starts({time: moving.moments(*self.ends(time))}, self.starts)
+            lows, highs = moving.ends_at(self.variables[symbol], times)
+            return float(lows.min()), float(highs.max())
         low, high = self.variables[symbol].low, self.variables[symbol].high
         return float(low.xreplace(self.starts)), float(high.xreplace(self.starts))
 
@@ -114,8 +119,10 @@ class Domain:
 
     def locate(self, symbol: sympy.Symbol, value: sympy.Expr) -> sympy.Expr:
         """A coordinate, checked to lie in its range as far as that is known."""
+        if symbol not in self.variables:
+            return value
         low, high = self.variables[symbol].low, self.variables[symbol].high
-        if value in (low, high) or value.has(Value):
+        if value.free_symbols or value in (low, high) or value.has(Value):
             return value
         if not value.is_extended_real:
             raise Refusal(f"{symbol} = {value} is not a real number.")
@@ -131,6 +138,10 @@ class Domain:
             if gap < END_TOLERANCE:
                 return end
         return value
+
+    def is_fixed(self, symbol: sympy.Symbol, coordinate: sympy.Expr) -> bool:
+        """Whether a coordinate is one point of its range, which may move as the ends do."""
+        return coordinate.free_symbols <= {moving.clock_of(self.variables[symbol])}
 
     def restrict(self, expression: sympy.Basic, fixed: Fixed) -> sympy.Basic:
         """Substitute coordinates, and the normal there. Where that is 0/0, take the limit."""

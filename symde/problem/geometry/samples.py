@@ -10,7 +10,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from symde.language.nodes import Distance, Marks, find
-from symde.problem.geometry import numeric
+from symde.problem.geometry import moving, numeric
 from symde.problem.geometry.bounds import bounds_below
 from symde.problem.geometry.domain import Domain, Fixed
 from symde.problem.geometry.inequalities import extent, level_of, solid_of
@@ -177,9 +177,13 @@ class Samples:
 
     def scatter(self, shares: list[numeric.Array]) -> Points:
         """Points of the box, from their shares of each range."""
-        pairs = zip(self.domain.variables, shares, strict=True)
-        points = {x: numeric.spread(share, *self.domain.ends(x)) for x, share in pairs}
-        return points | {end: evaluate(start, points) for end, start in self.domain.starts.items()}
+        pairs = dict(zip(self.domain.variables, shares, strict=True))
+        spread = {x: numeric.spread(share, *self.domain.ends(x)) for x, share in pairs.items()}
+        points = moving.with_starts(spread, self.domain.starts)
+        return {**points} | {
+            own.symbol: numeric.spread(pairs[own.symbol], *moving.ends_at(own, points))
+            for own in moving.moving(self.domain.variables.values())
+        }
 
     @cached_property
     def is_elusive(self) -> bool:

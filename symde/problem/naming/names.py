@@ -184,11 +184,12 @@ def _with_constants(names: Names, statements: Statements, claimed: Collection[st
         and all(map(names.is_product, names.usage.calls.get(name, ())))
     }
     ends = _through_definitions([end for r in statements.ranges.values() for end in r.ends], names)
+    functions = names.certain | names.usage.calls.keys() if names.time else set()
     return replace(
         names,
         certain=names.certain - constants,
         constants=frozenset(constants),
-        ends=frozenset(constants & ends),
+        ends=frozenset((constants | functions) & ends & names.unknowns.keys()),
     )
 
 

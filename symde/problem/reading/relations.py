@@ -238,10 +238,11 @@ def _placed(
 def _pinned(expression: sympy.Basic, reader: Reader) -> dict[sympy.Symbol, set[sympy.Expr]]:
     """The variables in which the unknowns are read only at fixed coordinates, with those."""
     read_at: dict[sympy.Symbol, set[sympy.Expr]] = {}
+    is_fixed = reader.domain.is_fixed
     for value in find(expression, Value):
         for symbol, at in reader.coordinates(value):
             read_at.setdefault(symbol, set()).add(at)
-    return {x: ats for x, ats in read_at.items() if not any(map(_varies, ats))}
+    return {x: ats for x, ats in read_at.items() if all(is_fixed(x, at) for at in ats)}
 
 
 def _point(pinned: dict[sympy.Symbol, set[sympy.Expr]]) -> Fixed:

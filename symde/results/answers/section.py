@@ -36,7 +36,8 @@ class Section:
                 raise ProblemError(f"Hold {solved.names[axis]} at one number, not at several.")
             held[axis] = float(number)
         region, used = {*solved.domain.axes}, {*reading.axes}
-        is_masked = bool(used & region) and not any(own.keys() & region for own in reading.places)
+        is_tied = bool(region) and region <= solved.domain.spanned(used)
+        is_masked = is_tied and not any(own.keys() & region for own in reading.places)
         used |= region if is_masked else set()
         free = tuple(a for a in solved.problem.call_order if a in used and a not in held)
         return cls(solved, text, reading, held, free, is_masked)

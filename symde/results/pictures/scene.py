@@ -63,8 +63,7 @@ class Scene:
     def free(self) -> list[int]:
         """The axes that are left to draw along: space, then time, then swept parameters."""
         used = set().union(*(one.axes for one in self.series)) or {*self.roles.axes}
-        if used & {*self.solved.domain.axes}:
-            used |= {*self.solved.domain.axes}
+        used = self.solved.domain.spanned(used)
         return [axis for axis in self.roles.axes if axis in used and axis not in self.held]
 
     @property
