@@ -68,6 +68,7 @@ def test_stop_ends_the_range_of_a_vector():
         "r'' = [0, -2], r(0) = [0, 0], r'(0) = [3, 1], 0 < t < 50, when r[2] < 0: stop"
     )
     assert sol(sol.events[0]) == approx([3, 0], abs=1e-9)
+    assert sol["mean(r[2])"] == approx(1 / 6)
     with pytest.raises(symde.SymdeError):
         sol(2)
 
@@ -96,6 +97,7 @@ def test_when_is_still_a_name():
         ("when y < 0: y'' = 1", "equations settle"),
         ("when y < 0: 2 = y", "make it an unknown"),
         ("when y < 0: y", "Expected a change"),
+        ("when y < 0 y = 1", "needs a colon"),
         ("when y: stop", "Expected a comparison"),
         ("when y < 0: y = 1 and y = 2", "twice"),
         ("when q < 0: stop", "q"),
@@ -145,6 +147,11 @@ def test_the_estimate_covers_a_solution_with_corners(text, exact):
     sol = symde.solve(text)
     t = np.linspace(*sol.fit.bounds[0], 1000)
     assert np.linalg.norm(sol(t) - exact(t)) / np.linalg.norm(exact(t)) < 10 * sol.error < 1e-6
+
+
+def test_a_tank_is_empty_when_torricelli_says():
+    sol = symde.solve("h' = -sqrt(h)/2; h(0) = 4; t in [0, 20]; when h <= 0: stop")
+    assert sol.events == approx([8], rel=1e-6)
 
 
 def test_a_delay_that_turns_negative_is_refused():

@@ -38,7 +38,7 @@ from symde.problem.naming.names import resolve
 from symde.problem.naming.signatures import call_order, find_signatures
 from symde.problem.naming.statements import Statements, sort_statements
 from symde.problem.naming.tensors import Layouts, check_members
-from symde.problem.reading.events import read_events
+from symde.problem.reading.events import read_events, until
 from symde.problem.reading.guesses import read_guesses
 from symde.problem.reading.homes import find_parts
 from symde.problem.reading.ordering import by_leading_stem, in_order
@@ -257,6 +257,15 @@ def _read(
     if statements.events:
         events = read_events(statements.events, written.layouts, reader, problem)
         problem = replace(problem, events=events)
+
+    def readers(bounds: Sequence[tuple[float, float]]) -> dict[str, Any]:
+        shorter = read_shape(names, until(statements, names, bounds))[0]
+        own = Reader(names, reader.signatures, shorter, parts)
+        reading = partial(read_text, own, exteriors, edition, tree_of)
+        return {"expression": partial(reading, True), "quantity": partial(reading, False)}
+
+    if any(own.stops for own in problem.events):
+        problem = replace(problem, readers=readers)
     imaginary = "I" in names.usage.first and "I" not in names.own
     return with_imaginary_unit(problem) if imaginary else problem
 

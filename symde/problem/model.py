@@ -1,6 +1,6 @@
 """A problem as it was understood: the value that the front end hands to the compiler."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Literal
@@ -101,6 +101,11 @@ class Event:
     stops: bool
     span: Span
 
+    @property
+    def read(self) -> sympy.Tuple:
+        """The condition and the new values."""
+        return sympy.Tuple(self.condition, *(value for _, value in self.changes))
+
 
 @dataclass(frozen=True)
 class Table:
@@ -178,6 +183,8 @@ class Problem:
     # Whether families or arrays make it too long to show member by member.
     is_long: bool = False
     events: tuple[Event, ...] = ()
+    # If an event may stop it: `expression` and `quantity`, for the box that a solution covers.
+    readers: Callable[[Sequence[tuple[float, float]]], dict[str, Any]] | None = None
 
     @property
     def system(self) -> System | None:

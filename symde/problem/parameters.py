@@ -83,6 +83,7 @@ def closed(problem: Problem, numbers: Numbers) -> Problem:
         numbers={**problem.numbers, **numbers},
         expression=partial(reading, "expression"),
         quantity=partial(reading, "quantity"),
+        readers=problem.readers and (lambda bounds: reread().readers(bounds)),  # type: ignore[misc]
     )
 
 
@@ -90,9 +91,7 @@ def stated(problem: Problem) -> sympy.Tuple:
     """All that the solution depends on, but for the shape."""
     relations = problem.equations + problem.conditions
     sides = (part for own in relations for part in (own.left, own.right, own.residual))
-    events = (
-        part for own in problem.events for part in (own.condition, *dict(own.changes).values())
-    )
+    events = (part for own in problem.events for part in own.read)
     return sympy.Tuple(*sides, *events, *(own.value for own in problem.exteriors))
 
 

@@ -4,6 +4,7 @@ import keyword
 import os
 from collections import namedtuple
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,8 @@ class Solution:
     __iter__ = None
 
     def __init__(self, problem: Problem, fit: Fit) -> None:
+        if problem.readers:
+            problem = replace(problem, **problem.readers(fit.bounds))
         self.problem = problem
         self.fit = fit
         self._solved = Solved(problem, fit)

@@ -113,22 +113,8 @@ def test_a_front_that_steepens_is_named(monkeypatch):
         symde.solve(text, tol=1e-3)
 
 
-def test_dry_friction_is_not_called_chaotic_and_the_advice_works():
-    text = "x'' = -x - 0.3*{}; x(0) = 2; x'(0) = 0; t in [0, 15]"
-    with pytest.raises(symde.ConvergenceError, match=r"tanh\(v/0.001\)") as caught:
-        symde.solve(text.format("sign(x')"))
-    assert "chaotic" not in str(caught.value)
-    assert symde.solve(text.format("tanh(x'/0.001)"))(15) == pytest.approx(-0.2, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "x'' = -x - 0.1*sign(x'); x(0) = 1; x'(0) = 0; t in [0, 20]",
-        "v' = -sign(v); v(0) = 1; t in [0, 2]",
-    ],
-)
-def test_sticking_is_put_down_to_the_term_that_jumps(text):
+def test_sticking_beside_an_impulse_is_put_down_to_the_term_that_jumps():
     with pytest.raises(symde.ConvergenceError, match="jumps with an unknown") as caught:
-        symde.solve(text)
+        symde.solve("v' = delta(t - 0.5)/4 - sign(v); v(0) = 1; t in [0, 2]")
+    assert "chaotic" not in str(caught.value)
     assert "shock" not in str(caught.value)

@@ -53,9 +53,13 @@ def compile_switched(problem: Problem) -> Program:
 
 def _ordinary(stated: Problem) -> Program:
     time, guards = stated.variables[0].symbol, Guards()
+    if stated.measurements or not all(own.variables for own in stated.unknowns):
+        raise UnfitError("A march takes no data, and no unknown constant.")
+    if find(sympy.Tuple(_residuals(stated), *(own.read for own in stated.events)), sympy.Integral):
+        raise UnfitError("It takes no integral. Make that an unknown, as in:  Y' = y; Y(0) = 0")
     problem, faults = with_recalls(replace(stated, time=time, spatial=()))
     outset = started(replace(problem, events=()))
-    _require_ordinary(outset.problem, problem)
+    _require_ordinary(outset.problem)
     modes = Modes(problem, guards)
     modes.find_roots()
     frozen = [
@@ -115,12 +119,12 @@ def _ordinary(stated: Problem) -> Program:
     return replace(program, evolution=evolution, source=str(source))
 
 
-def _require_ordinary(rest: Problem, problem: Problem) -> None:
+def _require_ordinary(rest: Problem) -> None:
     is_plain = rest.region == sympy.true and not rest.conditions
     is_plain &= len(rest.equations) == len(rest.unknowns)
     is_plain &= not any(own.is_complex for own in rest.unknowns)
     is_plain &= all(own.where == sympy.true for own in rest.equations)
-    if not is_plain or find(_residuals(problem), sympy.Integral):
-        raise UnfitError("These are not real equations, with no integral, on the whole range.")
+    if not is_plain:
+        raise UnfitError("These are not real equations that hold on the whole range.")
     if any(own.guess is not None for own in rest.unknowns):
         raise UnfitError("A march takes no guess.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from math import exp
 
 import sympy
 
@@ -69,7 +70,7 @@ class Modes:
         """Those that take part in the rate of their own base, unless they can only feed it."""
         everything = sympy.Tuple(*(own.residual for own in self.problem.equations))
         for power, base, exponent in sorted(_roots(everything), key=lambda own: own[2]):
-            if exponent > 1 or base in self.sizes or not self._moves(base):
+            if exponent > 1 or base.is_nonnegative or base in self.sizes or not self._moves(base):
                 continue
             symbol = sympy.Dummy(real=True)
             rate = self._rate(base).xreplace(self.explicit).xreplace({power: symbol})
@@ -83,7 +84,9 @@ class Modes:
             size = self.sizes[base] = Clock.of("size")
             guard, sign = oriented(base)
             if isinstance(power, sympy.Pow) and power.args[0] == base:
-                self.guards.stand_ins[guard] = sign * (base - DRY * size)
+                # On its line, it falls so far in the time that the root would take to empty it.
+                left = DRY * exp(-1 / max(1 - exponent, 0.5))
+                self.guards.stand_ins[guard] = sign * (base - left * size)
             self._refuse(
                 (sympy.Abs(base) < DRY * size) & (feedback > 0),
                 f"The solution is not unique: where {self.problem.show(base)} is zero, it may "

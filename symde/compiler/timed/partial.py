@@ -26,6 +26,9 @@ def compile_partial(problem: Problem) -> Program:
     guards, layout = Guards(), Layout(problem)
     if any(find(value, Over) for own in problem.events for _, value in own.changes):
         raise UnfitError("A change cannot hold an integral over a region.")
+    for value in find(sympy.Tuple(*(own.read for own in problem.events)), Value):
+        if layout.arguments(value).get(layout.axis[problem.time]) != problem.time:
+            raise UnfitError("An event reads the unknowns only at the present time.")
     rules = [
         guards.rule(own)._replace(
             changes={

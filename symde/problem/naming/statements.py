@@ -113,6 +113,8 @@ def _add_claim(
         for left, right in links(body.children):
             statements.equalities.append(Equality(left, right, next(iter(place), None), claim.span))
     elif place or any({"=", "!="} & set(part.marks) for part in body.walk()):
+        if names_in([body])[:1] == ["when"]:
+            raise ProblemError("An event needs a colon, as in:  when y < 0: y' = -y'", body.span)
         raise ProblemError("Expected one equation here. Separate statements with ';'.", body.span)
     elif (
         len(body.marks) == 2

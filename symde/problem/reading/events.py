@@ -1,6 +1,7 @@
 """Statements such as `when y < 0: y' = -0.9*y'`, read as events."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import sympy
 
@@ -13,7 +14,8 @@ from symde.problem.expressions import algebra
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry.samples import Piece
 from symde.problem.model import Event, Problem, carry_out
-from symde.problem.naming.statements import links
+from symde.problem.naming.names import Names
+from symde.problem.naming.statements import Range, Statements, links
 from symde.problem.naming.tensors import Layouts, Spreading
 from symde.problem.reading.relations import check_value
 
@@ -30,6 +32,21 @@ def read_events(
 
     with reader.demands.apart():
         return tuple(_event(node, plain, reader, problem) for node in nodes)
+
+
+def until(
+    statements: Statements, names: Names, bounds: Sequence[tuple[float, float]]
+) -> Statements:
+    """With the range of time that a solution has covered before it stopped."""
+    name = names.time or next(iter(names.variables))
+    span = statements.ranges[name].span
+
+    def number(value: float) -> Node:
+        size = Node("number", span, text=repr(abs(float(value))))
+        return Node("negative", span, (size,)) if value < 0 else size
+
+    low, high = map(number, bounds[[*names.variables].index(name)])
+    return replace(statements, ranges=statements.ranges | {name: Range(low, high, span)})
 
 
 def _event(node: Node, plain: Callable[[Node], Node], reader: Reader, problem: Problem) -> Event:

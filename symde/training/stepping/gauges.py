@@ -48,6 +48,7 @@ class Gauge:
     def __init__(self, switched: Switched, stepper: Stepper, step: Step, time: float) -> None:
         self.switched, self.stepper, self.step, self.time = switched, stepper, step, time
         self.rule, self.length = stepper.rule, step.length
+        self._range = stepper.course.axis.low, stepper.course.axis.high
         self.is_ordinary = isinstance(switched.equations, Coupled)
 
     @cached_property
@@ -89,16 +90,16 @@ class Gauge:
 
     def guards(self, shares: Array) -> Array:
         """Shape: (share, guard)."""
-        return outputs(
-            self.switched.guards, self.time + self.length * shares, self.readings(shares)
-        )
+        times = (self.time + self.length * shares).clip(*self._range)
+        return outputs(self.switched.guards, times, self.readings(shares))
 
     def rounding(self) -> Array:
         """What rounding does to each guard, whose terms may be far larger than itself."""
         times, table = self.time + self.length * _tables(self.rule)[0], self.table
         nudges = 1 + NUDGE * np.cos(2.4 * np.arange(1, table.shape[1] + 1))
-        both = np.append(times, times * (1 + NUDGE)), np.concatenate([table, table * nudges])
-        plain, nudged = outputs(self.switched.guards, *both).reshape(2, len(times), -1)
+        times = np.append(times, times * (1 - NUDGE)).clip(*self._range)
+        both = times, np.concatenate([table, table * nudges])
+        plain, nudged = outputs(self.switched.guards, *both).reshape(2, len(table), -1)
         # A guard may jump at a node or two.
         return np.fmax(np.sort(np.abs(nudged - plain), axis=0)[-3], 0) * (ROUNDING / NUDGE)
 
