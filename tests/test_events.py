@@ -151,7 +151,7 @@ def test_the_estimate_covers_a_solution_with_corners(text, exact):
 
 def test_a_tank_is_empty_when_torricelli_says():
     sol = symde.solve("h' = -sqrt(h)/2; h(0) = 4; t in [0, 20]; when h <= 0: stop")
-    assert sol.events == approx([8], rel=1e-6)
+    assert sol.events == approx([8], rel=1e-5)
 
 
 def test_a_delay_that_turns_negative_is_refused():

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from math import exp
 
 import sympy
 
@@ -84,9 +83,7 @@ class Modes:
             size = self.sizes[base] = Clock.of("size")
             guard, sign = oriented(base)
             if isinstance(power, sympy.Pow) and power.args[0] == base:
-                # On its line, it falls so far in the time that the root would take to empty it.
-                left = DRY * exp(-1 / max(1 - exponent, 0.5))
-                self.guards.stand_ins[guard] = sign * (base - left * size)
+                self.guards.stand_ins[guard] = sign * (base - DRY * size)
             self._refuse(
                 (sympy.Abs(base) < DRY * size) & (feedback > 0),
                 f"The solution is not unique: where {self.problem.show(base)} is zero, it may "

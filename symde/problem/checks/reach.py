@@ -97,8 +97,8 @@ def _check_known(value: Value, position: sympy.Basic, reader: Reader) -> None:
     for unknown in sympy.ordered(unknowns):
         product = f" For a product, write {value.name}*(...)." if len(value.point) == 1 else ""
         raise Refusal(
-            f"Where {value.name} is read depends on the unknown {unknown.name}, which is "
-            "supported only at an unknown end of a range, and for a delay in an ODE that has a "
+            f"Where {value.name} is read depends on the unknown {unknown.name}, which is not "
+            "supported, except at an unknown end of a range, and for a delay in an ODE that has a "
             f"history, such as:  {value.name} = 1 on t <= 0.{product}"
         )
 
