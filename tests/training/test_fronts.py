@@ -90,6 +90,19 @@ def test_a_smooth_solution_keeps_its_digits_where_diffusion_vanishes():
     assert miss(sol, lambda x, t: x**2 / (6 - 6 * t), (0, 1), (0, 0.5)) < 1e-8
 
 
+def test_the_kink_of_a_plucked_string_runs_to_and_fro():
+    sol = symde.solve(
+        "u_tt = u_xx; x in [0, 1]; t in [0, 1]; u = 0 on boundary",
+        "u(x, 0) = min(x/0.3, (1 - x)/0.7); u_t(x, 0) = 0",
+        tol=2e-4,
+    )
+
+    def exact(x, t):
+        return sum(np.interp(x + s * t, [-0.3, 0.3], [-0.5, 0.5], period=2) for s in (-1, 1))
+
+    assert miss(sol, exact, (0, 1), (0, 1)) < 3 * sol.error
+
+
 def test_a_sink_that_makes_diffusion_run_backward_is_refused():
     with pytest.raises(symde.ConvergenceError, match="u becomes negative"):
         symde.solve("u_t = (u^2)_xx - 1", HEAP)

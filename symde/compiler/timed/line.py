@@ -93,8 +93,7 @@ def _paired(problem: Problem, writer: Layering) -> list[Relation]:
 def _is_invariant(rows: Sequence[sympy.Expr], writer: Layering, slopes: Ends) -> bool:
     inputs = {*(u for own in writer.jets for u in own), *writer.slopes, *writer.fluxes.values()}
     return not any(
-        own.has(sympy.Piecewise)
-        and any(c.has(*inputs) for c in find(own, sympy.Rel))
+        (own.has(sympy.Piecewise) and any(c.has(*inputs) for c in find(own, sympy.Rel)))
         or own.diff(symbol).has(writer.t, *inputs)
         for own in (*rows, *writer.fluxes, *slopes.values())
         for symbol in inputs & own.free_symbols

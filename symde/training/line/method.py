@@ -20,7 +20,7 @@ from symde.training.stepping.space import Spaces
 from symde.training.targets import AIM, NEAR_AIM, PASSABLE
 
 # With no `tol`, the work that a march to each of these errors is worth.
-ERRORS, WORKS = (1e-8, 1e-6, 1e-5, 1e-4), (1.0, 3.0, 7.0, 12.0)
+ERRORS, WORKS = (1e-8, 1e-6, 1e-5, 1e-4), (1.0, 4.0, 8.0, 12.0)
 # The work goes with the inverse error to a power in this range.
 MILDEST, STEEPEST = 0.5, 1.2
 # A march aims at an error that is between so many times smaller than the last.

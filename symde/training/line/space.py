@@ -56,7 +56,11 @@ def first_space(program: Program, device: torch.device, tolerance: float) -> "Li
         start = space.initial(1, tolerance)
         start += space.at(np.array([space.evolution.start])).placed(start[0], 0 * start)
         values = space.values(start)[0]
-        errors = errors_of(mesh, values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300))
+        errors = errors_of(
+            mesh,
+            values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300),
+            space.is_invariant,
+        )
         narrowest = AT_JUMPS * tolerance**0.5 * mesh.length
         errors *= mesh.widths > narrowest
         is_rough = np.linalg.norm(errors) > tolerance
@@ -171,7 +175,8 @@ class LineSpace:
         return np.zeros(self.count)
 
     def tails(self, functions: Tensor, scales: Array, tolerance: float) -> "_Tails":
-        errors = errors_of(self.mesh, self.values(functions[0]) / scales[:, None]) / tolerance
+        values = self.values(functions[0]) / scales[:, None]
+        errors = errors_of(self.mesh, values, self.is_invariant) / tolerance
         excess = float(np.linalg.norm(errors))
         below = self.sizes(functions[:1].clamp(max=0))[0] / scales
         for field in self.equations.line.unsigned:

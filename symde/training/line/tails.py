@@ -8,7 +8,7 @@ from symde.training.stepping.space import beyond
 
 # The part of the tolerance that a new mesh aims at.
 AIM = 0.45
-# A patch is joined with the next if its error would then be this part of the one at which it is halved.
+# A patch is joined with the next if that leaves this part of the error at which it is halved.
 IDLE = 0.25
 # So many patches on each side of one that is needed are as narrow, since a front moves on. The mesh
 # is made anew when fewer than the second number are left.
@@ -17,14 +17,18 @@ REACH, LEAST_REACH = 4.0, 1.5
 GRADING = 0.7
 # A mesh is worth changing for one that has this part of its patches.
 SHRUNK = 0.75
+# The weights of a wave's kink fall too unevenly to foresee the rest, so this part of the last three
+# stands for it. It is small because the march underrates the same kink in time.
+RIPPLES = 0.05
 # No patch is narrower than this part of the numbers on the line.
 NARROWEST = 1e-10
 
 
-def errors_of(mesh: Mesh, values: Array) -> Array:
+def errors_of(mesh: Mesh, values: Array, is_wave: bool) -> Array:
     """What each patch adds to the root mean square error, of the worst of values (field, node)."""
     bands = np.abs(np.moveaxis(mesh.series(values)[..., -3:], -1, 0))
-    return beyond(bands)[0].max(axis=0) * np.sqrt(mesh.widths / mesh.length)
+    rest = RIPPLES * np.linalg.norm(bands, axis=0) if is_wave else beyond(bands)[0]
+    return rest.max(axis=0) * np.sqrt(mesh.widths / mesh.length)
 
 
 def suited(mesh: Mesh, errors: Array, may_join: bool, narrowest: float = 0.0) -> Mesh | None:
