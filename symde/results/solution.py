@@ -19,9 +19,9 @@ from symde.results import summary
 from symde.results.comparisons import Comparisons
 from symde.results.dataset import to_dataset
 from symde.results.grid import on_grid
+from symde.results.moving import Moving, solved_of
 from symde.results.places import column
 from symde.results.quantity import Quantity
-from symde.results.solved import Solved
 from symde.results.vectors import gathered
 from symde.results.wholes import whole_reading
 from symde.training.fit import Fit
@@ -53,7 +53,7 @@ class Solution:
             problem = replace(problem, **problem.readers(fit.bounds))
         self.problem = problem
         self.fit = fit
-        self._solved = Solved(problem, fit)
+        self._solved = solved_of(problem, fit)
         self._comparisons = Comparisons(self._solved)
         self._quantities: dict[str, Any] = {}
 
@@ -80,7 +80,7 @@ class Solution:
     @property
     def model(self) -> nn.Module:
         """The trained network, from points (point, variable) to values (point, field)."""
-        return self.fit.network
+        return self._solved.network if isinstance(self._solved, Moving) else self.fit.network
 
     @property
     def history(self) -> tuple[float, ...]:

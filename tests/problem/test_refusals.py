@@ -89,7 +89,7 @@ def test_a_well_posed_problem_with_an_unusual_count_is_let_through(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "y' = y(t - y); y = 1 on t <= 0" + LINE,
+        "y' = y(t - y); y(0) = 1" + LINE,
         "y' = 1; y(0) = 0; y(T) = 0.5; T ~ 1" + LINE,
     ],
 )
