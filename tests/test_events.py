@@ -186,3 +186,11 @@ def test_a_disc_cools_until_its_mean_has_halved():
 def test_a_condition_that_varies_in_space_is_refused():
     with pytest.raises(symde.ProblemError, match="varies with x"):
         symde.parse(ROD + "when u < 0.5: stop")
+
+
+def test_an_event_beside_a_moving_end_is_refused():
+    with pytest.raises(symde.ProblemError, match="stand still"):
+        symde.parse(
+            "u_t = u_xx; x in [0, 1 + t]; t in [0, 1]; u(x, 0) = sin(pi*x)",
+            "u(0, t) = 0; u(1 + t, t) = 0; when u(0.5, t) < 0.5: stop",
+        )

@@ -54,6 +54,11 @@ def _event(node: Node, plain: Callable[[Node], Node], reader: Reader, problem: P
     time = problem.variables[0].symbol if len(problem.variables) == 1 else problem.time
     if time is None:
         raise ProblemError("An event needs a time. Name it t, or declare:  time s", node.span)
+    if any(own.low.has(time) or own.high.has(time) for own in problem.variables):
+        raise ProblemError(
+            "Events need ends that stand still. Write the problem on a fixed range.",
+            node.span,
+        )
     condition = carry_out(reader.truth(plain(first)))
     if condition in (sympy.true, sympy.false) or condition.has(sympy.Ne):
         message = "This never turns from false to true. Compare with <, > or =, as in:  y < 0"
