@@ -20,20 +20,20 @@ from symde.networks.probing import Request
 PANELS = {1: 512, 2: 48}
 
 
-def limited(below: Tensor, above: Tensor, share: Tensor, reach: float = 1.0) -> Tensor:
+def limited(below: Tensor, above: Tensor, wanted: Tensor, reach: float = 1.0) -> Tensor:
     """The change from a cell's centre to its upper edge, from the differences to its neighbours.
 
-    It is a `share` of their sum, but at most `reach` times either: 1 is the monotonised central
-    limiter, and 1/2 is minmod.
+    It is the `wanted` one, but at most `reach` times either. For the central change, 1 is the
+    monotonised central limiter, and 1/2 is minmod.
     """
     low, high = torch.maximum(below, above).clamp_max(0), torch.minimum(below, above).clamp_min(0)
     if reach != 1:
         low, high = low * reach, high * reach
-    return torch.clamp((below + above) * share, low, high)
+    return torch.clamp(wanted, low, high)
 
 
 def shares_of(lines: Array) -> Array:
-    """For `limited`: those that are exact for a straight line."""
+    """The central change of each cell, as a share of the sum of those differences."""
     widths = np.diff(lines)
     around = np.concatenate([widths[:1], widths, widths[-1:]])
     return widths / (around[:-2] + 2 * widths + around[2:])
@@ -41,9 +41,41 @@ def shares_of(lines: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A grid of cells between the `lines` of each axis."""
+    """A grid of cells between the `lines` of each axis, numbered row by row.
+
+    Cells in a run share their weights, as most do beside a jump. `starts` has the first of each.
+    """
 
     lines: tuple[Array, ...]
+    starts: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(own) - 1 for own in self.lines)
+
+    @classmethod
+    def of(cls, lines: tuple[Array, ...], means: Sequence[Tensor]) -> tuple["Cells", Tensor]:
+        """And the weights (function, field, run), from each function's means (field, *cells)."""
+        sizes = torch.maximum(*(own.flatten(1).abs().amax(1) for own in (means[0], means[-1])))
+        fits = ((sizes == 0) | ((sizes > 1e-25) & (sizes < 1e30))).all()
+        dtype = torch.float32 if fits else torch.float64
+        if len(lines) == 1:  # On a line, such cells have merged.
+            return cls(lines, np.arange(len(lines[0]) - 1)), torch.stack([*means]).to(dtype)
+        scales = (1 / sizes.clamp_min(1e-300))[:, None, None]
+        is_new = np.zeros(means[0].shape[1:], dtype=bool)
+        is_new[..., 0], offset = True, sizes.new_tensor(2.0)
+        for own in means:
+            # Beside the offset, what single precision would lose of the field's size is lost.
+            rounded = torch.addcmul(offset, own, scales).float().numpy(force=True)
+            is_new[..., 1:] |= (rounded[..., 1:] != rounded[..., :-1]).any(0)
+        starts = np.flatnonzero(is_new)
+        rows, columns = map(torch.as_tensor, np.unravel_index(starts, is_new.shape))
+        return cls(lines, starts), torch.stack([own[:, rows, columns].to(dtype) for own in means])
+
+    def spread(self, weights: Tensor) -> Tensor:
+        """The means (..., *cells)."""
+        counts = np.diff(self.starts, append=np.prod(self.shape))
+        return weights[..., np.repeat(np.arange(len(counts)), counts)].unflatten(-1, self.shape)
 
     def read(self, weights: Tensor, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:
         rows = torch.arange(len(weights), device=points.device)[None]
@@ -54,12 +86,16 @@ class Cells:
     ) -> list[Tensor]:
         """As `read`, for each point's own `rows` (point, function) of the weights."""
         places = points.numpy(force=True).T
-        cells = [np.searchsorted(own[1:-1], x, "right") for own, x in zip(self.lines, places, strict=True)]
+        cells = [
+            np.searchsorted(own[1:-1], x, "right")
+            for own, x in zip(self.lines, places, strict=True)
+        ]
 
         def means(axis: int, step: int) -> Tensor:
             moved = [*cells[:axis], np.clip(cells[axis] + step, 0, len(self.lines[axis]) - 2)]
-            index = (torch.as_tensor(own[:, None]) for own in (*moved, *cells[axis + 1 :]))
-            return weights.movedim(1, -1)[(rows, *index)].double()
+            numbers = np.ravel_multi_index([*moved, *cells[axis + 1 :]], self.shape)
+            runs = np.searchsorted(self.starts, numbers, "right") - 1
+            return weights[rows, :, torch.as_tensor(runs[:, None])].double()
 
         value = centre = means(0, 0)
         found = {}
@@ -67,10 +103,11 @@ class Cells:
             facts = np.stack([lines[own], lines[own + 1] - lines[own], shares_of(lines)[own]])
             low, width, share = points.new_tensor(facts)[..., None, None]
             below, above = centre - means(axis, -1), means(axis, 1) - centre
-            change = limited(below, above, share, 1 / len(cells))
+            central = (below + above) * share
+            change = limited(below, above, central, 1 / len(cells))
             value = value + change * (2 * (points[:, axis, None, None] - low) / width - 1)
             # The central slope, unlike the limited one, holds the whole of a jump.
-            found[tuple(int(k == axis) for k in range(len(cells)))] = 2 * (below + above) * share / width
+            found[tuple(int(k == axis) for k in range(len(cells)))] = 2 * central / width
         found[(0,) * len(cells)] = value
         return [found.get(tuple(orders), 0 * value)[..., field] for field, orders in requests]
 

@@ -37,6 +37,8 @@ class Direction:
     slopes: Kernel
     source: Kernel | None
     sides: tuple[Side, ...]
+    # Whether a state that is constant along the axis stays as it is.
+    rests: bool
 
 
 @dataclass(frozen=True)

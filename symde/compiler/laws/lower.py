@@ -82,7 +82,9 @@ class _Writer:
         start = dict(zip(self.unknowns, given, strict=True))
         unknowns = [self.inverse[own] for own in self.unknowns]
         rests = [own.rest.xreplace(self.inverse) for own in self.balances]
-        rates = (own.diff(q).replace(sympy.DiracDelta, lambda *_: ZERO) for own in rests for q in qs)
+        rates = (
+            own.diff(q).replace(sympy.DiracDelta, lambda *_: ZERO) for own in rests for q in qs
+        )
         stiffness = sympy.Add(*(sympy.Abs(own, evaluate=False) for own in rates if own != 0))
         speeds = sympy.Tuple(*self.speeds)
         parts = sympy.Tuple(speeds, *rests, *unknowns)
@@ -101,7 +103,11 @@ class _Writer:
             are_linear=not speeds.has(*qs)
             and not any(own.has(*problem.spatial) for own in find(speeds, *SWITCHES)),
             may_inflect=len(qs) == 1
-            and any(own.diff(*qs).has(*qs) or find(own, sympy.Piecewise) for own in speeds if own.has(*qs)),
+            and any(
+                own.diff(*qs).has(*qs) or find(own, sympy.Piecewise)
+                for own in speeds
+                if own.has(*qs)
+            ),
             are_placed=parts.has(*problem.spatial),
             are_open=self.open[0] if self.open else None,
             notes=(note,) * self.balances[0].is_integrated,
@@ -141,6 +147,7 @@ class _Writer:
             if any(own != 0 for own in sources)
             else None,
             tuple(self._side(self.stated.get((axis, end), []), stated) for end in ends),
+            rests=not (any(own != 0 for own in sources) or sympy.Tuple(*fluxes).has(x)),
         )
 
     def _side(self, stated: Sequence[Stated], fluxes: Sequence[sympy.Expr]) -> Side:

@@ -29,7 +29,7 @@ class Balance:
 
 def balance_of(equation: Relation, problem: Problem, symbols: Table) -> Balance:
     """`symbols` has one for each unknown's plain value."""
-    own, unknowns = Balance(), [*symbols.values()]
+    own, unknowns = Balance(), [*dict.fromkeys(symbols.values())]
     terms = [
         (factor.xreplace(symbols), variable, operand.xreplace(symbols))
         for factor, variable, operand in _terms(equation.left - equation.right)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import sympy
 
 from symde.errors import ProblemError
-from symde.language.nodes import Given, RealPower, Value, find
+from symde.language.nodes import SWITCHES, Given, RealPower, Value, find
 from symde.language.printing import place_of
 from symde.problem.checks.counting import count, in_words
 from symde.problem.expressions.integrals import localised
@@ -92,6 +92,8 @@ def _check_axis(problem: Problem, axis: int, variable: Variable) -> None:
     needed = sum(orders.values())
     if len(present) == needed + len(settled) or not (leading := _leading(problem, axis, orders)):
         return
+    if len(present) < needed and _may_stay_open(problem, variable, orders):
+        return
     if len(present) < needed:
         raise _too_few(problem, axis, orders, leading, present)
     if len(present) < needed + len(settled):
@@ -103,6 +105,12 @@ def _check_axis(problem: Problem, axis: int, variable: Variable) -> None:
         )
     if is_ordinary and not constants:
         _check_surplus(orders, present)
+
+
+def _may_stay_open(problem: Problem, variable: Variable, orders: Mapping[str, int]) -> bool:
+    """Waves of first order from data that jump may leave freely. The trainer sees what enters."""
+    is_wave = problem.time not in (None, variable.symbol) and {*orders.values()} == {1}
+    return is_wave and any(find(own.residual, *SWITCHES) for own in problem.conditions)
 
 
 def _check_sides(problem: Problem, reader: Reader) -> None:

@@ -26,7 +26,9 @@ def data_jump(frame: Frame) -> bool:
     sample = frame.initial(frame.spread([lines_of(frame, axis) for axis in range(dimension)]))
     sizes = sample.flatten(1).abs().amax(1)
     for axis, about in enumerate(frame.space):
-        across = [frame.tensor(lines_of(frame, other)) for other in range(dimension) if other != axis]
+        across = [
+            frame.tensor(lines_of(frame, other)) for other in range(dimension) if other != axis
+        ]
 
         def initial(x: Tensor, axis: int = axis, across: list[Tensor] = across) -> Tensor:
             return frame.initial([*across[:axis], x, *across[axis:]])
@@ -59,9 +61,11 @@ def _jumps(along: Along, ends: Tensor, dimension: int, sizes: Tensor, wraps: boo
     count = INTERVALS[dimension]
     # A value at the very end, as that of sign(x) at zero, is no jump within the range.
     ends = torch.lerp(ends, ends.flip(0), 1e-9)
-    width, shares = (ends[1] - ends[0]) / count, torch.arange(PARTS + 1).to(ends) / PARTS
+    width, first, last = (ends[1] - ends[0]) / count, *ends.sort().values
+    # Intervals overlap, or a jump could slip between two.
+    shares = torch.linspace(-0.01, 1.01, PARTS + 1).to(ends)[:, None, None]
     lows = (ends[0] + width * torch.arange(count).to(ends))[:, None]
-    values = along(lows + width * shares[:, None, None])
+    values = along((lows + width * shares).clamp(first, last))
     ranges = values.flatten(1).amax(1) - values.flatten(1).amin(1) + FAINT * sizes + 1e-300
     ranges = ranges.view(-1, 1, 1, 1)
     if wraps and ((values[:, :1, :1] - values[:, -1:, -1:]).abs() > FAINT * ranges).any():
@@ -70,7 +74,7 @@ def _jumps(along: Along, ends: Tensor, dimension: int, sizes: Tensor, wraps: boo
         steps = values.diff(dim=1) / ranges
         if not (steps.abs() > FAINT).any():
             return False
-        width = width / PARTS
-        lows = lows + width * (steps - steps.mean(1, keepdim=True)).abs().amax(0).argmax(0)
-        values = along(lows + width * shares[:, None, None])
+        part = (steps - steps.mean(1, keepdim=True)).abs().amax(0).argmax(0)
+        lows, width = lows + width * shares.flatten()[part], width * (shares[1] - shares[0])
+        values = along((lows + width * shares).clamp(first, last))
     return bool((values.diff(dim=1).abs() > FAINT * ranges).any())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil, inf
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,30 +27,36 @@ COURANT = 0.93
 TICKS_PER_STEP = 8
 # The initial means are taken from so many points along each axis of a cell, by the dimension.
 POINTS = {1: 32, 2: 4}
-# Work for a sweep, and for a number in it.
-SWEEP_WORK, NUMBER_WORK = 5e-5, 2e-8
+# The limiter's reach. More than minmod's can take a flux that inflects to a false solution. In a
+# system, whose waves are limited together, a reach of 1 overshoots a contact by 5%, and this by 0.2%.
+MINMOD, SYSTEM_REACH = 0.5, 0.7
 # A slab is tried so often. After half of these, a system is swept carefully.
 TRIES = 12
 # Below this part of their sizes, all densities together are a vacuum.
 VACUUM = 1e-12
+# The densities are kept at about so many times, to look at the sides.
+MOMENTS = 16
 
 
 class TooDearError(ConvergenceError):
     """A march would take more work than it was given."""
 
 
+class Moment(NamedTuple):
+    time: float
+    lines: tuple[Array, ...]
+    densities: Tensor
+
+
 @dataclass(frozen=True)
 class Run:
-    """`steepest` is each density's largest step between cells, as a part of its range. `numbers`
-    is how many it would hold if it kept every step. `states` has a few times, lines and densities.
-    """
+    """`numbers` is how many the network would hold if it kept every step."""
 
     network: CellNetwork
     counts: tuple[int, ...]
     work: float
     numbers: float
-    steepest: Array
-    states: list[tuple[float, tuple[Array, ...], Tensor]]
+    moments: list[Moment]
 
 
 class March:
@@ -67,34 +74,27 @@ class March:
         triples = zip(self.frame.space, self.ticks, self.widths, strict=True)
         return tuple(own.low + width * ticks for own, ticks, width in triples)
 
-    def run(self, budget: float, is_trial: bool = False) -> Run:
-        """A trial keeps its states, and measures how steep they are."""
+    def run(self, budget: float) -> Run:
         start, end = self.laws.start, self.laws.end
         state, edges, slabs, numbers = self._initial(), [start], [], 0
-        states, steps, low, high = [(start, self.lines, state)], 0 * state.flatten(1)[:, 0], inf, -inf
+        moments = [Moment(start, self.lines, state)]
         while edges[-1] != end:
             self.ledger.tick()
             state, begun = self._remeshed(state), self.work
             kept, time = self._slab(state, edges[-1])
             state, share = kept[-1], (time - edges[-1]) / (end - start)
+            slabs.append(self._stored(kept, edges[-1], time))
             edges.append(time)
-            block = torch.stack(kept, 1)
-            numbers += state.numel() * self.steps
-            slabs.append(self._stored(block, edges[-2], time))
+            numbers += slabs[-1].tail[0].numel() * self.steps
             done = (time - start) / (end - start)
             self.ledger.progress.report(f"{' by '.join(map(str, self.counts))} cells", done)
-            if self.work + (self.work - begun) / share * (1 - done) > budget and self.work > budget / 30:
+            if done * MOMENTS >= len(moments):
+                moments.append(Moment(time, self.lines, state))
+            ahead = (self.work - begun) * (1 - done)
+            if self.work > budget / 30 and ahead > share * (budget - self.work) and time != end:
                 raise TooDearError(self._too_dear(time))
-            if is_trial:
-                states.append((time, self.lines, state))
-                for axis, own in enumerate(self.frame.space, 2):
-                    first = block.narrow(axis, 0, int(own.periodic))
-                    steps = steps.maximum(block.diff(dim=axis, append=first).abs().flatten(1).amax(1))
-                low = np.minimum(low, block.flatten(1).amin(1).numpy(force=True))
-                high = np.maximum(high, block.flatten(1).amax(1).numpy(force=True))
-        ranges = high - low + 1e-9 * np.maximum(abs(high), abs(low)) + 1e-300
         network = CellNetwork(self.frame.time, np.array(edges), slabs)
-        return Run(network, self.counts, self.work, numbers, steps.numpy(force=True) / ranges, states)
+        return Run(network, self.counts, self.work, numbers, moments)
 
     def _initial(self) -> Tensor:
         count = POINTS[len(self.counts)]
@@ -126,7 +126,7 @@ class March:
         for attempt in range(TRIES):
             rate = max(rate, (self.speeds / self.widths).max() / COURANT)
             needed = self.stride * ceil(abs(left) * rate / self.stride)
-            count = min(needed, max(self.steps, self.stride))
+            count = min(needed, self.steps)
             end = self.laws.end if count == needed else start + left * count / needed
             if kept := self._stepped(state, start, left / needed, count):
                 return kept, end
@@ -140,10 +140,15 @@ class March:
             "wave speeds cease to be real, as when a depth or a pressure turns negative."
         )
 
+    @torch.inference_mode()
     def _stepped(self, state: Tensor, start: float, length: float, count: int) -> list[Tensor]:
         """Nothing, if the `speeds` turn out too quick for the steps, or not finite."""
         lines, axes = self.lines, list(range(len(self.counts)))
-        sweeps = [Sweep(self.frame, lines, axis, length, self.careful) for axis in axes]
+        reach = MINMOD if self.laws.may_inflect else 1.0
+        if len(state) > 1:
+            # A jump that has yet to part into its waves would leave a dent behind.
+            reach = 0.0 if start == self.laws.start and len(axes) == 1 else SYSTEM_REACH
+        sweeps = [Sweep(self.frame, lines, axis, length, reach, self.careful) for axis in axes]
         kept, speeds, limits = [state], np.zeros(len(axes)), self.widths / abs(length)
         floor = VACUUM * state.abs().flatten(1).amax(1)[:, None, None]
         # The axis that is swept stands last. Their order turns round in each step, as Strang's.
@@ -151,10 +156,8 @@ class March:
         times = self.frame.tensor(start + length * (np.arange(count) + 0.5))
         for step, time in enumerate(times.unbind(), 1):
             for axis in sorted(axes, key=lambda axis: axis != last):
-                own, speed = sweeps[axis](own if axis == last else own.mT.contiguous(), time)
-                last, self.work = axis, self.work + (1 + self.careful) * (
-                    SWEEP_WORK * min(len(own), 2) + NUMBER_WORK * own.numel()
-                )
+                own, speed = sweeps[axis](own if axis == last else own.mT, time)
+                last, self.work = axis, self.work + sweeps[axis].work
                 if not speed <= limits[axis]:
                     self.speeds[axis] = speed
                     return []
@@ -162,13 +165,15 @@ class March:
                 if self.careful:
                     own = own * (own.abs() > floor).any(0)
             if step % self.stride == 0:
-                kept.append((own if last == axes[-1] else own.mT).view(state.shape))
+                kept.append((own if last == axes[-1] else own.mT).reshape(state.shape))
         self.speeds = speeds if self._is_sound(kept[-1], start + length * count) else inf + speeds
         return kept if np.isfinite(self.speeds).all() else []
 
     def _is_sound(self, state: Tensor, time: float) -> bool:
         if self.careful:
-            *_, mean, square = self._on_cells(self.laws.directions[0].waves, state, time).nan_to_num(0.0)
+            *_, mean, square = self._on_cells(
+                self.laws.directions[0].waves, state, time
+            ).nan_to_num(0.0)
             if square.min() < -1e-6 * (mean**2 + square).abs().max():
                 return False
         return bool(state.sum().isfinite())
@@ -177,16 +182,14 @@ class March:
         places = self.frame.spread([(own[1:] + own[:-1]) / 2 for own in self.lines])
         return self.frame.call(kernel, places, self.frame.tensor(time), state.unbind())
 
-    def _stored(self, block: Tensor, start: float, end: float) -> Slab:
-        """From the densities (field, time, *cells)."""
+    def _stored(self, kept: list[Tensor], start: float, end: float) -> Slab:
         if self.laws.unknowns:
-            times = self.frame.tensor(np.linspace(start, end, block.shape[1]))
+            times = self.frame.tensor(np.linspace(start, end, len(kept)))
             times = times.view(-1, *(1,) * len(self.counts))
-            block = self._on_cells(self.laws.unknowns, block, times).nan_to_num(0.0, 0.0, 0.0)
-        sizes = block.flatten(1).abs().amax(1)
-        fits = ((sizes == 0) | ((sizes > 1e-25) & (sizes < 1e30))).all()
-        means = block.transpose(0, 1).to(torch.float32 if fits else torch.float64).contiguous()
-        return Slab(Cells(self.lines), block.new_zeros(0, *means.shape[1:]), means)
+            block = self._on_cells(self.laws.unknowns, torch.stack(kept, 1), times)
+            kept = [*block.nan_to_num(0.0, 0.0, 0.0).unbind(1)]
+        basis, weights = Cells.of(self.lines, kept)
+        return Slab(basis, weights[:0].double(), weights)
 
     def _too_dear(self, time: float) -> str:
         name = self.frame.program.axes[self.frame.time].name

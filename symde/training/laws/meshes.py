@@ -54,7 +54,8 @@ def moved(state: Tensor, old: Array, new: Array, axis: int, reach: float) -> Ten
     source, target = (np.searchsorted(own, centres) - 1 for own in (old, new))
     offsets = (2 * centres - old[source] - old[source + 1]) / np.diff(old)[source]
     steps = means.diff(prepend=means[..., :1], append=means[..., -1:])
-    changes = limited(steps[..., :-1], steps[..., 1:], state.new_tensor(shares_of(old)), reach)
+    below, above = steps[..., :-1], steps[..., 1:]
+    changes = limited(below, above, (below + above) * state.new_tensor(shares_of(old)), reach)
     rows, columns = (torch.as_tensor(own, device=state.device) for own in (source, target))
     pieces = means[..., rows] + changes[..., rows] * state.new_tensor(offsets)
     pieces *= state.new_tensor(np.diff(both) / np.diff(new)[target])

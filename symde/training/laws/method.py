@@ -12,9 +12,9 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError, ProblemError
 from symde.training.fit import Fit
 from symde.training.laws.data import FAINT, data_jump
-from symde.training.laws.distance import distance
 from symde.training.laws.frame import Frame
-from symde.training.laws.march import STEPS, March, Run, TooDearError
+from symde.training.laws.march import March, Run, TooDearError
+from symde.training.laws.measures import distance, steepness
 from symde.training.laws.meshes import widest
 from symde.training.laws.sides import notes_on_sides, require_real_speeds
 from symde.training.loop import Ledger
@@ -26,13 +26,19 @@ FIRST, LAST = {1: 128, 2: 32}, {1: 4096, 2: 256}
 # When the ticks double, the largest step between cells is halved if the solution is smooth, falls
 # to 0.79 just as it breaks, and stays at a jump.
 SMOOTH, JUMPS = 0.62, 0.87
-# The order at which the error is taken to fall: that of a shock is 1, and of a contact 2/3.
-ORDER = 0.75
+# The error of a shock falls at order 1, and that of a contact at 2/3. The estimate takes the worse,
+# but in a plane, where a margin costs its cube, one in between. So does the forecast of the cells.
+ORDERS, HOPED_ORDER = {1: 2 / 3, 2: 0.85}, 0.85
 # From one march to the next, the ticks grow by a factor between these. A small one tells little,
 # and with a large one the forecast of the work is poor.
-LEAST_GROWTH, MOST_GROWTH = 1.5, 4.0
-# The most numbers in the network, by the dimension. It then keeps fewer steps, and smears more.
-MOST_NUMBERS = {1: 1.2e7, 2: 3e7}
+LEAST_GROWTH, MOST_GROWTH = 1.5, 5.0
+# Past so many numbers, the network keeps only every second step, or fourth. With fewer still, it
+# would smear a jump by more than finer cells gain.
+MOST_NUMBERS, MOST_STRIDE = 1.5e7, 4
+# To become passable, or to meet a tolerance, it may hold this many times as much.
+INSISTENT = 6
+# The weights are stored in single precision.
+STORED = 1e-7
 
 JUMPING = (
     "The solution jumps, so the error is the relative L1 error: the aim is "
@@ -82,11 +88,14 @@ class _Ladder:
         size, budget = FIRST[self.dimension], SHORT_WORK
         with suppress(ConvergenceError):
             require_real_speeds(self.frame)
-            self._march(size, budget, is_trial=True)
+            now = steepness(self.frame, self._march(size, budget))
             while (size := 2 * size) <= LAST[self.dimension]:
-                before, now = self.runs[-1].steepest, self._march(size, budget, True).steepest
+                before, now = now, steepness(self.frame, self._march(size, budget))
                 last, self.kept = self.kept, np.max(now / (before + 1e-300) * (now > FAINT))
-                if self.kept < SMOOTH or (min(last, self.kept) > JUMPS and 4 * size >= LAST[self.dimension]):
+                log.info("On %d cells, %.2f of the largest step is left", size, self.kept)
+                if self.kept < SMOOTH or (
+                    min(last, self.kept) > JUMPS and 4 * size >= LAST[self.dimension]
+                ):
                     break
         return self.kept > JUMPS
 
@@ -115,7 +124,7 @@ class _Ladder:
             )
         require_real_speeds(frame)
         if not self.runs:
-            self._march(2 * FIRST[self.dimension], self.ledger.limits.work / 4, is_trial=True)
+            self._march(2 * FIRST[self.dimension], self.ledger.limits.work / 4)
         notes = (JUMPING, *laws.notes, *notes_on_sides(frame, self.runs[-1]))
         error = self._estimate() if len(self.runs) > 1 else inf
         with self.ledger.stoppable(), suppress(TooDearError):
@@ -126,15 +135,15 @@ class _Ladder:
         bounds = tuple((own.low, own.high) for own in frame.program.axes)
         return Fit(self.runs[-1].network, error, tuple(self.ledger.history), bounds, notes=notes)
 
-    def _march(self, size: float, budget: float, is_trial: bool = False) -> Run:
+    def _march(self, size: float, budget: float) -> Run:
         counts = self._counts(size)
         stride = 1
         if self.runs:
-            while self._numbers(size) > stride * MOST_NUMBERS[self.dimension]:
+            while stride < MOST_STRIDE and self._numbers(size) > stride * MOST_NUMBERS:
                 stride *= 2
         march = March(self.frame, counts, stride, self.ledger)
         try:
-            self.runs = [*self.runs[-1:], march.run(budget, is_trial)]
+            self.runs = [*self.runs[-1:], march.run(budget)]
         finally:
             self.ledger.work += march.work
         return self.runs[-1]
@@ -157,7 +166,9 @@ class _Ladder:
         if len(self.runs) < 2:
             return most
         before, now = self.runs
-        grown = np.log(getattr(now, name) / getattr(before, name)) / np.log(_size(now) / _size(before))
+        grown = np.log(getattr(now, name) / getattr(before, name)) / np.log(
+            _size(now) / _size(before)
+        )
         return float(np.clip(grown + 0.2, 1, most))
 
     def _next(self, error: float) -> float | None:
@@ -171,25 +182,25 @@ class _Ladder:
             return (max(work, 0) / run.work) ** (1 / self._power("work"))
 
         def needed(target: float) -> float:
-            return max(1.1 * (error / target) ** (1 / ORDER), LEAST_GROWTH)
+            return max(1.1 * (error / target) ** (1 / HOPED_ORDER), LEAST_GROWTH)
 
         growth = min(needed(target), affordable(left if self.tol else SHORT_WORK))
         if not self.tol and error > ROUGH_PASSABLE:
             growth = max(growth, min(needed(ROUGH_PASSABLE), affordable(left / 2)))
-        most = MOST_NUMBERS[self.dimension] * STEPS[self.dimension] / run.numbers
+        most = MOST_NUMBERS * MOST_STRIDE / run.numbers
+        most *= INSISTENT if self.tol or error > ROUGH_PASSABLE else 1
         growth = min(growth, most ** (1 / self._power("numbers")))
         if error == inf:
             growth = max(growth, LEAST_GROWTH)
         if growth < LEAST_GROWTH:
             return None
-        # The marches that remain grow alike, so that the last but one is cheap.
-        count = np.ceil(np.log(growth) / np.log(MOST_GROWTH))
-        return _size(run) * max(growth / MOST_GROWTH ** (count - 1), 2 if count > 1 else 0)
+        # The last march but one is to be cheap beside the last.
+        return _size(run) * (growth if growth <= MOST_GROWTH else min(growth / 3, MOST_GROWTH))
 
     def _estimate(self) -> float:
         before, now = self.runs
         gap = distance(self.frame, before.network, now.network)
-        return gap / ((_size(now) / _size(before)) ** ORDER - 1)
+        return max(gap, STORED) / ((_size(now) / _size(before)) ** ORDERS[self.dimension] - 1)
 
 
 def _size(run: Run) -> float:

@@ -12,8 +12,8 @@ from symde.errors import ConvergenceError
 from symde.training.laws.frame import Frame
 from symde.training.laws.march import Run
 
-# A side of a plane is looked at in so many places, and a march at so many times.
-PLACES, TIMES = 33, 24
+# A side of a plane is looked at in so many places.
+PLACES = 33
 # A wave slower than this part of the quickest stands still.
 STILL = 0.03
 # A change below this part of a density's range is none.
@@ -57,12 +57,16 @@ class Border:
 
     def beyond(self, inside: Tensor, time: Tensor) -> Tensor:
         kernel = self.side.beyond
-        return self.frame.call(kernel, self.within(0.0), time, inside.unbind()) if kernel else inside
+        return (
+            self.frame.call(kernel, self.within(0.0), time, inside.unbind()) if kernel else inside
+        )
 
     def speeds(self, state: Tensor, time: Tensor) -> Tensor:
         """Inward, and complex. Shape: (place, wave)."""
         kernel, count = self.frame.laws.directions[self.axis].slopes, len(state)
-        slopes = self.frame.call(kernel, self.within(0.0), time, state.unbind()).nan_to_num(0.0, 0.0, 0.0)
+        slopes = self.frame.call(kernel, self.within(0.0), time, state.unbind()).nan_to_num(
+            0.0, 0.0, 0.0
+        )
         return (1 - 2 * self.end) * torch.linalg.eigvals(slopes.T.reshape(-1, count, count))
 
     def entering(self, state: Tensor, time: Tensor) -> Tensor:
@@ -98,9 +102,7 @@ def require_real_speeds(frame: Frame) -> None:
 
 def notes_on_sides(frame: Frame, run: Run) -> list[str]:
     """Raises where what enters is not stated, and there is no steady far state to stand for it."""
-    picked = np.unique(np.linspace(0, len(run.states) - 1, TIMES).astype(int))
-    states = [run.states[index] for index in picked]
-    flat = torch.cat([state.flatten(1) for _, _, state in states], 1)
+    flat = torch.cat([state.flatten(1) for _, _, state in run.moments], 1)
     ranges = (flat.amax(1) - flat.amin(1) + 1e-9 * flat.abs().amax(1))[:, None]
     start, unstated, unmet = frame.tensor(frame.laws.start), [], []
     for border in Border.all_of(frame):
@@ -113,7 +115,7 @@ def notes_on_sides(frame: Frame, run: Run) -> list[str]:
                 "what comes in. Put a condition there for each wave that enters."
             )
         misses = []
-        for time, lines, state in states:
+        for time, lines, state in run.moments:
             inside, now = border.inside(lines, state), frame.tensor(time)
             if border.missing(inside, now).any():
                 unstated.append(border.name)
