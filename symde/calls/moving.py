@@ -30,8 +30,9 @@ def solve_moving(
         )
     still = held_still(problem)
     start = start and Solution(held_still(start.problem), start.fit)
+    kind: type[ConvergenceError | Interrupted] = ConvergenceError
     try:
-        fit, kind = solve_problem(still, start, **options).fit, ConvergenceError
+        fit = solve_problem(still, start, **options).fit
     except (ConvergenceError, Interrupted) as error:
         if not error.solution:
             raise

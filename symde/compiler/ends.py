@@ -10,7 +10,7 @@ from symde.compiler.program import Kernel
 from symde.compiler.rescaling import Ranges, Rescaling
 from symde.errors import ProblemError
 from symde.language.nodes import End, Parameter, Value
-from symde.problem.geometry.moving import at_moment, is_endless, moving, starts_empty
+from symde.problem.geometry.moving import at_moment, clock_of, is_endless, moving, starts_empty
 from symde.problem.model import Problem, Variable
 from symde.problem.parameters import replaced
 
@@ -45,7 +45,7 @@ def held_still(problem: Problem) -> Problem:
 
 def still_ranges(problem: Problem) -> Ranges:
     return {
-        own.symbol: tuple(end if end.is_infinite else 0 for end in (own.low, own.high))
+        own.symbol: ((own.low, 0) if own.low.is_infinite else (0, own.high))
         if is_endless(own)
         else (0, 1)
         for own in moving(problem.variables)
@@ -130,7 +130,9 @@ def _check_uses(problem: Problem, variable: Variable, end: str) -> None:
             u.name in measured and variable.symbol in u.variables for u in problem.unknowns
         ),
         "a region": problem.region.has(variable.symbol),
-        "values outside it": any(each.where.has(variable.symbol) for each in problem.exteriors),
+        "values outside it": any(
+            clock_of(variable) or each.where.has(variable.symbol) for each in problem.exteriors
+        ),
     }
     for what, is_used in uses.items():
         if is_used:

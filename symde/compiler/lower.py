@@ -25,6 +25,10 @@ from symde.problem.model import Problem, Relation, Unknown
 
 def compile_problem(stated: Problem) -> Program:
     """Generate the kernels of a problem, and say where each must vanish."""
+    if stated.events:
+        raise ProblemError(
+            "Events need `solve` with its default network, and no data.", stated.events[0].span
+        )
     try:
         return _program(held_still(stated))
     except RecursionError:

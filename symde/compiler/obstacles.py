@@ -1,4 +1,4 @@
-"""Steady obstacles, as in `min(-lap(u), u - g) = 0`, written as springs that the trainer stiffens."""
+"""Steady obstacles, as in `min(-lap(u), u - g) = 0`, as springs that the trainer stiffens."""
 
 from dataclasses import replace
 from math import isfinite

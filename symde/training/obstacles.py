@@ -20,6 +20,7 @@ from symde.compiler.program import Program
 from symde.errors import ConvergenceError
 from symde.training.adaptation.attempt import Order
 from symde.training.fit import Fit
+from symde.training.limits import TooLargeError
 from symde.training.loop import Ledger
 from symde.training.progress import log
 from symde.training.threads import quiet_blas
@@ -75,7 +76,12 @@ def train_obstacles(
                 break
             assign(STIFFNESS, stiffness * stages.growth)
             tolerance = max(moves[-1] / stages.growth**2, order.target / 10)
-            move = stages.advance(springs.width(stiffness * stages.growth), tolerance)
+            try:
+                move = stages.advance(springs.width(stiffness * stages.growth), tolerance)
+            except TooLargeError:
+                if error == inf:
+                    raise
+                move = None
             if move is None:
                 if error == inf:
                     raise ConvergenceError(UNSETTLED)

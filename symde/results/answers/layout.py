@@ -10,6 +10,7 @@ from symde.networks.fitted import FittedBasis, FittedNetwork, panel_edges
 from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.networks.swept import SweptNetwork
+from symde.results.moving import Moving
 from symde.results.solved import Solved
 from symde.results.window import opened
 
@@ -26,7 +27,9 @@ def knots(solved: Solved, axis: int, count: int, is_whole: bool = True) -> NDArr
     beyond = (high - low) * BEYOND * is_whole
     even = np.concatenate([low - beyond, np.linspace(low, high, count + 1), high + beyond])
     even = even.clip(*solved.domain.bounds[axis])
-    edges = np.union1d(even, _edges(solved.fit.network, axis).clip(even.min(), even.max()))
+    is_still = axis not in solved.domain.moving
+    network = (solved.still if isinstance(solved, Moving) and is_still else solved).fit.network
+    edges = np.union1d(even, _edges(network, axis).clip(even.min(), even.max()))
     # Edges that differ by rounding would make panels of nothing.
     is_apart = np.diff(edges) > 1e-13 * np.fmax(np.abs(edges[1:]), np.abs(edges[:-1]))
     return np.concatenate([edges[:1], edges[1:-1][is_apart[:-1] & is_apart[1:]], edges[-1:]])

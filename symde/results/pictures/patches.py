@@ -12,6 +12,7 @@ from symde.meshing.bisection import Mask
 from symde.networks.fitted import FittedBasis, FittedNetwork
 from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
+from symde.results.moving import Moving
 from symde.results.pictures import shapes, ticks
 from symde.results.pictures.curves import Curves
 from symde.results.pictures.fields import Plane
@@ -26,6 +27,9 @@ LINE_POINTS = 20_001
 
 
 def patches(scene: Scene) -> Rows:
+    """Where an end moves, they are drawn as they were trained: on shares of the range."""
+    if isinstance(solved := scene.solved, Moving):
+        return patches(Scene.of(solved.still, None, None))
     scene = scene.keeping(scene.free[:2])
     if len(scene.free) == 1:
         panels = Curves(scene).panels()

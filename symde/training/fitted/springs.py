@@ -26,7 +26,7 @@ from symde.training.loop import Ledger
 from symde.training.newton.loop import Effort
 
 # By dimension. The second derivatives jump at a free boundary, so a higher degree gains little.
-DEGREE = {2: 5, 3: 3}
+DEGREE = {2: 5, 3: 4}
 # One whole step. Damping would only hold back the points that are about to touch or to leave.
 STEP = Effort(inf, 1, 1.0)
 MOST_STEPS, MOST_HALVINGS = 30, 8
@@ -37,7 +37,9 @@ DIP = 20.0
 # As parts of the largest gap: what is rounding, and by how much a condition may miss an obstacle.
 ROUNDING, HELD = 1e-12, 1e-6
 # A stage and its check take about so many times the work of the last stage.
-DEARER = 4.0
+DEARER = {2: 4.0, 3: 12.0}
+# The check takes about so many times the memory of the last stage.
+CHECK = 3.0
 
 
 class FittedStages:
@@ -74,17 +76,15 @@ class FittedStages:
                 break
             mesh = mesh.halved(marked)
             start = start.on(space.on(mesh, space.degree))
+        # The check must fit too.
+        self.ledger.limits.require(start.space.size, CHECK * System(Equations(start.space)).memory)
         if not (solved := self._settled(start, tolerance)):
             return None
         self.solved, self.spent, self.tolerance = solved, self.ledger.work - begun, tolerance
         return self._distance(solved, start)
 
     def work(self) -> float:
-        return (
-            DEARER * self.spent
-            if self.solved.system.memory * DEARER < self.ledger.limits.memory
-            else inf
-        )
+        return DEARER[len(self.program.axes)] * self.spent
 
     def finish(self, error: float) -> Fit:
         space = self.solved.state.space
