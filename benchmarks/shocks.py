@@ -20,8 +20,8 @@ from benchmarks.markdown import figure, table
 TIMES = 20
 SOD = tube((1, 0, 1), (0.125, 0, 0.1), 0.2, "m = 0 on boundary")
 OBLIQUE = Case(
-    "u_t + (u^2/2)_x + (u^2/2)_y = 0;  x, y, t in [0, 1];  g = where(x + 2*y < 0.5 + 1.5*t, 1, 0);  "
-    "u = g at t = 0;  u = g on x = 0 or y = 0",
+    "u_t + (u^2/2)_x + (u^2/2)_y = 0;  x, y, t in [0, 1];  "
+    "g = where(x + 2*y < 0.5 + 1.5*t, 1, 0);  u = g at t = 0;  u = g on x = 0 or y = 0",
     dict.fromkeys("xyt", (0, 1)),
     lambda x, y, t: {"u": 1.0 * (x + 2 * y < 0.5 + 1.5 * t)},
 )

@@ -121,7 +121,7 @@ class CellNetwork(MarchedNetwork):
 
     def along(self, axis: int) -> Array:
         if axis == self.time:
-            return np.linspace(*np.sort(self.edges[[0, -1]]), PANELS[2] + 1)
+            return np.linspace(self.edges.min(), self.edges.max(), PANELS[2] + 1)
         return self.bases[0].edges(self.heads[0], axis - (axis > self.time))
 
     def derivatives(self, points: Tensor, requests: Sequence[Request]) -> list[Tensor]:

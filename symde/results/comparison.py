@@ -34,7 +34,9 @@ RECOGNISED = (1e-12, 1e-6)
 
 @dataclass(frozen=True)
 class Comparison:
-    """Exact formulas by unknown, and the network's true relative L2 error against each.
+    """Exact formulas by unknown, and the network's true relative error against each.
+
+    The `norm` is L2, or L1 if the solution jumps.
 
     `satisfies` says whether the formulas passed the check by substitution; it is None if there
     are none, or if they could not be checked. `timed_out` is true if none were found and a
@@ -47,6 +49,7 @@ class Comparison:
     satisfies: bool | None = None
     timed_out: bool = False
     notes: tuple[str, ...] = ()
+    norm: int = 2
     # The formulas as equations in LaTeX, in the problem's names.
     _typeset: tuple[str, ...] = field(default=(), compare=False)
 
@@ -72,11 +75,11 @@ class Comparison:
     def _summary(self) -> list[str]:
         """The lines of the report that follow the formulas."""
         if not self:
-            return [*self.notes, f"Estimated error (relative L2): {self.estimate:.1e}"]
+            return [*self.notes, f"Estimated error (relative L{self.norm}): {self.estimate:.1e}"]
         word = "True error" if self.satisfies else "Difference"
         each = ", ".join(f"{name} {error:.1e}" for name, error in self.errors.items())
         detail = f" ({each})" if len(self.errors) > 1 else ""
-        measured = f"{word} (relative L2): {self.error:.1e}{detail}"
+        measured = f"{word} (relative L{self.norm}): {self.error:.1e}{detail}"
         return [measured, f"Estimated error: {self.estimate:.1e}", *self.notes]
 
 
@@ -110,7 +113,9 @@ class Comparer:
         sample: Sample,
         found: Mapping[str, NDArray],
         constants: Mapping[str, complex],
+        norm: int,
     ) -> None:
+        self._norm = norm
         self._problem, self._estimate, self._sample = problem, estimate, sample
         self._symbols = [variable.symbol for variable in problem.variables]
         self._found = {**found, **{n: np.full(len(sample.points), c) for n, c in constants.items()}}
@@ -132,7 +137,9 @@ class Comparer:
             note = "No closed form was found."
         call = mention("compare", 'compare("...")')
         advice = Message(f"If you know one, pass it as text: {call}.")
-        return Comparison(self._estimate, timed_out=budget.cut_short, notes=(note, advice))
+        return Comparison(
+            self._estimate, timed_out=budget.cut_short, notes=(note, advice), norm=self._norm
+        )
 
     def with_text(self, exact: Exact, seconds: float) -> Comparison:
         """Against the user's formulas, whether or not they satisfy the problem."""
@@ -190,7 +197,7 @@ class Comparer:
 
     def _errors(self, formulas: Formulas) -> dict[str, float]:
         return {
-            name: self._sample.relative_error(self._found[name], self._values(formula))
+            name: self._sample.relative_error(self._found[name], self._values(formula), self._norm)
             for name, formula in formulas.items()
         }
 
@@ -217,4 +224,12 @@ class Comparer:
         ordered = {u.name: formulas[u.name] for u in self._problem.unknowns if u.name in formulas}
         latex = self._problem.latex
         typeset = tuple(f"{latex(sympy.Symbol(n))} = {latex(one)}" for n, one in ordered.items())
-        return Comparison(self._estimate, ordered, errors, satisfies, notes=notes, _typeset=typeset)
+        return Comparison(
+            self._estimate,
+            ordered,
+            errors,
+            satisfies,
+            notes=notes,
+            norm=self._norm,
+            _typeset=typeset,
+        )

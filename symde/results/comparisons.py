@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from symde.errors import ProblemError
-from symde.results.sampling import Sample
+from symde.results.sampling import Sample, random_points
 from symde.results.solved import Solved
 
 if TYPE_CHECKING:
     from symde.results.comparison import Comparer, Comparison, Exact
+
+# Most of the error lies in a jump's few cells, which it takes so many points to hit dozens of times.
+JUMP_POINTS = 400_000
 
 
 class Comparisons:
@@ -46,10 +51,14 @@ class Comparisons:
     def _comparer(self) -> "Comparer":
         from symde.results.comparison import Comparer
 
-        solved = self._solved
-        sample = Sample.of(solved.window, solved.domain.holds, solved.domain.anchor)
+        solved, fit = self._solved, self._solved.fit
+        if fit.norm == 1:
+            points = random_points(solved.window, JUMP_POINTS)
+            sample = Sample(points, np.full(JUMP_POINTS, 1 / JUMP_POINTS))
+        else:
+            sample = Sample.of(solved.window, solved.domain.holds, solved.domain.anchor)
         found = solved.table(sample.points)
-        return Comparer(solved.problem, float(solved.fit.error), sample, found, solved.constants)
+        return Comparer(solved.problem, float(fit.error), sample, found, solved.constants, fit.norm)
 
 
 def _key(exact: "Exact | None") -> str:

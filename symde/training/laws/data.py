@@ -44,7 +44,9 @@ def data_jump(frame: Frame) -> bool:
         beyond = partial(border.beyond, inside)
         enters = border.entering(inside, span[0]).maximum(border.entering(beyond(span[0]), span[0]))
         gaps = (beyond(span[0]) - inside).abs() * (enters > 0)
-        history = beyond(torch.lerp(*span, frame.tensor(np.linspace(0, 1, LINES)))[:, None])
+        history = beyond(
+            frame.tensor(np.linspace(frame.laws.start, frame.laws.end, LINES))[:, None]
+        )
         scales = sizes.maximum(history.flatten(1).abs().amax(1))
         if (gaps.amax(1) > FAINT * scales).any() or _jumps(beyond, span, dimension, sizes):
             return True

@@ -18,7 +18,7 @@ from symde.training.laws.meshes import adapted, moved
 from symde.training.laws.sweeps import Sweep
 from symde.training.loop import Ledger
 
-# The steps of a slab, by the dimension. More share the cost of new cells, and need more narrow ones.
+# The steps of a slab, by the dimension. More need new cells less often, and more narrow ones.
 STEPS = {1: 32, 2: 16}
 # The part of a cell that the quickest wave is to cross in a step. A slab in which one crosses a
 # whole cell is made again.
@@ -28,14 +28,14 @@ TICKS_PER_STEP = 8
 # The initial means are taken from so many points along each axis of a cell, by the dimension.
 POINTS = {1: 32, 2: 4}
 # The limiter's reach. More than minmod's can take a flux that inflects to a false solution. In a
-# system, whose waves are limited together, a reach of 1 overshoots a contact by 5%, and this by 0.2%.
+# system, whose waves are limited together, a reach of 1 overshoots a contact by 5%, this by 0.2%.
 MINMOD, SYSTEM_REACH = 0.5, 0.7
+# The work to keep a number, with its share of making new cells.
+KEPT_WORK = 8e-9
 # A slab is tried so often. After half of these, a system is swept carefully.
 TRIES = 12
 # Below this part of their sizes, all densities together are a vacuum.
 VACUUM = 1e-12
-# The densities are kept at about so many times, to look at the sides.
-MOMENTS = 16
 
 
 class TooDearError(ConvergenceError):
@@ -65,7 +65,7 @@ class March:
     def __init__(self, frame: Frame, counts: tuple[int, ...], stride: int, ledger: Ledger) -> None:
         self.frame, self.counts, self.stride, self.ledger = frame, counts, stride, ledger
         self.laws, self.steps = frame.laws, STEPS[len(counts)]
-        self.ticks: list[Array] = [np.arange(count + 1) for count in counts]
+        self.ticks: list[np.ndarray] = [np.arange(count + 1) for count in counts]
         self.widths = np.array([own.high - own.low for own in frame.space]) / counts
         self.careful, self.work, self.speeds = False, 0.0, np.zeros(len(counts))
 
@@ -74,7 +74,8 @@ class March:
         triples = zip(self.frame.space, self.ticks, self.widths, strict=True)
         return tuple(own.low + width * ticks for own, ticks, width in triples)
 
-    def run(self, budget: float) -> Run:
+    def run(self, budget: float, count: int) -> Run:
+        """It keeps a `count` of moments after the start."""
         start, end = self.laws.start, self.laws.end
         state, edges, slabs, numbers = self._initial(), [start], [], 0
         moments = [Moment(start, self.lines, state)]
@@ -85,10 +86,11 @@ class March:
             state, share = kept[-1], (time - edges[-1]) / (end - start)
             slabs.append(self._stored(kept, edges[-1], time))
             edges.append(time)
+            self.work += KEPT_WORK * len(kept) * state.numel()
             numbers += slabs[-1].tail[0].numel() * self.steps
             done = (time - start) / (end - start)
             self.ledger.progress.report(f"{' by '.join(map(str, self.counts))} cells", done)
-            if done * MOMENTS >= len(moments):
+            if done * count >= len(moments):
                 moments.append(Moment(time, self.lines, state))
             ahead = (self.work - begun) * (1 - done)
             if self.work > budget / 30 and ahead > share * (budget - self.work) and time != end:

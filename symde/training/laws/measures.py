@@ -45,7 +45,7 @@ def steepness(frame: Frame, run: Run) -> Array:
 
     Over one, it would depend on where in its cell a shock stands.
     """
-    changes, extremes = [], []
+    changes, extremes = list[torch.Tensor](), list[torch.Tensor]()
     for basis, means in zip(run.network.bases, run.network.tails, strict=True):
         assert isinstance(basis, Cells)
         means = basis.spread(means)

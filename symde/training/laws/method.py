@@ -37,6 +37,10 @@ LEAST_GROWTH, MOST_GROWTH = 1.5, 5.0
 MOST_NUMBERS, MOST_STRIDE = 1.5e7, 4
 # To become passable, or to meet a tolerance, it may hold this many times as much.
 INSISTENT = 6
+# On a line, where work buys much, an error above this is worth more than short work.
+DECENT = 5e-4
+# The sides are looked at so often in a trial.
+MOMENTS = 16
 # The weights are stored in single precision.
 STORED = 1e-7
 
@@ -143,7 +147,10 @@ class _Ladder:
                 stride *= 2
         march = March(self.frame, counts, stride, self.ledger)
         try:
-            self.runs = [*self.runs[-1:], march.run(budget)]
+            self.runs = [
+                *self.runs[-1:],
+                march.run(budget, MOMENTS * (size <= LAST[self.dimension])),
+            ]
         finally:
             self.ledger.work += march.work
         return self.runs[-1]
@@ -184,7 +191,8 @@ class _Ladder:
         def needed(target: float) -> float:
             return max(1.1 * (error / target) ** (1 / HOPED_ORDER), LEAST_GROWTH)
 
-        growth = min(needed(target), affordable(left if self.tol else SHORT_WORK))
+        worth = SHORT_WORK * (2.5 if self.dimension == 1 and error > DECENT else 1)
+        growth = min(needed(target), affordable(left if self.tol else worth))
         if not self.tol and error > ROUGH_PASSABLE:
             growth = max(growth, min(needed(ROUGH_PASSABLE), affordable(left / 2)))
         most = MOST_NUMBERS * MOST_STRIDE / run.numbers

@@ -82,7 +82,7 @@ class Border:
     def inside(self, lines: tuple[np.ndarray, ...], state: Tensor) -> Tensor:
         pairs = zip(lines, self.places, strict=True)
         cells = (np.searchsorted(own[1:-1], x.numpy(force=True)) for own, x in pairs)
-        return state[(slice(None), *map(torch.as_tensor, cells))]
+        return state.movedim(0, -1)[tuple(map(torch.as_tensor, cells))].T
 
 
 def require_real_speeds(frame: Frame) -> None:
@@ -96,7 +96,7 @@ def require_real_speeds(frame: Frame) -> None:
         if speeds.imag.abs().max() > FLAT * speeds.abs().max():
             raise ConvergenceError(
                 "The problem is ill posed: its wave speeds are not real at the start, so it is not "
-                "hyperbolic. Check the signs in the fluxes, and that no depth or pressure is negative."
+                "hyperbolic. Check the signs of the fluxes, depths and pressures."
             )
 
 

@@ -19,8 +19,8 @@ from symde.training.laws.frame import Frame, stacked
 SAMPLES = 2, 3, 9
 # Lines are swept in blocks of about so many numbers, which stay in the processor's cache.
 BLOCK = 16_000
-# A difference below this part of a density's size moves nothing that counts. If at most this part of the cells
-# has larger ones, picking them out pays.
+# A difference below this part of a density's size moves nothing that counts. If at most this part
+# of the cells has larger ones, picking them out pays.
 RESTING, MOVING = 1e-11, 0.3
 # The work for a block, for a number in it, and for one that rests.
 BLOCK_WORK, NUMBER_WORK, RESTING_WORK = 6e-5, 1.5e-8, 5e-9
