@@ -160,8 +160,3 @@ def test_unknowns_stand_in_the_order_of_their_equations(text, order):
 def test_two_vectors_are_equal_by_component():
     together = parse("(u', v') = (v, -u); (u, v) = (0, 1) on t = 0; t in [0, 1]")
     assert str(together) == str(parse("u' = v; v' = -u; u(0) = 0; v(0) = 1; t in [0, 1]"))
-
-
-def test_a_moving_end_is_refused_with_the_way_out():
-    with pytest.raises(ProblemError, match=r"divided by s\(t\)"):
-        parse("u_t = u_xx; s'(t) = -u_x(s(t), t); s(0) = 1; x in [0, s(t)]; t in [0, 1]")

@@ -131,6 +131,7 @@ def _check_moving(symbol: sympy.Symbol, domain: Domain, bounds: Range) -> None:
     """Ends that are known must stay apart. The solution shows whether unknown ones do."""
     variable = domain.variables[symbol]
     time, ends = moving.clock_of(variable), sympy.Tuple(variable.low, variable.high)
+    assert time
     if symbol not in domain.spatial:
         message = f"Nothing is differentiated by {symbol}, so the ends of its range cannot move."
         raise ProblemError(message, bounds.span)
