@@ -3,13 +3,13 @@
 from random import Random
 
 import sympy
-from sympy import Piecewise, Rational, exp
+from sympy import Rational, exp
 
 from benchmarks.calibration.kinds import Case, number, t, x
 
 
 def _positive(z: sympy.Expr) -> sympy.Expr:
-    return Piecewise((z, z > 0), (0, True))
+    return (z + abs(z)) / 2
 
 
 def mound(draw: Random) -> Case:

@@ -13,7 +13,9 @@ from symde.training.line.equations import Equations, Linearised
 BOLD = 0.1
 # A range counts as at least this part of the field's height.
 FLAT = 0.05
-# A front advances by about one patch in each bold step.
+# A pull on a node that would add less than this part to a field is taken for rounding.
+FAINT = 1e-12
+# A front advances by about one patch in each step, and the end of a contact by one node.
 MOST_STEPS = 80
 
 
@@ -28,7 +30,7 @@ class Iterate(NamedTuple):
 
 def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -> Array:
     """Where all is dry, the slopes know of no diffusion, and would pile up what flows in. So bold
-    steps are taken here, until the rest is one that the march can judge by its size.
+    steps, and those that free nodes, are taken here, until the march can judge the rest by its size.
     """
     is_free, masses = ~band.given, equations.mesh.masses
     powers = np.array([np.linalg.matrix_power(rates, k) for k in range(len(start.jets))])
@@ -46,9 +48,32 @@ def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -
         values, step = now.jets[0], band.factorised(now.found, rates)(now.found.residual)
         low, high = values.min(axis=(0, 2))[:, None], values.max(axis=(0, 2))[:, None]
         margin = BOLD * np.maximum(high - low, FLAT * np.maximum(high, -low))
-        if not (np.abs(step) > margin).any():
+        if (np.abs(step) > margin).any():
+            tame = values - (values - step).clip(low - margin, high + margin)
+            tame = np.where(margin > 0, tame, step)
+            now = min((moved(now, own) for own in (tame, step)), key=misfit)
+        elif _in_contact(now).any() and _is_freed(now, after := moved(now, step), rates, masses):
+            now = after
+        else:
             return start.jets[0] - values + step
-        tame = values - (values - step).clip(low - margin, high + margin)
-        tame = np.where(margin > 0, tame, step)
-        now = min((moved(now, own) for own in (tame, step)), key=misfit)
     return step * np.nan
+
+
+def _rate_factors(now: Iterate) -> Array:
+    """Of each field's first rate in its own row, or one if it has none. Shape: (stage, field, node)."""
+    ones, points = np.ones_like(now.jets[0, :, 0]), now.found.points
+    return np.stack([points.get((f, f, 1), ones) for f in range(now.jets.shape[2])], axis=1)
+
+
+def _in_contact(now: Iterate) -> np.ndarray:
+    return _rate_factors(now) == 0
+
+
+def _is_freed(before: Iterate, after: Iterate, rates: Array, masses: Array) -> bool:
+    """Whether a step leaves nodes that pull away from their obstacle. They come free one by one,
+    so on narrow patches each step is tiny, however far the solution still is.
+    """
+    is_freed = _in_contact(before) & ~_in_contact(after)
+    pulls = after.found.residual / np.where(is_freed, _rate_factors(after), np.inf)
+    lifts = (np.abs(pulls) @ masses).max(axis=0) / np.abs(rates).max()
+    return bool((lifts > FAINT * (np.abs(after.jets[0]) @ masses).max(axis=0)).any())

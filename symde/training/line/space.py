@@ -18,7 +18,7 @@ from symde.training.line.band import Band
 from symde.training.line.corrections import Iterate, correction
 from symde.training.line.equations import Equations, Linearised
 from symde.training.line.mesh import Mesh
-from symde.training.line.tails import errors_of, suited
+from symde.training.line.tails import errors_of, front_errors, ripples_of, suited
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve
 from symde.training.stepping.symbol import Symbol
@@ -56,11 +56,7 @@ def first_space(program: Program, device: torch.device, tolerance: float) -> "Li
         start = space.initial(1, tolerance)
         start += space.at(np.array([space.evolution.start])).placed(start[0], 0 * start)
         values = space.values(start)[0]
-        errors = errors_of(
-            mesh,
-            values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300),
-            space.is_invariant,
-        )
+        errors = errors_of(mesh, values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300))
         narrowest = AT_JUMPS * tolerance**0.5 * mesh.length
         errors *= mesh.widths > narrowest
         is_rough = np.linalg.norm(errors) > tolerance
@@ -75,13 +71,12 @@ def _line(program: Program) -> Line:
 
 
 class LineSpace:
-    is_touchy = False
-
     def __init__(self, program: Program, mesh: Mesh, device: torch.device) -> None:
         assert program.evolution
         assert program.time is not None
         self.program, self.evolution, line = program, program.evolution, _line(program)
-        self.is_invariant = line.is_invariant
+        # What a slab damps of a wave's kink never returns, so time is followed more closely.
+        self.is_invariant = self.is_touchy = line.is_invariant
         self.mesh = self.basis = mesh
         self.device, self.count = device, len(program.fields)
         self.equations = Equations(line, mesh, program.time, device)
@@ -111,7 +106,7 @@ class LineSpace:
 
     def stages(self, digits: float) -> float:
         """A front gains little from more."""
-        return 9 if self.is_invariant else 3 if digits < 4.5 else 5
+        return 8 if self.is_invariant else 3 if digits < 4.5 else 5
 
     def initial(self, orders: int, tolerance: float) -> Tensor:
         mesh, start = self.mesh, np.zeros((orders, self.count, self.mesh.count))
@@ -176,7 +171,7 @@ class LineSpace:
 
     def tails(self, functions: Tensor, scales: Array, tolerance: float) -> "_Tails":
         values = self.values(functions[0]) / scales[:, None]
-        errors = errors_of(self.mesh, values, self.is_invariant) / tolerance
+        errors = (ripples_of if self.is_invariant else front_errors)(self.mesh, values) / tolerance
         excess = float(np.linalg.norm(errors))
         below = self.sizes(functions[:1].clamp(max=0))[0] / scales
         for field in self.equations.line.unsigned:

@@ -17,18 +17,40 @@ REACH, LEAST_REACH = 4.0, 1.5
 GRADING = 0.7
 # A mesh is worth changing for one that has this part of its patches.
 SHRUNK = 0.75
-# The weights of a wave's kink fall too unevenly to foresee the rest, so this part of the last three
-# stands for it. It is small because the march underrates the same kink in time.
-RIPPLES = 0.05
+# The weights of a wave's kink fall too unevenly to foresee the rest, so the last three stand for
+# it, times this. More would refine space beyond what the slabs can follow.
+RIPPLES = 0.7
+# A front that is caught on an edge leaves no tail. It may be off by this part of a patch.
+HIDDEN = 0.02
 # No patch is narrower than this part of the numbers on the line.
 NARROWEST = 1e-10
 
 
-def errors_of(mesh: Mesh, values: Array, is_wave: bool) -> Array:
+def _bands(mesh: Mesh, values: Array) -> Array:
+    return np.abs(np.moveaxis(mesh.series(values)[..., -3:], -1, 0))
+
+
+def _weighed(mesh: Mesh, errors: Array) -> Array:
+    return errors.max(axis=0) * np.sqrt(mesh.widths / mesh.length)
+
+
+def errors_of(mesh: Mesh, values: Array) -> Array:
     """What each patch adds to the root mean square error, of the worst of values (field, node)."""
-    bands = np.abs(np.moveaxis(mesh.series(values)[..., -3:], -1, 0))
-    rest = RIPPLES * np.linalg.norm(bands, axis=0) if is_wave else beyond(bands)[0]
-    return rest.max(axis=0) * np.sqrt(mesh.widths / mesh.length)
+    return _weighed(mesh, beyond(_bands(mesh, values))[0])
+
+
+def ripples_of(mesh: Mesh, values: Array) -> Array:
+    """The same for a wave."""
+    return _weighed(mesh, RIPPLES * np.linalg.norm(_bands(mesh, values), axis=0))
+
+
+def front_errors(mesh: Mesh, values: Array) -> Array:
+    """The same for a front, which may also show as a jump of the slope between two patches."""
+    slopes = values[..., mesh.nodes] @ mesh.patch.slopes[[0, -1]].T / mesh.widths[:, None]
+    jumps = np.abs(slopes[..., 0] - np.roll(slopes[..., 1], 1, axis=-1))
+    jumps[..., 0] *= mesh.is_ring
+    hidden = HIDDEN * np.maximum(jumps, np.roll(jumps, -1, axis=-1)) * mesh.widths
+    return np.maximum(errors_of(mesh, values), _weighed(mesh, hidden))
 
 
 def suited(mesh: Mesh, errors: Array, may_join: bool, narrowest: float = 0.0) -> Mesh | None:
