@@ -16,4 +16,4 @@ sol = symde.solve(
 
 pressure, speed = sol["p"](x=0.7, t=0.2), sol["u"](x=0.7, t=0.2)
 print(f"behind the shock: pressure {pressure:.4f} (exactly 0.3031), speed {speed:.4f} (0.9275)")
-sol.plot(t=0.2).savefig("shock_tube.png")
+sol.plot("curves", at={"t": 0.2}).savefig("shock_tube.png")

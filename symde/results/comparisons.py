@@ -13,7 +13,7 @@ from symde.results.solved import Solved
 if TYPE_CHECKING:
     from symde.results.comparison import Comparer, Comparison, Exact
 
-# Most of the error lies in a jump's few cells, which it takes so many points to hit dozens of times.
+# Most of the error lies in a jump's few cells, which so many points hit dozens of times.
 JUMP_POINTS = 400_000
 
 

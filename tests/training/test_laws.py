@@ -78,6 +78,17 @@ def test_a_dam_breaks_onto_a_dry_bed_as_ritter_found():
     assert sol["h"](x=x, t=1.0).min() >= 0
 
 
+def test_an_equation_of_state_closes_the_laws():
+    sol = symde.solve(
+        "r_t + (r*v)_x = 0; m_t + (m*v + r)_x = 0; m = r*v; r = 1 at t = 0; v = -1.5 at t = 0; "
+        "v = 0 on x = 0; r = 1 on x = 1; v = -1.5 on x = 1; x, t in [0, 1]",
+        tol=1e-2,
+    )
+    # An isothermal gas that hits a wall at the speed sqrt(r) - 1/sqrt(r) is compressed to r.
+    assert sol["r"](x=0.25, t=1.0) == approx(4, rel=1e-2)
+    assert sol["m"](x=0.75, t=1.0) == approx(-1.5)
+
+
 def test_a_square_is_carried_round_a_torus(tmp_path):
     sol = symde.solve(
         "u_t + u_x - u_y = 0; u = where(max(abs(x), abs(y)) < 0.5, 2, 1) at t = 0; "

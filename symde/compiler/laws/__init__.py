@@ -1,5 +1,5 @@
 """Balance laws: first order in time and space, in a box of one or two space variables.
 
-`reading` finds their densities, fluxes and sources, `sides` the states beyond the sides, and
-`lower` makes of these the `Laws` of `form`.
+Once `closures` has put in any equation of state, `reading` finds their densities, fluxes and
+sources, `sides` the states beyond the sides, and `lower` makes the `Laws` of `form`.
 """

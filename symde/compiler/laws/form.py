@@ -47,6 +47,8 @@ class Laws:
 
     start: float
     end: float
+    # How many densities there are.
+    count: int
     initial: Kernel
     # The unknowns from the densities, if they differ.
     unknowns: Kernel | None

@@ -6,12 +6,13 @@ from contextlib import suppress
 import sympy
 
 from symde.compiler.codegen.source import Function, Source
+from symde.compiler.laws.closures import closed
 from symde.compiler.laws.form import Direction, Laws, Side
 from symde.compiler.laws.reading import ZERO, balance_of, solved_for
 from symde.compiler.laws.sides import Stated, conditions_by_side, state_beyond
 from symde.compiler.lower import fields_of
 from symde.compiler.program import Kernel, Program
-from symde.compiler.timed.outset import Outset, axes_of, outset_of
+from symde.compiler.timed.outset import axes_of, outset_of
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Over, RealValue, Value, find
 from symde.problem.model import Problem
@@ -22,7 +23,7 @@ def with_laws(problem: Problem, smooth: Callable[[], Program]) -> Program:
     if is_of_first_order(problem):
         with suppress(ProblemError):
             source = Source(problem)
-            laws = _Writer(outset_of(problem), source).laws()
+            laws = _Writer(source).laws()
             axes = axes_of(problem, [()] * len(problem.variables))
             time, fields = source.layout.axis[problem.time], tuple(fields_of(source, ()))
             return Program(axes, time, fields, (), str(source), laws=laws, rival=smooth)
@@ -53,7 +54,9 @@ def is_of_first_order(problem: Problem) -> bool:
 
 
 class _Writer:
-    def __init__(self, outset: Outset, source: Source) -> None:
+    def __init__(self, source: Source) -> None:
+        rest, given = closed(source.problem)
+        outset = outset_of(rest)
         self.outset, self.source, self.problem = outset, source, outset.problem
         problem, sign = outset.problem, 1 if outset.end > outset.start else -1
         self.values = [RealValue.of(own.name, own.variables) for own in problem.unknowns]
@@ -67,6 +70,8 @@ class _Writer:
             own.fluxes = [(x, sign * factor, flux) for x, factor, flux in own.fluxes]
         pairs = zip(self.balances, self.densities, strict=True)
         self.inverse = solved_for([own.density - q for own, q in pairs], self.unknowns)
+        given |= {own.name: own for own in self.values}
+        self.outputs = [given[own.name].xreplace(symbols) for own in source.problem.unknowns]
         self.stated = conditions_by_side(problem, symbols)
         self.open = [
             str(equation.span)
@@ -80,7 +85,7 @@ class _Writer:
         directions = tuple(map(self._direction, problem.spatial))
         given = [outset.values[own.name, 0] for own in problem.unknowns]
         start = dict(zip(self.unknowns, given, strict=True))
-        unknowns = [self.inverse[own] for own in self.unknowns]
+        unknowns = [own.xreplace(self.inverse) for own in self.outputs]
         rests = [own.rest.xreplace(self.inverse) for own in self.balances]
         rates = (
             own.diff(q).replace(sympy.DiracDelta, lambda *_: ZERO) for own in rests for q in qs
@@ -96,6 +101,7 @@ class _Writer:
         return Laws(
             outset.start,
             outset.end,
+            len(qs),
             self._kernel("initial", (own.density.xreplace(start) for own in self.balances), 0),
             None if unknowns == qs else self._kernel("unknowns", unknowns),
             directions,

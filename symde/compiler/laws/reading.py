@@ -55,16 +55,16 @@ def balance_of(equation: Relation, problem: Problem, symbols: Table) -> Balance:
 
 def _terms(node: sympy.Expr) -> Iterator[tuple[sympy.Expr, sympy.Symbol | None, sympy.Expr]]:
     """Factors times the derivative of an operand by one variable, or by none."""
-    if not _has_slope(node):
+    if not has_slope(node):
         yield ONE, None, carry_out(node)
     elif node.is_Add:
         for term in node.args:
             yield from _terms(term)
     elif isinstance(node, Value):
         yield ONE, node.point[node.orders.index(1)], node.of(node.name, node.point)
-    elif isinstance(node, sympy.Derivative) and not _has_slope(node.expr):
+    elif isinstance(node, sympy.Derivative) and not has_slope(node.expr):
         yield ONE, node.variables[0], carry_out(node.expr)
-    elif node.is_Mul and len(inner := [own for own in node.args if _has_slope(own)]) == 1:
+    elif node.is_Mul and len(inner := [own for own in node.args if has_slope(own)]) == 1:
         outer = carry_out(sympy.Mul(*(own for own in node.args if own is not inner[0])))
         for factor, variable, operand in _terms(inner[0]):
             yield outer * factor, variable, operand
@@ -72,7 +72,7 @@ def _terms(node: sympy.Expr) -> Iterator[tuple[sympy.Expr, sympy.Symbol | None, 
         raise UnfitError("A balance law is linear in the slopes of its unknowns.")
 
 
-def _has_slope(node: sympy.Expr) -> bool:
+def has_slope(node: sympy.Expr) -> bool:
     return any(any(own.orders) for own in find(node, Value)) or any(
         find(own, Value) for own in find(node, sympy.Derivative)
     )

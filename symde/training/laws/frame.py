@@ -35,10 +35,6 @@ class Frame:
         assert self.program.time is not None
         return self.program.time
 
-    @property
-    def count(self) -> int:
-        return len(self.program.fields)
-
     def tensor(self, numbers: object) -> Tensor:
         return torch.as_tensor(numbers, dtype=torch.float64, device=self.device)
 

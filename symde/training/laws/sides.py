@@ -88,7 +88,7 @@ class Border:
 def require_real_speeds(frame: Frame) -> None:
     """Without them, the smallest ripple of the data grows at once."""
     ticks = [np.linspace(own.low, own.high, PLACES + 2)[1:-1] for own in frame.space]
-    places, count = frame.spread(ticks), frame.count
+    places, count = frame.spread(ticks), frame.laws.count
     for direction in frame.laws.directions * (count > 1):
         state, start = frame.initial(places).unbind(), frame.tensor(frame.laws.start)
         slopes = frame.call(direction.slopes, places, start, state).nan_to_num(0.0, 0.0, 0.0)

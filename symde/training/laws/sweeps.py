@@ -50,7 +50,7 @@ class Sweep:
         # The limiter's, and the work of the last step.
         self.reach, self.work = reach, 0.0
         # A linear jump does not steepen by itself, so narrow cells take Roe's superbee limiter.
-        self.is_sharp = laws.are_linear and frame.count == 1
+        self.is_sharp = laws.are_linear and laws.count == 1
         facts = np.stack([shares_of(own), self.step / widths, (widths < 1.5 * widths.min()) / 4])
         self.facts = frame.tensor(facts).unbind()
         self.lows, self.highs, self.centres = frame.tensor(
