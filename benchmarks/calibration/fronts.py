@@ -9,7 +9,7 @@ from benchmarks.calibration.kinds import Case, number, t, x
 
 
 def _positive(z: sympy.Expr) -> sympy.Expr:
-    return (z + abs(z)) / 2
+    return sympy.Max(z, 0)
 
 
 def mound(draw: Random) -> Case:

@@ -103,6 +103,16 @@ def test_the_kink_of_a_plucked_string_runs_to_and_fro():
     assert miss(sol, exact, (0, 1), (0, 1)) < 3 * sol.error
 
 
+def test_a_round_mound_spreads_from_its_centre():
+    sol = symde.solve(
+        "u_t = (r*u*u_r)_r/r; r in [0, 5]; t in [1, 2]; u_r = 0 on boundary",
+        "u = max(0, 1 - r^2/8) at t = 1",
+        tol=1e-3,
+    )
+    r = np.array([0, 1, 3, 4])
+    assert sol(r=r, t=2) == approx(np.maximum(2**-0.5 - r**2 / 16, 0), abs=1e-3)
+
+
 def test_a_sink_that_makes_diffusion_run_backward_is_refused():
     with pytest.raises(symde.ConvergenceError, match="u becomes negative"):
         symde.solve("u_t = (u^2)_xx - 1", HEAP)

@@ -12,6 +12,7 @@ from symde.compiler.interfaces.distributions import regular
 from symde.compiler.layout import real
 from symde.compiler.tested.places import KINKS
 from symde.compiler.timed.outset import Outset, time_orders
+from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Parameter, Value, find
 from symde.problem.model import Problem
 
@@ -41,6 +42,20 @@ def may_have_fronts(problem: Problem) -> bool:
         or _may_be_plucked(problem)
         or any(find(own.diffusion, Value) for _, own in _own_branches(problem))
     )
+
+
+def refuse_wide_obstacles(problem: Problem) -> None:
+    """No space for two or more axes holds an obstacle from slab to slab."""
+    for equation in problem.equations if len(problem.spatial) > 1 else ():
+        for node in find(equation.residual, sympy.Min, sympy.Max):
+            if any(
+                dict(zip(v.point, v.orders, strict=True)).get(problem.time)
+                for v in find(node, Value)
+            ):
+                raise ProblemError(
+                    f"`{equation.span}` holds an obstacle in time, which can be followed in only "
+                    "one space variable. Use a symmetry, or put a steep but smooth force in its place."
+                )
 
 
 def _may_be_plucked(problem: Problem) -> bool:

@@ -36,6 +36,7 @@ def compile_line(stated: Problem) -> Program:
     ]
     for row, rate in zip(rows, writer.jets[1], strict=True):
         _require_sinks(row, writer.fields, rate, outset.end > outset.start)
+    rows = [_without_poles(own, writer.x, _ends(problem)) for own in rows]
     values, slopes = _conditions(problem, writer)
     _require_held(problem, equations, {*values, *slopes}, outset.end > outset.start)
     is_invariant = _is_invariant(rows, writer, slopes)
@@ -88,6 +89,23 @@ def _paired(problem: Problem, writer: Layering) -> list[Relation]:
             (rate, count), field = writer.orders(value), writer.names.index(value.name)
             scores[row, field] = max(scores[row, field], INERTIA * rate + count + 1)
     return [problem.equations[row] for row in np.argsort(best_columns(scores))]
+
+
+def _without_poles(row: sympy.Expr, x: sympy.Symbol, ends: Sequence[sympy.Expr]) -> sympy.Expr:
+    """Times what divides it and is zero at an end, as the radius is, since a node stands there."""
+    if isinstance(row, sympy.Min | sympy.Max):
+        return row.func(*(_without_poles(own, x, ends) for own in row.args), evaluate=False)
+    poles = [
+        own
+        for own in find(row, sympy.Pow)
+        if own.exp.is_negative
+        and own.free_symbols == {x}
+        and 0 in (own.base.subs(x, e) for e in ends)
+    ]
+    if not poles:
+        return row
+    worst = min(poles, key=lambda own: (own.exp, str(own)))
+    return sympy.Add(*(own / worst for own in sympy.Add.make_args(sympy.expand_mul(row))))
 
 
 def _is_invariant(rows: Sequence[sympy.Expr], writer: Layering, slopes: Ends) -> bool:

@@ -30,7 +30,7 @@ class Iterate(NamedTuple):
 
 def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -> Array:
     """Where all is dry, the slopes know of no diffusion, and would pile up what flows in. So bold
-    steps, and those that free nodes, are taken here, until the march can judge the rest by its size.
+    steps, and those that free nodes, are taken here, until the march can judge the rest by size.
     """
     is_free, masses = ~band.given, equations.mesh.masses
     powers = np.array([np.linalg.matrix_power(rates, k) for k in range(len(start.jets))])
@@ -60,7 +60,7 @@ def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -
 
 
 def _rate_factors(now: Iterate) -> Array:
-    """Of each field's first rate in its own row, or one if it has none. Shape: (stage, field, node)."""
+    """Of each field's rate in its own row, or one if it has none. Shape: (stage, field, node)."""
     ones, points = np.ones_like(now.jets[0, :, 0]), now.found.points
     return np.stack([points.get((f, f, 1), ones) for f in range(now.jets.shape[2])], axis=1)
 
