@@ -38,8 +38,8 @@ class Case:
     exact: Callable[..., dict[str, NDArray]]
 
     def sample(self) -> dict[str, NDArray]:
-        """Enough even points for hundreds to fall into the narrowest jump."""
-        shares = qmc.Sobol(len(self.box), seed=0).random(2**19).T
+        """Enough even points for dozens to fall into the narrowest jump."""
+        shares = qmc.Sobol(len(self.box), seed=0).random(2**18).T
         return {k: a + (b - a) * s for (k, (a, b)), s in zip(self.box.items(), shares, strict=True)}
 
     def error(self, solution: symde.Solution) -> float:

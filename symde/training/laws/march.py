@@ -26,10 +26,13 @@ COURANT = 0.93
 # There is a step for every so many ticks at least, so that sources and sides are followed in time.
 TICKS_PER_STEP = 8
 # The initial means are taken from so many points along each axis of a cell, by the dimension.
-POINTS = {1: 32, 2: 4}
+POINTS = {1: 16, 2: 4}
+# The error that is made while a jump parts into its waves stays. So on a line, a march starts on
+# ticks that are this much finer, and doubles them after each few slabs. Coarse trials do not.
+ZOOM, ZOOMED_SLABS, LEAST_ZOOMED = 8, 2, 1000
 # The limiter's reach. More than minmod's can take a flux that inflects to a false solution. In a
 # system, whose waves are limited together, a reach of 1 overshoots a contact by 5%, this by 0.2%.
-MINMOD, SYSTEM_REACH = 0.5, 0.7
+MINMOD, SYSTEM_REACH = 0.5, 0.75
 # The work to keep a number, with its share of making new cells.
 KEPT_WORK = 8e-9
 # A slab is tried so often. After half of these, a system is swept carefully.
@@ -65,8 +68,10 @@ class March:
     def __init__(self, frame: Frame, counts: tuple[int, ...], stride: int, ledger: Ledger) -> None:
         self.frame, self.counts, self.stride, self.ledger = frame, counts, stride, ledger
         self.laws, self.steps = frame.laws, STEPS[len(counts)]
-        self.ticks: list[np.ndarray] = [np.arange(count + 1) for count in counts]
-        self.widths = np.array([own.high - own.low for own in frame.space]) / counts
+        is_zoomed = len(counts) == 1 and counts[0] > LEAST_ZOOMED and not self.laws.are_placed
+        self.zoom = ZOOM if is_zoomed else 1
+        self.ticks: list[np.ndarray] = [np.arange(self.zoom * count + 1) for count in counts]
+        self.widths = np.array([own.high - own.low for own in frame.space]) / counts / self.zoom
         self.careful, self.work, self.speeds = False, 0.0, np.zeros(len(counts))
 
     @property
@@ -81,6 +86,8 @@ class March:
         moments = [Moment(start, self.lines, state)]
         while edges[-1] != end:
             self.ledger.tick()
+            if self.zoom > 1 and slabs and len(slabs) % ZOOMED_SLABS == 0:
+                state = self._doubled(state)
             state, begun = self._remeshed(state), self.work
             kept, time = self._slab(state, edges[-1])
             state, share = kept[-1], (time - edges[-1]) / (end - start)
@@ -93,7 +100,12 @@ class March:
             if done * count >= len(moments):
                 moments.append(Moment(time, self.lines, state))
             ahead = (self.work - begun) * (1 - done)
-            if self.work > budget / 30 and ahead > share * (budget - self.work) and time != end:
+            if (
+                self.zoom == 1
+                and self.work > budget / 30
+                and ahead > share * (budget - self.work)
+                and time != end
+            ):
                 raise TooDearError(self._too_dear(time))
         network = CellNetwork(self.frame.time, np.array(edges), slabs)
         return Run(network, self.counts, self.work, numbers, moments)
@@ -106,10 +118,16 @@ class March:
             for own, width in zip(self.lines, self.widths, strict=True)
         ]
         values = self.frame.initial(self.frame.spread(ticks))
-        values = values.reshape(-1, *(n for own in self.counts for n in (own, count)))
+        values = values.reshape(-1, *(n for own in self.counts for n in (own * self.zoom, count)))
         if not values.isfinite().all():
             raise ConvergenceError("The initial values are not finite everywhere.")
         return values.mean(tuple(range(2, values.ndim, 2)))
+
+    def _doubled(self, state: Tensor) -> Tensor:
+        (old,) = self.ticks
+        even = old[old % 2 == 0]
+        self.ticks, self.widths, self.zoom = [even // 2], 2 * self.widths, self.zoom // 2
+        return moved(state, old, even, 0, 0.0)
 
     def _remeshed(self, state: Tensor) -> Tensor:
         """Laws that read the place keep narrow cells: a wide one could miss what they say."""
@@ -146,10 +164,7 @@ class March:
     def _stepped(self, state: Tensor, start: float, length: float, count: int) -> list[Tensor]:
         """Nothing, if the `speeds` turn out too quick for the steps, or not finite."""
         lines, axes = self.lines, list(range(len(self.counts)))
-        reach = MINMOD if self.laws.may_inflect else 1.0
-        if len(state) > 1:
-            # A jump that has yet to part into its waves would leave a dent behind.
-            reach = 0.0 if start == self.laws.start and len(axes) == 1 else SYSTEM_REACH
+        reach = SYSTEM_REACH if len(state) > 1 else MINMOD if self.laws.may_inflect else 1.0
         sweeps = [Sweep(self.frame, lines, axis, length, reach, self.careful) for axis in axes]
         kept, speeds, limits = [state], np.zeros(len(axes)), self.widths / abs(length)
         floor = VACUUM * state.abs().flatten(1).amax(1)[:, None, None]

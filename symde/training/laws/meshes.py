@@ -13,7 +13,7 @@ from symde.networks.features import Array
 
 # A cell's second difference may be this many times a density's range over the number of ticks.
 # Less wastes cells on what is smooth; more makes its error outweigh that of the jumps.
-BEND = 0.5
+BEND = 1.0
 # Among cells of one width there are at least so many, so that no wave meets a sudden change.
 GRADING = 2
 
