@@ -54,7 +54,7 @@ def refuse_wide_obstacles(problem: Problem) -> None:
             ):
                 raise ProblemError(
                     f"`{equation.span}` holds an obstacle in time, which can be followed in only "
-                    "one space variable. Use a symmetry, or put a steep but smooth force in its place."
+                    "one space variable. Use a symmetry, or replace it by a steep but smooth force."
                 )
 
 

@@ -28,7 +28,7 @@ class Patch(NamedTuple):
 def _patch(degree: int) -> Patch:
     inner = legendre.legroots(legendre.legder([0] * degree + [1])).real
     nodes = np.r_[0, (inner + 1) / 2, 1]
-    series = np.linalg.inv(legendre_table(nodes, degree + 1))
+    series = np.linalg.inv(legendre_table(nodes, degree + 1)).astype(float)
     return Patch(nodes, series[0], series, legendre_table(nodes, degree + 1, 1) @ series)
 
 

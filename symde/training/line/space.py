@@ -236,7 +236,7 @@ class _Stages:
         return space.tensor(np.where(space.is_given, 0.0, found.residual))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Tails:
     space: LineSpace
     errors: Array
