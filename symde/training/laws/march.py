@@ -82,7 +82,7 @@ class March:
     def run(self, budget: float, count: int) -> Run:
         """It keeps a `count` of moments after the start."""
         start, end = self.laws.start, self.laws.end
-        state, edges, slabs, numbers = self._initial(), [start], [], 0
+        state, edges, slabs, numbers = self._initial(), [start], list[Slab](), 0
         moments = [Moment(start, self.lines, state)]
         while edges[-1] != end:
             self.ledger.tick()
