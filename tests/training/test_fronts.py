@@ -118,6 +118,14 @@ def test_a_sink_that_makes_diffusion_run_backward_is_refused():
         symde.solve("u_t = (u^2)_xx - 1", HEAP)
 
 
+def test_an_obstacle_in_time_is_refused_in_the_plane():
+    with pytest.raises(symde.ProblemError, match="only one space variable"):
+        symde.solve(
+            "min(u_t - lap(u) + 1, u) = 0; x, y in [-1, 1]; t in [0, 1]",
+            "u = (1 - x^2)*(1 - y^2) at t = 0; u = 0 on boundary",
+        )
+
+
 def test_a_front_has_no_gradient():
     k = torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
     with pytest.raises(symde.ProblemError, match="no gradient"):

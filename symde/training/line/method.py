@@ -20,7 +20,9 @@ from symde.training.stepping.space import Spaces
 from symde.training.targets import AIM, NEAR_AIM, PASSABLE
 
 # With no `tol`, the work that a march to each of these errors is worth.
-ERRORS, WORKS = (1e-8, 1e-6, 1e-5, 1e-4), (1.0, 4.0, 8.0, 12.0)
+ERRORS, WORKS = (1e-8, 1e-6, 1e-5, 1e-4), (1.0, 4.0, 8.0, 15.0)
+# A march that foresees twice this work is given up.
+MOST_WORK = 10.0
 # The work goes with the inverse error to a power in this range.
 MILDEST, STEEPEST = 0.5, 1.2
 # A march aims at an error that is between so many times smaller than the last.
@@ -38,27 +40,35 @@ def train_line(program: Program, tol: float | None, device: torch.device, ledger
 
 def _worthy(program: Program, spaces: Spaces, ledger: Ledger) -> Fit:
     """What a digit costs depends on how sharp the front is, so loose marches find that out."""
-    fit = train_marched(program, spaces, PASSABLE, ledger)
+    fit = _within_work(program, spaces, PASSABLE, ledger)
     work, growth = ledger.work, STEEPEST
     while not (fit.shortfall or ledger.stop) and fit.error > NEAR_AIM:
         targets = np.geomspace(max(fit.error / LEAP, AIM), fit.error / LEAST_GAIN, 8)
         allowed = np.interp(np.log10(targets), np.log10(ERRORS), WORKS)
         if not (targets := targets[work * (fit.error / targets) ** growth <= allowed]).size:
             break
-        before, limits = ledger.work, ledger.limits
-        ledger.limits = replace(limits, work=min(limits.work, before + max(WORKS)), is_modest=False)
+        before = ledger.work
         try:
-            finer = train_marched(program, spaces, float(targets[0]), ledger)
+            finer = _within_work(program, spaces, float(targets[0]), ledger)
         except ConvergenceError:
             break
-        finally:
-            ledger.limits = limits
         if finer.bounds != fit.bounds or finer.error > fit.error / 1.5:
             break
         spent = ledger.work - before
         growth = np.clip(np.log(spent / work) / np.log(fit.error / finer.error), MILDEST, STEEPEST)
         fit, work = replace(finer, shortfall=None), spent
     return fit
+
+
+def _within_work(program: Program, spaces: Spaces, tol: float, ledger: Ledger) -> Fit:
+    """A front that is too sharp is given up early, unless a time limit has lifted that of work."""
+    limits = ledger.limits
+    if limits.is_modest:
+        ledger.limits = replace(limits, work=ledger.work + MOST_WORK, is_modest=False)
+    try:
+        return train_marched(program, spaces, tol, ledger)
+    finally:
+        ledger.limits = limits
 
 
 def _as_patches(marched: MarchedNetwork) -> PatchNetwork:
