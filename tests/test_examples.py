@@ -45,6 +45,7 @@ KNOWN = {
     # By superposing one solve for each heater.
     "heating": {"spread": approx(1.145, rel=1e-2), "cost().item()": approx(4.609, rel=3e-3)},
     "hydrogen": {"energy": approx(-1 / 18), "radius": approx(12.5)},
+    "shock_tube": {"pressure": approx(0.30313, rel=1e-3), "speed": approx(0.92745, rel=1e-3)},
     "missing_term": {"miss": approx(0, abs=0.05)},
     # By SciPy's DOP853, with events.
     "neuron": {"list(spikes)": approx([6.902, 21.824, 36.473], abs=2e-3)},

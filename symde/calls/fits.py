@@ -14,6 +14,7 @@ from symde.errors import ConvergenceError, Interrupted, ProblemError
 from symde.networks.fitted import FittedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.problem.experiments import joined
+from symde.problem.geometry.moving import moving
 from symde.problem.model import Problem
 from symde.results.solution import Solution
 from symde.results.solutions import Solutions
@@ -27,6 +28,8 @@ def solve_together(
         raise ProblemError(
             "Several experiments and measured expressions go with the default network."
         )
+    if moving(problems[0].variables) or problems[0].events:
+        raise ProblemError("Several experiments cannot have events, or an end that moves.")
     whole, names = joined(problems)
     fields = Layout(whole).fields_of
 

@@ -10,6 +10,7 @@ import sympy
 import torch
 from torch import Tensor, nn
 
+from symde.calls.moving import solve_moving
 from symde.calls.single import is_default, solve_problem, trained
 from symde.calls.templates import Prepared, prepared
 from symde.compiler.binding import Binding, Noticed, current
@@ -19,6 +20,7 @@ from symde.compiler.ends import on_same_ranges
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Given, Parameter, Value, find
 from symde.problem import parameters
+from symde.problem.geometry.moving import moving
 from symde.problem.model import Problem, Table
 from symde.problem.tables import GridTable
 from symde.results.solution import Solution
@@ -41,6 +43,8 @@ def solve_given(
     """`given` holds the values as they were passed, and `known` what is left from the last time."""
 
     def solve(names: list[str]) -> Any:
+        if moving(problem.variables):
+            return solve_moving(problem, start, not names and modes is None, options)
         if names and (modes is not None or not is_default(options)):
             raise refusal(names[0], "modes gives none" if modes else "a classic network gives none")
         if modes is not None:

@@ -147,11 +147,11 @@ def _solution(source: Input, options: Namespace, report: Report) -> "Solution | 
         report.note(f"{origin} holds a classic network. This solve trains the default one.")
     settings = {name: getattr(options, name) for name in ("tol", "max_time", "device")}
     try:
-        from symde.calls.single import solve_problem
+        from symde.calls.gradients import solve_given
 
         if source.is_several:
             return several.solve_several(source, start, settings)
-        return solve_problem(problem, start, **settings)
+        return solve_given(problem, None, {}, start, None, settings)
     except (ConvergenceError, Interrupted) as stop:
         if options.save and stop.solution:
             # A file holds plain text, so it gets the words that its maker has seen.

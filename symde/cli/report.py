@@ -119,7 +119,7 @@ class Report:
 
     def accuracy(self, solution: "Solution", comparison: "Comparison | None") -> None:
         if comparison is None:
-            self._say(f"Estimated error (relative L2): {solution.error:.1e}")
+            self._say(f"Estimated error (relative L{solution.fit.norm}): {solution.error:.1e}")
             return
         comparison = replace(comparison, notes=tuple(map(spelt, comparison.notes)))
         self._say(str(comparison))

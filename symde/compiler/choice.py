@@ -10,8 +10,11 @@ import sympy
 from symde.compiler.binding import Binding
 from symde.compiler.edges.layers import curves_in, refuse_thin_layers
 from symde.compiler.form import UnfitError
+from symde.compiler.laws.lower import is_of_first_order, with_laws
 from symde.compiler.lower import compile_problem
+from symde.compiler.obstacles import compile_obstacles, has_obstacles
 from symde.compiler.program import Program, Twin
+from symde.compiler.timed.events import compile_switched, may_switch, needs_watching
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Over, find
 from symde.problem.model import Problem
@@ -25,7 +28,8 @@ Compiler = Callable[[Problem], Program]
 
 def default_program(problem: Problem) -> Program:
     """The first program that takes the problem, with the next as its rival."""
-    return _first(problem, _compilers(problem))
+    smooth = partial(_first, problem, _compilers(problem))
+    return smooth() if problem.events else with_laws(problem, smooth)
 
 
 def rival_of(problem: Problem) -> Program:
@@ -35,7 +39,7 @@ def rival_of(problem: Problem) -> Program:
 def reusable_program(problem: Problem) -> Program | None:
     """For a problem with parameters. A march is quicker if it knows its constant factors."""
     first, *others = _compilers(problem)
-    if first not in (_grid, _tested):
+    if first not in (_grid, _tested) or is_of_first_order(problem):
         return None
     try:
         program = first(problem)
@@ -47,6 +51,11 @@ def reusable_program(problem: Problem) -> Program | None:
 
 def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program | None) -> Program:
     """As `default_program`, for a gradient. The `first` one may be its own twin."""
+    program = with_laws(problem, partial(_with_twin, problem, twin, binding, first))
+    return replace(program, twin=Twin(program, binding)) if program.laws else program
+
+
+def _with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program | None) -> Program:
 
     def both(compiler: Compiler, plain: Problem) -> Program:
         with binding.shaken():
@@ -76,6 +85,12 @@ def with_twin(problem: Problem, twin: Problem, binding: Binding, first: Program 
 
 def _compilers(problem: Problem) -> list[Compiler]:
     """A region takes fitted patches, and so does a box with something that no grid can follow."""
+    if needs_watching(problem):
+        return [compile_switched]
+    if may_switch(problem):
+        return [compile_switched, _grid]
+    if has_obstacles(problem):
+        return [compile_obstacles]
     if len(problem.variables) == 1:
         return [_coupled, _grid] if len(problem.unknowns) >= MANY_ODES else [_grid]
     is_region = problem.region != sympy.true
@@ -86,7 +101,7 @@ def _compilers(problem: Problem) -> list[Compiler]:
         is_plain = len(problem.spatial) in (2, 3)
         is_ring = len(problem.variables) == 2 and any(own.periodic for own in problem.variables)
         marches = [_in_box] * (is_plain or is_ring) + [_frozen] * is_plain
-        return [*marches, *whole, *last]
+        return [*[_on_line] * _may_have_fronts(problem), *marches, *whole, *last]
     if len(problem.spatial) not in (2, 3):
         return [*whole, *last]
     galerkin, squares = _tested, partial(_tested, is_squared=True)
@@ -141,6 +156,19 @@ def _in_box(problem: Problem) -> Program:
     from symde.compiler.timed.box import compile_box
 
     return compile_box(problem)
+
+
+def _may_have_fronts(problem: Problem) -> bool:
+    from symde.compiler.timed.fronts import may_have_fronts, refuse_wide_obstacles
+
+    refuse_wide_obstacles(problem)
+    return may_have_fronts(problem)
+
+
+def _on_line(problem: Problem) -> Program:
+    from symde.compiler.timed.line import compile_line
+
+    return compile_line(problem)
 
 
 def _coupled(problem: Problem) -> Program:

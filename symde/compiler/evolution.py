@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from symde.compiler.line import Line
 from symde.compiler.program import Kernel, Probe, Program
 
 
@@ -98,4 +99,4 @@ class Evolution:
     end: float
     initial: Mapping[tuple[int, int], Kernel]
     labels: tuple[str, ...]
-    equations: Box | Frozen | Coupled
+    equations: Box | Frozen | Line | Coupled

@@ -11,7 +11,8 @@ from symde.compiler.binding import Binding
 
 if TYPE_CHECKING:
     from symde.compiler.evolution import Evolution
-    from symde.compiler.form import Form
+    from symde.compiler.form import Form, Springs
+    from symde.compiler.laws.form import Laws
 
 # kernel(coordinates, probes) -> outputs. There is one coordinate per axis and one value per
 # probe; all are real, and broadcast against each other. Each output is a tensor on their device
@@ -206,10 +207,14 @@ class Program:
     sweep: Sweep | None = None
     # For the march, which has no terms.
     evolution: "Evolution | None" = None
+    # For cells, which take the problem from its rival only if the solution jumps.
+    laws: "Laws | None" = None
     # The same problem for the next kind of space. It raises if none is left that can take it.
     rival: Callable[[], "Program"] | None = None
     twin: Twin | None = None
     spectrum: Spectrum | None = None
+    # For steady obstacles: what stands for them in the equations.
+    springs: "Springs | None" = None
 
     @property
     def has_data(self) -> bool:

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from symde.errors import ProblemError
+from symde.files.cells import pack_cells, unpack_cells
 from symde.files.container import Contents, floats
 from symde.files.fitted import pack_far, pack_fitted, unpack_far, unpack_fitted
 from symde.files.marched import pack_marched, unpack_marched
 from symde.files.swept import pack_swept, unpack_swept
+from symde.networks.cells import CellNetwork
 from symde.networks.chain import ChainNetwork
 from symde.networks.far import FarNetwork
 from symde.networks.fitted import FittedNetwork
@@ -46,6 +48,8 @@ def pack_network(network: nn.Module, bounds: Bounds) -> Contents:
         return pack_far(network)
     if type(network) is MarchedNetwork:
         return pack_marched(network)
+    if type(network) is CellNetwork:
+        return pack_cells(network)
     if type(network) is SweptNetwork:
         return pack_swept(network)
     if type(network) is ChainNetwork:
@@ -88,6 +92,8 @@ def unpack_network(
         return unpack_far(tensors, len(bounds), fields)
     if kind == "marched":
         return unpack_marched(contents, bounds, fields)
+    if kind == "cells":
+        return unpack_cells(contents, bounds, fields)
     if kind == "swept":
         return unpack_swept(contents, bounds, fields)
     if kind == "chain":

@@ -47,7 +47,7 @@ class Sample:
             return cls(_walked(starts, bounds, inside), weights / len(weights))
         return cls(points[keep], weights[keep] / weights[keep].sum())
 
-    def relative_error(self, found: NDArray, right: NDArray) -> float:
+    def relative_error(self, found: NDArray, right: NDArray, power: int = 2) -> float:
         """Absolute where the right values are all zero; infinite where they are not numbers.
 
         An unknown is NaN off its part, and is measured on the part alone.
@@ -58,7 +58,8 @@ class Sample:
             return math.inf
         size = np.abs(right).max() or 1.0
         miss, norm = (
-            math.sqrt(weights @ np.abs(part / size) ** 2) for part in (found - right, right)
+            float(weights @ np.abs(part / size) ** power) ** (1 / power)
+            for part in (found - right, right)
         )
         return miss / (norm or 1.0)
 

@@ -59,7 +59,7 @@ class Solution:
 
     @property
     def error(self) -> float:
-        """The estimated relative L2 error of the worst unknown."""
+        """The estimated relative error of the worst unknown: in L2, or in L1 if it jumps."""
         return float(self.fit.error)
 
     @property

@@ -27,7 +27,7 @@ def as_markdown(solved: Solved) -> str:
         "Ranges": _ranges(solved),
         "Constants": ", ".join(abridged(show_constants(solved, 10), "…")),
         "Events": show_events(solved) if solved.problem.events else "",
-        "Estimated error": f"{fit.error:.1e} (relative L2)",
+        "Estimated error": f"{fit.error:.1e} (relative L{fit.norm})",
         "Network": _network(solved),
     }
     title = "Unfinished solution" if fit.shortfall else "Solution"
@@ -84,6 +84,7 @@ def _network(solved: Solved) -> str:
     if isinstance(network, MarchedNetwork):
         is_fitted, count = isinstance(network.bases[0], FittedBasis), len(network.bases)
         kind = "fitted patches" if is_fitted else "modes of the box"
+        kind = "cells" if solved.fit.norm == 1 else kind
         return f"{count:,} {'slab' if count == 1 else 'slabs'} of {kind} with {weights}"
     if not (count := solved.patches):
         return f"{type(network).__name__} with {weights}"

@@ -9,6 +9,7 @@ import torch
 
 from symde.compiler.evolution import Box, Coupled
 from symde.compiler.form import UnfitError
+from symde.compiler.line import Line
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError, Message, ProblemError
 from symde.meshing.coarse import MeshingError
@@ -16,6 +17,7 @@ from symde.training.descent.deep import Deep, needs_chain
 from symde.training.findings import StalledError
 from symde.training.fit import Fit
 from symde.training.loop import Ledger
+from symde.training.obstacles import train_obstacles
 from symde.training.passes import train_patches
 from symde.training.progress import log
 from symde.training.targets import GOOD, PASSABLE
@@ -44,6 +46,16 @@ class _Trainer:
     start: Start | None
 
     def train(self, program: Program) -> Fit:
+        if program.laws and (smooth := program.rival):
+            from symde.training.laws.method import train_laws
+
+            settings = self.tol, self.device, self.ledger
+            return train_laws(program, *settings, lambda: self.train(smooth()))
+        if program.evolution and isinstance(program.evolution.equations, Line):
+            from symde.training.line.method import train_line
+
+            # No rival follows a front.
+            return train_line(program, self.tol, self.device, self.ledger)
         if not program.rival:
             return self._alone(program)
         if program.evolution:
@@ -61,6 +73,8 @@ class _Trainer:
 
     def _alone(self, program: Program) -> Fit:
         settings = self.tol, self.device, self.ledger
+        if program.springs:
+            return train_obstacles(program, *settings)
         is_deep = not (program.evolution or program.form) and needs_chain(program)
         if program.twin and (program.sweep or is_deep):
             kind = "in so many variables" if is_deep else "that is swept over a region"

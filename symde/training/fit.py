@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from torch import nn
 
+from symde.networks.cells import CellNetwork
+from symde.training.targets import PASSABLE, ROUGH_PASSABLE
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -26,6 +29,16 @@ class Fit:
     standard_errors: Mapping[str, float] = field(default_factory=dict)
     # For a program with a twin: the same function, from weights that have a graph.
     tracked: nn.Module | None = None
+
+    @property
+    def norm(self) -> int:
+        """That of the `error`: L1 in place of L2 where the solution jumps."""
+        return 1 if isinstance(self.network, CellNetwork) else 2
+
+    @property
+    def passable(self) -> float:
+        """The worst error that is returned with no `tol`."""
+        return ROUGH_PASSABLE if self.norm == 1 else PASSABLE
     # The times of the events, in the order of the march.
     events: tuple[float, ...] = ()
 

@@ -16,7 +16,6 @@ from symde.training.limits import Limits
 from symde.training.loop import Ledger
 from symde.training.progress import Progress, log, watched_stream
 from symde.training.settings import Settings
-from symde.training.targets import PASSABLE
 
 COLD = "The start led to no solution, so this one was found without it."
 
@@ -81,9 +80,10 @@ def _judged(program: Program, settings: Settings, ledger: Ledger) -> Fit:
     except ConvergenceError:
         if not ledger.stop:
             raise
-    interrupted, required = isinstance(ledger.stop, KeyboardInterrupt), settings.tol or PASSABLE
+    interrupted = isinstance(ledger.stop, KeyboardInterrupt)
     if not fit:
         raise (Interrupted if interrupted else ConvergenceError)(ledger.reason)
+    required = settings.tol or fit.passable
     if interrupted or (ledger.stop and (fit.shortfall or not fit.error <= required)):
         return replace(
             fit,

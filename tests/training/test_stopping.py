@@ -108,9 +108,9 @@ def test_a_smooth_march_at_its_limit_of_work_blames_no_singularity(text, monkeyp
 
 def test_a_front_that_steepens_is_named(monkeypatch):
     monkeypatch.setattr(limits, "LONG_WORK", 2.0)
-    text = "u_t + u*u_x = 0; u(x, 0) = 0.5 + sin(x); periodic x; x in [0, 2*pi]; t in [0, 2]"
+    text = "u_t + u*u_x = 1e-9*u_xx; u(x, 0) = 0.5 + sin(x); periodic x; x in [0, 2*pi]"
     with pytest.raises(symde.ConvergenceError, match=r"limit of work.*shock"):
-        symde.solve(text, tol=1e-3)
+        symde.solve(text, "t in [0, 2]", tol=1e-3)
 
 
 def test_sticking_beside_an_impulse_is_put_down_to_the_term_that_jumps():

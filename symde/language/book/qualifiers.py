@@ -141,6 +141,10 @@ class Domain:
         names = {*names_in([node])}
         if outline(node) in self.regions or not self.values.varies(node):
             return True
+        own = bounds_of(node)
+        is_new = own and len(own.ends) == 2 and own.name.text not in self.ranges
+        if is_new and self._equations(group) and names & self.vocabulary.differentiated:
+            return True  # An end that moves, as in 0 < x < s(t).
         if not self.regions and names.isdisjoint(self.ranges):
             return self._equations(group) in (0, self.equations)
         is_next = self.vocabulary.is_differential_equation(group.statements[-1])

@@ -12,6 +12,7 @@ from symde.problem.expressions import places
 from symde.problem.expressions.reader import Reader
 from symde.problem.geometry import numeric
 from symde.problem.geometry.domain import Fixed
+from symde.problem.geometry.moving import clock_of
 from symde.problem.geometry.numeric import Points, evaluate
 from symde.problem.geometry.samples import SLACK, Piece
 from symde.problem.geometry.shape import Shape
@@ -126,6 +127,8 @@ def _check_inside(value: Value, read: Points, reader: Reader) -> None:
     shown = show(value.of(name, value.point))
     for x, _ in reader.coordinates(value):
         variable, (low, high) = domain.variables[x], domain.ends(x)
+        if clock_of(variable):  # It is checked as a share of the range, or on the solution.
+            continue
         slack = TOLERANCE * max((abs(end) for end in (low, high) if np.isfinite(end)), default=0)
         if variable.periodic:
             read = {**read, x: low + (read[x] - low) % (high - low)}

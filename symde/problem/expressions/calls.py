@@ -32,8 +32,8 @@ def call(node: Node, reader: Reader) -> Quantity:
         return _at_point(callee, [reader.scalar(argument) for argument in arguments], reader)
     if name in names.unknowns and not reader.signatures:
         raise Refusal(
-            f"A range or a region cannot move with the unknown function {name}. Write the problem "
-            f"in a variable with a fixed range: the old one divided by {node.span}, in [0, 1]."
+            f"A region cannot move with the unknown function {name}. Only the end of a range in "
+            f"space can, with time, as in:  x in [0, {name}(t)]"
         )
     if name in names.own or name in reader.bound or name in functions.CONSTANTS:
         raise Refusal(f"{name} is not a function.")

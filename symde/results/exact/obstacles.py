@@ -18,6 +18,8 @@ def obstacle(problem: Problem) -> str | None:
         return f"SymPy is not asked about more than {MOST_VARIABLES} variables"
     if len(problem.unknowns) > MOST_UNKNOWNS:
         return f"SymPy is not asked about more than {MOST_UNKNOWNS} unknowns"
+    if problem.events:
+        return f"{UNSEEN} at an event"
     relations = (*problem.equations, *problem.conditions)
     if any(one.residual.has(Given) for one in relations):
         return "SymPy cannot see into a given function or table"
