@@ -53,7 +53,8 @@ def solve(
 
     `given` binds names to numbers, arrays, callables or tables. `data` holds measurements to
     fit: a mapping of arrays, a DataFrame, or the path of a CSV or .xlsx file. `tol` is the relative
-    L2 error to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. `max_time`
+    L2 error to reach; without it, the aim is 1e-8 and anything up to 1e-3 is returned. For a
+    solution that jumps, the error is in L1, and those figures are 1e-4 and 1e-2. `max_time`
     limits the seconds of training, and `device` says where to train.
 
     A tensor or a module in `given` that needs a gradient makes the values tensors, which have one.

@@ -15,10 +15,14 @@ NAMES = sorted(script.stem for script in ROOT.glob("examples/*.py"))
 
 # For each script: expressions in its own variables, and what they must come to.
 KNOWN = {
+    # The put that Longstaff and Schwartz use, with exercise at any time.
+    "american_put": {"price": approx(4.48667, abs=1e-4)},
     "beam": {"moment": approx(-90), "prop": approx(35)},
     "bernoulli": {"sol.compare().error": approx(0, abs=1e-8)},
     # By the method of steps, with SciPy's DOP853.
     "blood_cells": {"sol(t=500)": approx(1.0634503)},
+    # By SciPy's DOP853, with events.
+    "bouncing_ball": {"arrival": approx(3.8402806), "len(bounces)": 5},
     # By NGSolve, at degree 4.
     "bracket": {"sag": approx(0.0999, rel=1e-2)},
     # By Nyström's method.
@@ -45,7 +49,8 @@ KNOWN = {
     # By superposing one solve for each heater.
     "heating": {"spread": approx(1.145, rel=1e-2), "cost().item()": approx(4.609, rel=3e-3)},
     "hydrogen": {"energy": approx(-1 / 18), "radius": approx(12.5)},
-    "shock_tube": {"pressure": approx(0.30313, rel=1e-3), "speed": approx(0.92745, rel=1e-3)},
+    # Neumann's similarity solution, which the thin first layer shifts a little.
+    "melting": {"depth": approx(2 * 0.6200626333, rel=1e-4)},
     "missing_term": {"miss": approx(0, abs=0.05)},
     # By SciPy's DOP853, with events.
     "neuron": {"list(spikes)": approx([6.902, 21.824, 36.473], abs=2e-3)},
@@ -54,6 +59,8 @@ KNOWN = {
     # By SciPy's DOP853.
     "outbreaks": {"sols['S(300)'][7]": approx(0.4459694, rel=1e-4)},
     "reaction": {"A": approx(0.7158271), "B": approx(9.185535e-6)},
+    # The exact solution of Riemann's problem.
+    "shock_tube": {"pressure": approx(0.30313, rel=1e-3), "speed": approx(0.92745, rel=1e-3)},
     "soliton": {"peak": approx(16, rel=1e-4)},
     # By Exponax's ETDRK4.
     "spots": {"amount": approx(2497.9, rel=1e-3)},

@@ -3,9 +3,8 @@
 import json
 from dataclasses import asdict
 
-from benchmarks.calibration.kinds import WEIGHTS
 from benchmarks.calibration.report import describe, plot, summary
-from benchmarks.calibration.trials import ROUND, run
+from benchmarks.calibration.trials import ROUND, WEIGHTS, run
 from benchmarks.command import add_output, command
 
 KINDS = {kind.__name__: kind for kind in WEIGHTS}

@@ -61,19 +61,3 @@ def pressed(draw: Random) -> Case:
         f"u = {floor + lift(r)} on boundary"
     )
     return Case(text, {"u": floor + lift(Max(r, radius))}, {x: (-1, 1), y: (-1, 1)})
-
-
-KINDS = (stretching, melting, resting, pressed)
-
-
-def main() -> None:
-    from benchmarks.calibration.trials import run
-
-    for seed in range(4 * len(KINDS)):
-        own = run(seed, KINDS)
-        found = own.failure or f"estimate {own.estimate:.0e}, ratio {own.ratio:.2f}"
-        print(f"{own.kind:10} tol {own.tol}: {found}, {own.seconds:.2f} s")
-
-
-if __name__ == "__main__":
-    main()

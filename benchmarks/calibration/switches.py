@@ -52,19 +52,3 @@ def lagging(draw: Random) -> Case:
     source = f"{rate * cos(rate * t) / 2} + where({at} < 0, 1, {past.args[-1][0]})"
     text = f"u' = {source} - u(t - {lag}*u(t)); u = 1 on t <= 0; t in [0, 5]"
     return Case(text, {"u": u}, {t: (0, 5)})
-
-
-KINDS = (firing, impact, sliding, draining, lagging)
-
-
-def main() -> None:
-    from benchmarks.calibration.trials import run
-
-    for seed in range(8 * len(KINDS)):
-        own = run(seed, KINDS)
-        found = own.failure or f"estimate {own.estimate:.0e}, ratio {own.ratio:.2f}"
-        print(f"{own.kind:10} tol {own.tol}: {found}, {own.seconds:.2f} s")
-
-
-if __name__ == "__main__":
-    main()

@@ -10,10 +10,19 @@ import numpy as np
 import sympy
 
 import symde
-from benchmarks.calibration.kinds import WEIGHTS, Case
+from benchmarks.calibration import boundaries, fronts, kinds, switches
+from benchmarks.calibration.kinds import Case
 
 TOLERANCES = (1e-3, 1e-6, None, 1e-10)
 ROUNDING = 1e-12
+# These have too sharp a kink for the usual tolerances.
+KINKED = (fronts.mound, fronts.pluck, boundaries.pressed)
+LOOSE = (1e-3, 1e-4)
+WEIGHTS = kinds.WEIGHTS | {
+    **dict.fromkeys((switches.firing, switches.impact, switches.sliding, switches.draining), 2),
+    **dict.fromkeys((switches.lagging, boundaries.stretching, boundaries.melting), 2),
+    **dict.fromkeys((boundaries.resting, fronts.contact, *KINKED), 1),
+}
 # The kinds of one round of problems, each as often as its weight says, interleaved.
 ROUND = [kind for i in range(max(WEIGHTS.values())) for kind, n in WEIGHTS.items() if i < n]
 
@@ -59,7 +68,8 @@ def run(seed: int, kinds: Sequence[Callable[[Random], Case]] = ROUND) -> Trial:
     """The seed picks the kind and the tolerance, so that every kind meets every tolerance."""
     lap, place = divmod(seed, len(kinds))
     kind = kinds[place]
-    tol = TOLERANCES[(lap + kinds[:place].count(kind)) % len(TOLERANCES)]
+    tolerances = LOOSE if kind in KINKED else TOLERANCES
+    tol = tolerances[(lap + kinds[:place].count(kind)) % len(tolerances)]
     case, failure, start = kind(Random(seed)), None, time.perf_counter()
     sol: Any
     try:

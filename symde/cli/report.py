@@ -105,7 +105,7 @@ class Report:
             self._say("Standard errors: " + ", ".join(f"{k} ± {x:.2g}" for k, x in spreads.items()))
         for note in solutions[0].fit.notes:
             self.note(f"For the first: {spelt(note)}")
-        self._say(f"Largest estimated error (relative L2): {errors.max():.1e}")
+        self._say(f"Largest estimated relative error: {errors.max():.1e}")
 
     def answers(self, kind: str, text: str, found: Any, lines: Sequence[str]) -> None:
         self._facts.setdefault(kind, {})[text] = found

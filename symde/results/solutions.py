@@ -51,7 +51,7 @@ class Solutions(Sequence[Solution]):
 
     @property
     def error(self) -> NDArray:
-        """The estimated relative L2 error of each member."""
+        """The estimated relative error of each member."""
         return np.array([member.error for member in self], dtype=float)
 
     @property
