@@ -151,7 +151,54 @@ def test_the_estimate_covers_a_solution_with_corners(text, exact):
 
 def test_a_tank_is_empty_when_torricelli_says():
     sol = symde.solve("h' = -sqrt(h)/2; h(0) = 4; t in [0, 20]; when h <= 0: stop")
-    assert sol.events == approx([8], rel=1e-5)
+    assert sol.events == approx([8], rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "times"),
+    [
+        ("y' = -y^(1/3); y(0) = -1; when y = 0: stop", [1.5]),
+        ("y' = -sqrt(max(y, 0)); y(0) = 1; when y <= 0: stop", [2]),
+        ("y' = -sqrt(y); y(0) = 4; when y = 0: y = 4", [4, 8]),
+        ("y' = 1 - sqrt(y); y(0) = 0; when y = 0: stop", []),
+        ("y' = 1; y(0) = 0; when exp(-1e6*(y - 3.3)^2) > exp(-1): stop", [3.299]),
+        ("y' = 1; y(0) = 0; when abs(y - 3.3) < 1e-4: stop", [3.2999]),
+        ("y' = 1; y(0) = 0; when 1/(1 + 1e8*(y - 3.3)^2) > 0.5: stop", [3.2999]),
+        ("y' = 1; y(0) = 1; when tan(y) = 0: stop", [pi - 1]),
+        ("y' = 1; y(0) = 1; when atan2(sin(y), cos(y)) = 0: stop", [2 * pi - 1]),
+        ("y' = 1; y(0) = 0.5; when floor(y) = 2: stop", [1.5]),
+        ("y' = 1; y(0) = 0.5; when floor(y) >= 2: stop", [1.5]),
+        ("y' = -4*y; y(0) = 1; when y < 1e-14: y = 1", [3.5 * log(10)]),
+        ("y' = 0; y(0) = 0; when mod(t, 2) = 0: y = y + 1; when y >= 2: stop", [2, 4, 4]),
+        ("y' = 0; y(0) = 0; when t = 1: y = 1; when t > 2 and y = 1: stop", [1, 2]),
+        ("y'' = -1; y(0) = 0; y'(0) = -2; when y <= 0: y' = -y'", [0, 4, 8]),
+        ("y' = sign(y); y(0) = 1; when t = 1: y = -5; when y < 0: stop", [1, 1]),
+        ("y' = -sign(y); y(0) = 1; when y < 0: y = 1", []),
+    ],
+)
+def test_an_event_comes_when_its_condition_first_holds(text, times):
+    assert symde.solve(text, "t in [0, 9]").events == approx(times, rel=2e-7)
+
+
+def test_doses_at_one_moment_add_up():
+    sol = symde.solve("c' = 0; c(0) = 0; t in [0, 2]; when t = 1: c = c + 1; when t > 1: c = c + 2")
+    assert sol(2) == approx(3)
+
+
+def test_an_even_root_rests_at_zero_and_says_so():
+    sol = symde.solve("h' = -h^0.4; h(0) = 1; t in [0, 3]")
+    assert sol([1, 3]) == approx([0.4 ** (5 / 3), 0], abs=1e-8)
+    assert "rests" in sol.notes[0]
+
+
+def test_an_empty_tank_cannot_be_pumped():
+    with pytest.raises(symde.ConvergenceError, match="no real value"):
+        symde.solve("h' = -0.1 - sqrt(h); h(0) = 1; t in [0, 3]")
+
+
+def test_a_note_says_if_the_time_of_an_event_is_vague():
+    sol = symde.solve("y' = -y; y(0) = 1; t in [0, 100]; when y < 1e-20: stop")
+    assert "known only to" in sol.notes[0]
 
 
 def test_a_delay_that_turns_negative_is_refused():

@@ -21,13 +21,13 @@ OFFSET = 3.0
 
 
 class Rule(NamedTuple):
-    """What happens when a `test` becomes true. The `label` of a refusal is its message.
+    """What happens when a `test` becomes true. The `label` of a refusal or note is its text.
 
     The `changes` are by field and order. They put the guards in `resets` back on their false side.
     """
 
     test: Test
-    action: Literal["change", "stop", "refuse"]
+    action: Literal["change", "stop", "refuse", "note"]
     label: str
     changes: Mapping[tuple[int, int], Kernel | Reading] = {}
     resets: tuple[int, ...] = ()
@@ -61,13 +61,15 @@ class Switched(Evolution):
     An ODE's readings are entries, as in a batch, and its changes are kernels like the guards. Only
     the first `shown` fields are unknowns. Each of the `sizes` is to be the error that a guard
     may have, and each of the `held` the present value of a reading. If it `is_optional`, its rival
-    does better as long as no switch changes its mode.
+    does better as long as no switch changes its mode. The `steep` guards are no conditions, but
+    the arguments of exponentials in them.
     """
 
     guards: Kernel
     readings: tuple[int, ...] | tuple[Reading, ...]
     rules: tuple[Rule, ...]
     shown: int
+    steep: tuple[int, ...] = ()
     switches: tuple[Switch, ...] = ()
     sizes: tuple[tuple[int, Clock], ...] = ()
     held: tuple[tuple[int, Clock], ...] = ()

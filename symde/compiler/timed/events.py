@@ -60,7 +60,7 @@ def _ordinary(stated: Problem) -> Program:
     problem, faults = with_recalls(replace(stated, time=time, spatial=()))
     outset = started(replace(problem, events=()))
     _require_ordinary(outset.problem)
-    modes = Modes(problem, guards)
+    modes = Modes(problem, guards, 1 if outset.end > outset.start else -1)
     modes.find_roots()
     frozen = [
         replace(own, left=modes.frozen(own.residual), right=sympy.S.Zero)
@@ -75,6 +75,7 @@ def _ordinary(stated: Problem) -> Program:
     rules = [*map(guards.rule, problem.events), *modes.rules]
     rules += [Rule(guards.test(own), "refuse", message) for own, message in faults.items()]
     sizes = tuple((guards.add(base)[0], own) for base, own in modes.sizes.items())
+    steep = guards.steep()
     whole = replace(
         problem,
         unknowns=(*problem.unknowns, *(Unknown(own.name, (time,)) for own, _ in shares)),
@@ -111,6 +112,7 @@ def _ordinary(stated: Problem) -> Program:
         readings=tuple(entry_of(own, layout) for own in read),
         rules=tuple(rules),
         shown=len(problem.unknowns),
+        steep=steep,
         switches=tuple(own for own, _, _ in switches),
         sizes=sizes,
         recalls=recalls,

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from math import exp, log
 
 import sympy
 
 from symde.compiler.switched import OFFSET, Rule, Switch
-from symde.compiler.timed.guards import Guards, oriented
+from symde.compiler.timed.guards import Guards, Margin, oriented
 from symde.compiler.timed.outset import time_orders
 from symde.language.nodes import Clock, RealPower, RealValue, Value, find
 from symde.problem.model import Problem, carry_out
 
 # In units of the error that its base may have: where a root is rounded off, where it counts as dry
 # and turns into a line, and how far below zero no error takes it. Under DRY, the base is noise.
-ROUNDED, DRY, NEGATIVE = 1e-5, 1e-3, 100.0
+ROUNDED, DRY, NEGATIVE = 1e-5, 1e-3, 2.0
+# The time of running dry has few digits if the base falls like a higher power of it than this.
+GENTLE = 2.5
 # A surface is differentiated so often at most, in search of the switch that holds a solution on it.
 DEEPEST = 4
 
@@ -30,12 +33,14 @@ class Surface:
 
 
 class Modes:
-    def __init__(self, problem: Problem, guards: Guards) -> None:
+    def __init__(self, problem: Problem, guards: Guards, direction: int) -> None:
         self.problem, self.guards, self.orders = problem, guards, time_orders(problem)
-        self.time = problem.variables[0].symbol
+        self.time, self.direction = problem.variables[0].symbol, direction
         self.surfaces: dict[sympy.Expr, Surface] = {}
         self.sizes: dict[sympy.Expr, Clock] = {}
         self.rules: list[Rule] = []
+        # For each base, where its roots turn into lines, in units of its size.
+        self._dry: dict[sympy.Expr, float] = {}
         self._bare: set[sympy.Expr] = set()
 
     def is_top(self, value: Value) -> bool:
@@ -73,35 +78,53 @@ class Modes:
                 continue
             symbol = sympy.Dummy(real=True)
             rate = self._rate(base).xreplace(self.explicit).xreplace({power: symbol})
-            feedback = rate.diff(symbol).xreplace({symbol: power})
+            feedback = self.direction * rate.diff(symbol).xreplace({symbol: power})
             if isinstance(power.args[0], sympy.Abs):
                 feedback = (feedback / sympy.sign(base)).cancel()
                 if feedback.has(sympy.sign):
                     continue
             if feedback.is_nonnegative:
                 continue
-            size = self.sizes[base] = Clock.of("size")
-            guard, sign = oriented(base)
-            if isinstance(power, sympy.Pow) and power.args[0] == base:
-                self.guards.stand_ins[guard] = sign * (base - DRY * size)
-            self._refuse(
-                (sympy.Abs(base) < DRY * size) & (feedback > 0),
-                f"The solution is not unique: where {self.problem.show(base)} is zero, it may "
-                "rest or leave.",
-            )
+            self._let_dry(power, base, float(exponent), feedback)
+
+    def _let_dry(
+        self, power: sympy.Expr, base: sympy.Expr, exponent: float, feedback: sympy.Expr
+    ) -> None:
+        size, name = self.sizes.setdefault(base, Clock.of("size")), self.problem.show(base)
+        # While the root would run dry, the line decays by this exponent. So it passes DRY at the
+        # true time, which only an event can tell.
+        decay = min(1 / (1 - exponent), -log(DRY)) * bool(self.problem.events)
+        self._dry[base] = DRY * exp(decay)
+        self._refuse(
+            (sympy.Abs(base) < DRY * size) & (feedback > 0),
+            f"The solution is not unique: where {name} is zero, it may rest or leave.",
+        )
+        is_floor = not isinstance(power.args[0], sympy.Abs) and not _is_odd(power)
+        self.guards.add_margin(Margin(base, DRY * size, is_floor))
+        notes = [
+            f"{name} comes to zero, where it rests unless it is driven on. The equations may also "
+            f"let it pass, since {self.problem.show(power)} is real below zero."
+        ] * _is_even(power)
+        notes += [
+            f"{name} runs dry so gently that an event which waits for it comes early, once it is "
+            "lost in the error."
+        ] * (decay > GENTLE)
+        self.rules += [Rule(self.guards.test(sympy.Eq(base, 0)), "note", own) for own in notes]
 
     def _refuse(self, condition: sympy.Basic, message: str) -> None:
         if condition != sympy.false:
             self.rules.append(Rule(self.guards.test(condition), "refuse", message))
 
-    def _rounded(self, base: sympy.Expr, exponent: sympy.Expr, is_odd: bool) -> sympy.Expr:
-        """Once it is dry it is a steep line, which holds the base at zero until that is fed."""
+    def _rounded(self, base: sympy.Expr, exponent: sympy.Expr, below: int) -> sympy.Expr:
+        """Once it is dry it is a steep line, which holds the base at zero until that is fed.
+
+        Its sign `below` zero is nought if it has no value there.
+        """
         size, choice = self.sizes[base], partial(self._choice, is_ready=True)
         wet = base * (base**2 + (ROUNDED * size) ** 2) ** ((exponent - 1) / 2)
-        dry = base * (DRY * size) ** (exponent - 1)
-        return choice(
-            base - DRY * size, wet, choice(base + DRY * size, dry, wet) if is_odd else dry
-        )
+        level = self._dry[base] * size
+        dry = base * level ** (exponent - 1)
+        return choice(base - level, wet, choice(base + level, dry, -below * wet) if below else dry)
 
     def frozen(self, node: sympy.Basic, is_chosen: bool = False) -> sympy.Basic:
         """A node `is_chosen` in a branch, which may keep a root's base from being negative."""
@@ -132,8 +155,8 @@ class Modes:
             if base not in self.sizes:
                 continue
             inner = power.args[0]
-            is_odd = isinstance(power, RealPower) or isinstance(inner, sympy.Abs)
-            rounded = self._rounded(base, exponent, is_odd)
+            is_odd = _is_odd(power) or isinstance(inner, sympy.Abs)
+            rounded = self._rounded(base, exponent, -1 if is_odd else _is_even(power))
             if isinstance(inner, sympy.Abs):
                 if node.is_Mul and {power, sympy.sign(base)} <= {*node.args}:
                     return rounded * self.frozen(node / power / sympy.sign(base), is_chosen)
@@ -191,13 +214,21 @@ class Modes:
         return None
 
 
+def _is_odd(power: sympy.Expr) -> bool:
+    return isinstance(power, RealPower) and bool(power.args[1].p % 2)
+
+
+def _is_even(power: sympy.Expr) -> bool:
+    return isinstance(power, RealPower) and not _is_odd(power)
+
+
 def _roots(node: sympy.Basic) -> Iterator[tuple[sympy.Expr, sympy.Expr, sympy.Expr]]:
     """Each with its base, out of any abs or max(0, ...), and its exponent."""
     for power in sympy.ordered(find(node, sympy.Pow, RealPower)):
         base, exponent = power.args
         if not (exponent.is_Number and exponent > 0 and exponent % 1) or base.is_positive:
             continue
-        if isinstance(power, RealPower) and not exponent.p % 2:
-            continue  # It has one sign, so a solution passes through its zero.
+        if _is_even(power) and (exponent > 1 or (1 / (1 - exponent)).is_integer):
+            continue  # A solution passes smoothly through its zero.
         is_clipped = isinstance(base, sympy.Max) and len(base.args) == 2 and base.args[0] == 0
         yield power, base.args[-1] if is_clipped or isinstance(base, sympy.Abs) else base, exponent

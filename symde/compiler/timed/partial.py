@@ -43,6 +43,7 @@ def compile_partial(problem: Problem) -> Program:
     smooth, held = _widened(replace(problem, events=()))
     program = _marched(smooth)
     assert program.evolution
+    steep = guards.steep()
     watched = sympy.Tuple(*guards.numbers)
     totals = {own: sympy.Dummy(real=True) for own in sympy.ordered(find(watched, Over))}
     plain, integrals = hide_integrals(watched.xreplace(totals))
@@ -60,6 +61,7 @@ def compile_partial(problem: Problem) -> Program:
         readings=tuple(_reading(problem, own) for own in symbols),
         rules=tuple(rules),
         shown=len(program.fields),
+        steep=steep,
         held=tuple(([*symbols].index(value), own) for value, own in held.items()),
     )
     return replace(program, evolution=evolution)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symde.compiler.program import Program
-from symde.compiler.switched import Switched
+from symde.compiler.switched import Rule, Switched
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 from symde.training.loop import Ledger
@@ -73,6 +73,8 @@ class Course:
         self.notes: list[str] = []
         # The times of the events, and whether one has made an unknown jump.
         self.events, self.has_jumps = list[float](), False
+        # How far off those times may be.
+        self.lateness = 0.0
         # Why the space cannot be made as fine as it should be, if it cannot.
         self.obstacle: str | None = None
         # For a gradient: what the twin reads, the scales of a change, and the follower's moves.
@@ -136,6 +138,14 @@ class Course:
         """From the sizes (start and end, field) of a slab."""
         before, after = sizes[:, self.orders > 0].clip(1e-300)
         self.decay = float(max(2 * np.log(before / after).max() / abs(length), 0))
+
+    def note_rules(self, rules: list[Rule], late: float) -> None:
+        """They apply now, or so much sooner or later."""
+        notes = [own.label for own in rules if own.action == "note"]
+        self.notes += [own for own in notes if own not in self.notes]
+        if len(notes) < len(rules):
+            self.events.append(self.time)
+            self.lateness = max(self.lateness, late)
 
     def note_miss(self, miss: float, length: float, is_opening: bool) -> None:
         miss *= (abs(length) / self.duration) ** 0.5

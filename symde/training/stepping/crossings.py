@@ -14,6 +14,12 @@ SAMPLES, DENSE = 33, 257
 RESOLVED, HIDDEN = 1e-12, 30.0
 # A jump or a kink is followed down to this part of the slab, and all in so many pieces.
 NARROWEST, MOST_PIECES = 1e-14, 400
+# What looks far from zero, but unresolved to this part of its range, is followed down to this part
+# of the slab while there are under so many pieces. It may be the foot of a spike.
+FOOT, NARROW, SPARE_PIECES = 1e-6, 1e-7, 150
+# An exponential is flat where its argument is this far from zero. Nearer, a piece holds only so
+# much of that argument, or its samples could miss a pulse.
+FLAT = 50.0
 
 _DEGREES = np.arange(SAMPLES)
 _NODES, _ANGLES = np.linspace(0, pi, SAMPLES), np.linspace(0, pi, DENSE)
@@ -50,8 +56,13 @@ class Crossing(NamedTuple):
     side: int
 
 
-def pieces_of(guards: Callable[[Array], Array], noise: Array | float) -> list[Piece] | None:
-    """`guards` takes shares of the slab to values (share, guard). None if they vary too quickly."""
+def pieces_of(
+    guards: Callable[[Array], Array], noise: Array | float, steep: tuple[int, ...]
+) -> list[Piece] | None:
+    """`guards` takes shares of the slab to values (share, guard). None if they vary too quickly.
+
+    The `steep` ones are the arguments of exponentials in others.
+    """
     pending, found = [(0.0, 1.0)], list[Piece]()
     while pending:
         low, high = pending.pop()
@@ -63,15 +74,26 @@ def pieces_of(guards: Callable[[Array], Array], noise: Array | float) -> list[Pi
         sizes, tails = np.abs(values), np.abs(series[-6:]).max(axis=0)
         is_rough = tails > RESOLVED * sizes.max(axis=0) + noise
         if is_rough.any():
-            is_near = (sizes.min(axis=0) < HIDDEN * tails) | (values.min(0) * values.max(0) <= 0)
+            reach = np.maximum(HIDDEN * tails, np.abs(np.diff(values, axis=0)).max(axis=0))
+            is_near = sizes.min(axis=0) <= reach
+            if high - low > NARROW and len(found) < SPARE_PIECES:
+                is_near |= tails > FOOT * np.ptp(values, axis=0)
             is_open |= is_rough & is_near
-        if np.any(is_open) and high - low > NARROWEST:
+        dense = _DENSE @ series
+        if (
+            np.any(is_open) or any(_may_hide(dense[:, own]) for own in steep)
+        ) and high - low > NARROWEST:
             pending += [((low + high) / 2, high), (low, (low + high) / 2)]
         else:
-            found.append(Piece(low, high, series, _DENSE @ series))
+            found.append(Piece(low, high, series, dense))
         if len(found) > MOST_PIECES:
             return None
     return found
+
+
+def _may_hide(argument: Array) -> bool:
+    reach = np.abs(np.diff(argument)).max()
+    return bool(np.abs(argument).min() < FLAT + reach and np.ptp(argument) > FLAT)
 
 
 def crossings(

@@ -95,6 +95,12 @@ def piled_up(course: "Course", time: float) -> ConvergenceError:
     )
 
 
+def clash(course: "Course") -> ConvergenceError:
+    return ConvergenceError(
+        f"At {place(course)} two events change the same unknown at once. Join them into one."
+    )
+
+
 def two_ways(course: "Course") -> UnfitError:
     return UnfitError(
         f"The solution is not unique: at {place(course)} it stands on a jump of its equations, and "

@@ -12,11 +12,15 @@ from symde.compiler.evolution import Coupled
 from symde.compiler.switched import Reading, Restart, Switched
 from symde.networks.features import Array
 from symde.networks.marched import MarchedNetwork, Slab, legendre_table
+from symde.training.stepping import endings
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.stages import Step, Stepper
 
 # The relative error of a reading, and the change by which its effect is measured.
 ROUNDING, NUDGE = 2e-15, 1e-9
+
+# By field and order, those of each rule in turn.
+Changes = Mapping[tuple[int, int], list[Any]]
 
 
 @cache
@@ -103,28 +107,31 @@ class Gauge:
         # A guard may jump at a node or two.
         return np.fmax(np.sort(np.abs(nudged - plain), axis=0)[-3], 0) * (ROUNDING / NUDGE)
 
-    def state(self, share: float, changes: Mapping[tuple[int, int], Any]) -> Tensor:
-        """With the changes, all of which read what was before them."""
+    def state(self, share: float, changes: Changes) -> Tensor:
+        """The changes read what was before them. Several of one value build on each other."""
         at, jets, time = np.array([share]), self.jets[:, :-1], self.time + share * self.length
         rises = between(self.rule, at) @ (jets - jets[0]).reshape(len(jets), -1)
         state = jets[0] + rises.reshape(jets.shape[1:])
         if not self.is_ordinary:
             return self._projected(self.step.series.new_tensor(state), time, changes)
-        readings = self.readings(at)
-        for (field, order), kernel in changes.items():
-            state[order, field] = outputs(kernel, np.array([time]), readings)[0, 0]
+        for (field, order), kernels in changes.items():
+            readings = self.readings(at)
+            is_own = np.array(self.switched.readings) == order * state.shape[1] + field
+            for kernel in kernels:
+                state[order, field] = outputs(kernel, np.array([time]), readings)[0, 0]
+                readings[:, is_own] = state[order, field]
         return torch.as_tensor(state, device=self.step.series.device)
 
-    def _projected(
-        self, state: Tensor, time: float, changes: Mapping[tuple[int, int], Any]
-    ) -> Tensor:
+    def _projected(self, state: Tensor, time: float, changes: Changes) -> Tensor:
         """A space finds its nearest function to a new value as it does to an initial one."""
         if not changes:
             return state
         space, course = self.stepper.space, self.stepper.course
+        if any(len(own) > 1 for own in changes.values()):
+            raise endings.clash(course)
         restarts: Mapping[tuple[int, int], Restart] = self.switched.initial  # type: ignore[assignment]
         try:
-            for key, reading in changes.items():
+            for key, (reading,) in changes.items():
                 restarts[key].kernel = partial(self._changed, reading, time)
             found = space.initial(len(state), max(course.tolerance / 100, 1e-14))
         finally:

@@ -36,6 +36,8 @@ OPENING = 1 / 400
 GROWTH = (-0.2, -0.3)
 # With no `tol`, an error is accepted up to this many times the one that the next pass is worth.
 NEAR = 3.0
+# A note tells of events whose times are so many times less certain than the solution.
+VAGUE = 10.0
 
 
 @quiet_blas()
@@ -59,6 +61,8 @@ def train_marched(program: Program, spaces: Spaces, tol: float | None, ledger: L
         shortfall = course.obstacle
     if error < course.record.error(with_openings=True):
         notes.append(_opening_note(course))
+    if course.lateness > VAGUE * max(error, AIM) * course.duration:
+        notes.append(f"The times of events are known only to about {course.lateness:.0e}.")
     sizes = course.record.sizes()
     if (faint := np.flatnonzero(course.scales.least(sizes) > sizes)).size:
         names = ", ".join(program.fields[own].unknown for own in faint[:3])

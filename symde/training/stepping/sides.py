@@ -10,6 +10,7 @@ import numpy as np
 from symde.compiler.switched import Rule, Switched
 from symde.networks.features import Array
 from symde.training.stepping.crossings import Crossing
+from symde.training.stepping.gauges import Changes
 
 # Crossings that are this part of a slab apart are one.
 TOGETHER = 1e-11
@@ -19,13 +20,22 @@ TOGETHER = 1e-11
 class Turn:
     """At a `share` of a slab, the `guards` are crossed. After that come the `sides`, and `rules`.
 
-    With no `guards`, nothing that matters to the march happens in the slab.
+    With no `guards`, nothing that matters to the march happens in the slab. If modes are on
+    trial, the rules have been applied only as far as the sides `since`.
     """
 
     share: float
     sides: np.ndarray
     guards: list[int] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
+    since: np.ndarray | None = None
+
+    def changes(self) -> Changes:
+        found = defaultdict(list)
+        for rule in self.rules:
+            for key, own in rule.changes.items():
+                found[key].append(own)
+        return found
 
 
 class Sides:
@@ -45,6 +55,7 @@ class Sides:
         }
         # The modes that have failed at the present moment.
         self.failed: dict[int, set[int]] = defaultdict(set)
+        self.since: np.ndarray | None = None
         for guard in self.switches:
             self.now[guard] = self.now[guard] or 1
         self.take(self.now)
@@ -65,24 +76,51 @@ class Sides:
         """The switches that would be in another mode."""
         return [guard for guard in self.switches if sides[guard] != self.now[guard]]
 
-    def first_turn(self, sides: np.ndarray, found: list[Crossing], jumped: set[int]) -> Turn:
+    def put_on_zero(self, is_put: np.ndarray) -> list[Crossing]:
+        """For a switch, that side would be a slide."""
+        guards = {*np.flatnonzero(is_put).tolist()} - {*self.switches, *self.limits}
+        return [Crossing(0.0, own, 0) for own in sorted(guards)]
+
+    def before_trials(self, sides: np.ndarray) -> np.ndarray:
+        return sides.copy() if self.since is None else self.since
+
+    def _rules(self, before: np.ndarray, after: np.ndarray, met: Sequence[int]) -> list[Rule]:
+        rules = self.switched.rules
+        return [own for own in rules if own.test(after, met) and not own.test(before, ())]
+
+    def first_turn(
+        self, sides: np.ndarray, found: list[Crossing], jumped: set[int], is_start: bool
+    ) -> Turn:
         """The guards that have `jumped` meet no equality at the start of the slab."""
+        moving = {own.guard for own in found if own.share <= TOGETHER}
+        is_settled = moving.isdisjoint({*self.switches, *self.limits})
+        if self.since is not None and is_settled and (rules := self._rules(self.since, sides, ())):
+            return Turn(0.0, sides, [], rules)
         for group in _groups(found):
             share = group[0].share * (group[0].share > TOGETHER)
-            before, sides = sides, sides.copy()
+            before, sides = sides.copy(), sides.copy()
             for _, guard, side in group:
                 switch, mode = self.limits.get(guard, (guard, side))
                 is_trial = not share and switch in self.switches
                 sides[switch] = self._next(switch, mode) if is_trial else mode
+                if is_start and not share and not before[guard] and not is_trial:
+                    before[guard] = -side  # From its edge, `<=` becomes true as `<` does.
             guards = [own.guard for own in group]
             met = [own for own in guards if share or own not in jumped]
-            rules = [
-                own
-                for own in self.switched.rules
-                if own.test(sides, met) and not own.test(before, ())
-            ]
-            if rules or self.differ(sides):
-                return Turn(share, sides, guards, rules)
+            # One that may slide counts as on its surface, until its trials are over.
+            sure, tried = sides.copy(), [k for k in self.differ(sides) if self.switches[k].limits]
+            sure[tried] = 0
+            if tried and not share and self.since is not None:
+                before[tried] = self.since[tried]
+            elif tried and is_start and not share:
+                before[tried] = 0
+            if (rules := self._rules(before, sure, met)) or self.differ(sides):
+                since = sure if tried else None
+                if not tried and not share and self.since is not None:
+                    held = [k for k, own in self.switches.items() if own.limits]
+                    since = sure
+                    since[held] = self.since[held]
+                return Turn(share, sides, guards, rules, since)
         return Turn(1.0, sides)
 
     def _next(self, guard: int, wanted: int) -> int:
@@ -99,6 +137,7 @@ class Sides:
                 self.failed[guard].clear()
             if guard in is_on and not any(own.changes for own in turn.rules):
                 self.failed[guard].add(int(self.now[guard]))
+        self.since = turn.since
         self.take(turn.sides)
 
 

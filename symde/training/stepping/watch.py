@@ -31,6 +31,9 @@ ON = 100.0
 HALTED = 1e-6
 # A slab is solved again, shorter, if it would be cut before this part: its sizes mean little.
 EARLY = 0.05
+# The time of running dry errs by a root of the error. So where an event may ask for it, a base
+# keeps this part of itself over each slab.
+KEPT = 0.03
 # The lead's own crossing is taken up to this part of a slab from the follower's.
 FARTHEST = 0.01
 
@@ -53,6 +56,7 @@ class Watch:
         for _, clock in switched.sizes:
             clock.now = course.tolerance
         self.peaks: Array = np.zeros(1)
+        self._marks: Array = np.full(1, np.inf)
         if self._is_ordinary:
             start = space.initial(int(course.orders.max()), 0.0)
             for own in switched.recalls:
@@ -61,11 +65,17 @@ class Watch:
             readings = np.append(state, 0 * state[0])[None, switched.readings]  # type: ignore[index]
             values = outputs(switched.guards, np.array([course.start]), readings)[0]
             self.sides, self.peaks = Sides(switched, values), np.nan_to_num(np.abs(values))
+            # A threshold that the text spells out is no noise, however small.
+            marks = np.abs(outputs(switched.guards, np.array([course.start]), 0 * readings)[0])
+            marks[[own.guard for own in switched.switches]] = 0
+            self._marks = np.where((marks > 0) & (not switched.sizes), marks / ON**2, np.inf)
             self._set_sizes()
         # At the present moment: the guards that were crossed, their speeds if an event changed
         # the state there, and the switches that may have two ways to go on.
         self._met, self._speeds, self._doubted = set[int](), dict[int, float](), dict[int, int]()
         self._is_changed, self._slack = True, np.zeros(1)
+        # The sizes of the guards before the changes at the present moment.
+        self._before: Array | None = None
         self._piles = Piles(course)
         for _, clock in switched.held:
             clock.now = 0.0
@@ -80,10 +90,11 @@ class Watch:
 
     def look(self, gauge: Gauge) -> Sight:
         """Nothing is changed, so that the slab may still be dropped."""
-        floor = np.maximum(NOISE * self.peaks, self._slack) + gauge.rounding()
+        floor = np.maximum(np.minimum(NOISE * self.peaks, self._marks), self._slack)
+        floor = floor + gauge.rounding()
         idle = np.zeros(len(floor))
         idle[self.sides.idle() if self._is_ordinary else []] = np.inf
-        if (pieces := pieces_of(gauge.guards, floor + idle)) is None:
+        if (pieces := pieces_of(gauge.guards, floor + idle, self.switched.steep)) is None:
             return Sight(Turn(1.0, floor), [], floor, 0.1)
         first, spans = pieces[0], np.max([np.abs(own.values).max(0) for own in pieces], axis=0)
         opening, noise = first.values[0], np.maximum(floor, NOISE * spans)
@@ -98,19 +109,36 @@ class Watch:
         if self._is_first and (turn := self._refusal(sides)):
             return Sight(turn, pieces, noise)
         if (differing := self.sides.differ(sides)) or self._is_stale(gauge):
-            return Sight(Turn(0.0, sides, differing), pieces, noise)
+            since = None if self._is_first else self.sides.before_trials(self.sides.now)
+            return Sight(Turn(0.0, sides, differing, since=since), pieces, noise)
         found = crossings(pieces, sides, noise + idle, fresh)
+        if self._before is not None:  # A change may have put a count right on its mark.
+            is_put = (spans <= noise) & (self._before > ON * noise)
+            found = self.sides.put_on_zero(is_put & (sides != 0)) + found
         for _, guard, side in (own for own in found if not own.share and own.guard in fresh):
             if sides[guard] and -side * first.opening_slope(guard) > 1e3 * noise[guard]:
                 return Sight(Turn(1.0, sides), pieces, noise, 0.02)  # It turns back unseen.
             if guard in halted:
                 raise endings.piled_up(self.course, self.course.time)
         jumped = self._met | fresh | {*np.flatnonzero(~is_on).tolist() * self._is_changed}
-        turn = self.sides.first_turn(sides, found, jumped)
+        turn = self.sides.first_turn(sides, found, jumped, self._is_first)
         if turn.share and (doubt := self._doubt(fresh)):
             return Sight(doubt, pieces, noise)
+        if shorter := self._approach(first, turn.share):
+            return Sight(turn, pieces, noise, shorter)
         is_early = 0 < turn.share < EARLY and abs(gauge.length) > 1e-9 * self.course.duration
         return Sight(turn, pieces, noise, 2 * turn.share * is_early)
+
+    def _approach(self, first: Piece, until: float) -> float:
+        """The part of the slab to take, if the base of a root falls too far in it."""
+        for guard, size in () if self.switched.is_optional else self.switched.sizes:
+            base = first.values[:, guard]
+            is_low = base * base[0] < KEPT * base[0] ** 2
+            if abs(base[0]) > KEPT * size.now and is_low.any():
+                share = first.share(np.pi * is_low.argmax() / (len(base) - 1))
+                if share <= until:
+                    return 0.8 * share
+        return 0.0
 
     def _opening_sides(
         self, first: Piece, noise: Array, is_on: np.ndarray, length: float
@@ -175,8 +203,9 @@ class Watch:
                 self.peaks = np.maximum(self.peaks, piece.largest(share))
             self._set_sizes()
             self._met, self._doubted = set(), {}
-            self._is_changed = False
+            self._is_changed, self._before = False, None
             self.sides.failed.clear()
+            self.sides.since = None
         self._speeds, self._is_first = {}, self._is_first and not (share or sight.turn.rules)
         if share and not sight.turn.guards:
             self.sides.take(sight.turn.sides)
@@ -189,7 +218,7 @@ class Watch:
                 raise ConvergenceError(f"At {endings.place(course)}: {rule.label}")
         self._piles.count(len(self.sides.switches))
         shift, speeds = self._shift(turn, lead)
-        changes = {key: own for rule in turn.rules for key, own in rule.changes.items()}
+        changes = turn.changes()
         share = turn.share + min(max(shift, -FARTHEST), FARTHEST)
         lead.stepper.state = lead.state(share, changes)
         follower.stepper.state = after = follower.state(turn.share, changes)
@@ -207,12 +236,14 @@ class Watch:
         self._met |= {*turn.guards, *(self.sides.differ(turn.sides) if turn.guards else ())}
         self.has_crossed |= bool(turn.share) or not turn.sides[[*self.sides.switches]].all()
         self.sides.turn(turn, on if turn.guards else ())
-        course.events += [course.time] * bool(turn.rules)
         if changes:
             resets = {guard for rule in turn.rules for guard in rule.resets}
             self._speeds = {k: np.inf if k in resets else own for k, own in speeds.items()}
+            before = np.abs(follower.guards(np.array([turn.share]))[0])
+            self._before = np.fmax(before, before if self._before is None else self._before)
             self._is_changed = True
-        late = min(abs(shift), 1.0) * abs(lead.length)
+        late = min(abs(shift), 1.0) * abs(lead.length) if turn.share else abs(self.lag)
+        course.note_rules(turn.rules, late)
         if any(rule.action == "stop" for rule in turn.rules):
             course.finish()
             return late * follower.stepper.space.sizes(after[:1])[0]
@@ -229,8 +260,11 @@ class Watch:
         """How much later in its slab the lead crosses, and the speed of each guard there."""
         if not turn.guards:
             return 0.0, {}
-        step = 1e-5
-        below, at, above = lead.guards(turn.share + np.array([-step, 0, step]))[:, turn.guards]
+        for step in (1e-5, 1e-8, 1e-11):  # A guard that jumps is closed in on.
+            below, at, above = lead.guards(turn.share + np.array([-step, 0, step]))[:, turn.guards]
+            is_bent = np.abs(above + below - 2 * at) > np.abs(above - below) / 2
+            if not (is_bent & (above * below < 0)).any():
+                break
         slopes = (above - below) / (2 * step)
         shifts = np.nan_to_num(-at / slopes) if turn.share else [0.0]
         speeds = dict(zip(turn.guards, np.abs(slopes / lead.length).tolist(), strict=True))
