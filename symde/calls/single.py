@@ -42,7 +42,8 @@ def trained(
     warm = None
     if start:
         old, bounds = start.problem, opened(start.problem, start.fit.bounds)
-        warm = Start(start.model, bounds, *old.columns, program, lambda: compile_problem(old))
+        solved = None if old.events else partial(compile_problem, old)
+        warm = Start(start.model, bounds, *old.columns, program, solved)
     settings = Settings.read(program, warm, **options)
     fit = train(program, settings)
     while is_default(options) and not (fit.interrupted or (fit.shortfall and settings.max_time)):

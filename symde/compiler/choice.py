@@ -28,8 +28,7 @@ Compiler = Callable[[Problem], Program]
 
 def default_program(problem: Problem) -> Program:
     """The first program that takes the problem, with the next as its rival."""
-    smooth = partial(_first, problem, _compilers(problem))
-    return smooth() if problem.events else with_laws(problem, smooth)
+    return with_laws(problem, partial(_first, problem, _compilers(problem)))
 
 
 def rival_of(problem: Problem) -> Program:
@@ -87,12 +86,12 @@ def _compilers(problem: Problem) -> list[Compiler]:
     """A region takes fitted patches, and so does a box with something that no grid can follow."""
     if needs_watching(problem):
         return [compile_switched]
-    if may_switch(problem):
-        return [compile_switched, _grid]
     if has_obstacles(problem):
         return [compile_obstacles]
-    if len(problem.variables) == 1:
-        return [_coupled, _grid] if len(problem.unknowns) >= MANY_ODES else [_grid]
+    switched: list[Compiler] = [compile_switched] * may_switch(problem)
+    if switched or len(problem.variables) == 1:
+        is_large = len(problem.variables) == 1 and len(problem.unknowns) >= MANY_ODES
+        return [*switched, *[_coupled] * is_large, _grid]
     is_region = problem.region != sympy.true
     whole = all_at_once() if is_region and len(problem.variables) in (2, 3) else []
     # A grid can leave out whole patches, but not follow a curved side.

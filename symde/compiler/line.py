@@ -35,3 +35,4 @@ class Line:
     unsigned: tuple[int, ...]
     # Whether the slopes are the same for every function, at every time.
     is_invariant: bool
+    has_obstacle: bool

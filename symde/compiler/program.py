@@ -12,7 +12,7 @@ from symde.compiler.binding import Binding
 if TYPE_CHECKING:
     from symde.compiler.evolution import Evolution
     from symde.compiler.form import Form, Springs
-    from symde.compiler.laws.form import Laws
+    from symde.compiler.laws.form import Laws, Likeness
 
 # kernel(coordinates, probes) -> outputs. There is one coordinate per axis and one value per
 # probe; all are real, and broadcast against each other. Each output is a tensor on their device
@@ -209,6 +209,8 @@ class Program:
     evolution: "Evolution | None" = None
     # For cells, which take the problem from its rival only if the solution jumps.
     laws: "Laws | None" = None
+    # For a problem that the cells cannot take: laws that foretell whether it jumps.
+    likeness: "Likeness | None" = None
     # The same problem for the next kind of space. It raises if none is left that can take it.
     rival: Callable[[], "Program"] | None = None
     twin: Twin | None = None

@@ -46,17 +46,18 @@ class _Trainer:
     start: Start | None
 
     def train(self, program: Program) -> Fit:
+        if program.likeness:
+            from symde.training.laws.reach import train_warily
+
+            plain = replace(program, likeness=None)
+            settings = self.tol, self.device, self.ledger
+            return train_warily(program.likeness, *settings, lambda: self.train(plain))
         if program.laws and (smooth := program.rival):
             from symde.training.laws.method import train_laws
 
             settings = self.tol, self.device, self.ledger
             return train_laws(program, *settings, lambda: self.train(smooth()))
-        if program.evolution and isinstance(program.evolution.equations, Line):
-            from symde.training.line.method import train_line
-
-            # No rival follows a front.
-            return train_line(program, self.tol, self.device, self.ledger)
-        if not program.rival:
+        if not program.rival or _is_on_line(program):  # No rival follows a front.
             return self._alone(program)
         if program.evolution:
             return self._marched(program)
@@ -75,6 +76,10 @@ class _Trainer:
         settings = self.tol, self.device, self.ledger
         if program.springs:
             return train_obstacles(program, *settings)
+        if _is_on_line(program):
+            from symde.training.line.method import train_line
+
+            return train_line(program, *settings)
         is_deep = not (program.evolution or program.form) and needs_chain(program)
         if program.twin and (program.sweep or is_deep):
             kind = "in so many variables" if is_deep else "that is swept over a region"
@@ -189,6 +194,10 @@ class _Trainer:
 
     def _passes(self, fit: Fit) -> bool:
         return _error(fit) <= (self.tol or PASSABLE)
+
+
+def _is_on_line(program: Program) -> bool:
+    return bool(program.evolution and isinstance(program.evolution.equations, Line))
 
 
 def _spaces(program: Program, device: torch.device) -> "Spaces":

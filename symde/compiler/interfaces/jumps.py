@@ -37,8 +37,8 @@ SLANTED = (
 )
 ON_UNKNOWN = (
     "This differentiates a jump, or places a load, where an unknown reaches some value. "
-    "That is a free boundary, which is not supported. Smooth the step, as with tanh; "
-    "if it is only a kink, write it with abs, min or max."
+    "Smooth the step, as with tanh, or write a kink with abs, min or max. A free boundary can also "
+    "be the end of a range, as in:  x in [0, s(t)]"
 )
 UNDER_INTEGRAL = (
     "This has a point load, or differentiates a jump, under an integral. Carry that part of the "

@@ -17,6 +17,8 @@ from symde.compiler.timed.box import INERTIA
 from symde.compiler.timed.fronts import diffusivities, has_fronts, has_kinked_waves
 from symde.compiler.timed.layered import Layering, layer
 from symde.compiler.timed.outset import axes_of, edges_of, started, time_orders
+from symde.compiler.timed.reach import obstacle_in
+from symde.errors import ProblemError
 from symde.language.nodes import Over, RealPower, Value, find
 from symde.problem.model import Problem, Relation
 
@@ -26,6 +28,18 @@ Ends = dict[tuple[int, int], sympy.Expr]
 
 def compile_line(stated: Problem) -> Program:
     """Raises `UnfitError` for what it cannot take, and for what is likely to stay smooth."""
+    try:
+        return _on_line(stated)
+    except UnfitError as fault:
+        if not (equation := obstacle_in(stated)):
+            raise
+        raise ProblemError(
+            f"This holds an obstacle in time, which only a march can follow. {fault.args[0]}",
+            equation.span,
+        ) from None
+
+
+def _on_line(stated: Problem) -> Program:
     outset = started(stated)
     problem, source = outset.problem, Source(stated)
     _require_local(problem)
@@ -60,6 +74,7 @@ def compile_line(stated: Problem) -> Program:
         {key: source.kernel(source.fresh("wall"), own) for key, own in values.items()},
         tuple(sorted(writer.unsigned)),
         is_invariant,
+        any(own.has(writer.haste) for own in rows),
     )
     labels = tuple(str(own.span) for own in equations)
     evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, line)

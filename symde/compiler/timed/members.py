@@ -14,6 +14,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.lower import root_bases
 from symde.compiler.program import Probe
 from symde.compiler.sites import site_of
+from symde.compiler.timed.fronts import has_obstacle
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
 from symde.language.nodes import BREAKING, SWITCHES, Over, Parameter, Value, find
 from symde.problem.model import Problem, Relation
@@ -72,6 +73,7 @@ def _require_plain(problem: Problem) -> None:
     is_plain &= all(own.guess is None for own in problem.unknowns)
     is_plain &= not find(text, sympy.Integral, Over, sympy.DiracDelta)
     is_plain &= not any(own.has(Value) for own in find(text, *SWITCHES))
+    is_plain &= not (len(problem.variables) > 1 and has_obstacle(problem))
     # The text's decimals are exact, and a sum of floats may fall on the other side of one.
     for switch in (own for own in find(text, *SWITCHES) if not own.free_symbols):
         is_simple = all(isinstance(own, Parameter) or own.is_number for own in switch.args)

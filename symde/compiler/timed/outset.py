@@ -165,7 +165,7 @@ def _require_plain(problem: Problem) -> None:
         raise UnfitError("A march takes time and space, and no swept parameter.")
     for variable in problem.variables:
         extent = variable.high - variable.low
-        if not (extent.is_number and isfinite(extent)) or (
+        if not (extent.is_number and variable.low.is_number and isfinite(extent)) or (
             variable.periodic and variable.symbol == problem.time
         ):
             raise UnfitError(f"A march needs {variable.name} to have two known, finite ends.")

@@ -1,5 +1,6 @@
 """Newton's correction of a slab's stages, with each stage's own slopes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,12 @@ class Iterate(NamedTuple):
     found: Linearised
 
 
-def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -> Array:
+def correction(
+    equations: Equations, band: Band, rates: Array, start: Iterate, spend: Callable[[], None]
+) -> Array:
     """Where all is dry, the slopes know of no diffusion, and would pile up what flows in. So bold
-    steps, and those that free nodes, are taken here, until the march can judge the rest by size.
+    steps, and those that free or catch nodes, are taken here, until the march can judge the rest by size.
+    The march counts the work of one step, and `spend` that of each other.
     """
     is_free, masses = ~band.given, equations.mesh.masses
     powers = np.array([np.linalg.matrix_power(rates, k) for k in range(len(start.jets))])
@@ -43,7 +47,7 @@ def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -
         total = (np.abs(now.found.residual) * is_free * masses).sum()
         return float(total) if np.isfinite(total) else np.inf
 
-    now = start
+    now, has_obstacle = start, equations.line.has_obstacle
     for _ in range(MOST_STEPS):
         values, step = now.jets[0], band.factorised(now.found, rates)(now.found.residual)
         low, high = values.min(axis=(0, 2))[:, None], values.max(axis=(0, 2))[:, None]
@@ -52,10 +56,11 @@ def correction(equations: Equations, band: Band, rates: Array, start: Iterate) -
             tame = values - (values - step).clip(low - margin, high + margin)
             tame = np.where(margin > 0, tame, step)
             now = min((moved(now, own) for own in (tame, step)), key=misfit)
-        elif _in_contact(now).any() and _is_freed(now, after := moved(now, step), rates, masses):
+        elif has_obstacle and _has_turned(now, after := moved(now, step), rates, masses):
             now = after
         else:
             return start.jets[0] - values + step
+        spend()
     return step * np.nan
 
 
@@ -69,11 +74,11 @@ def _in_contact(now: Iterate) -> np.ndarray:
     return _rate_factors(now) == 0
 
 
-def _is_freed(before: Iterate, after: Iterate, rates: Array, masses: Array) -> bool:
-    """Whether a step leaves nodes that pull away from their obstacle. They come free one by one,
-    so on narrow patches each step is tiny, however far the solution still is.
+def _has_turned(before: Iterate, after: Iterate, rates: Array, masses: Array) -> bool:
+    """Whether a step leaves nodes that pull away from their obstacle, or have sunk into it. They
+    turn one by one, so on narrow patches each step is tiny, however far the solution still is.
     """
-    is_freed = _in_contact(before) & ~_in_contact(after)
-    pulls = after.found.residual / np.where(is_freed, _rate_factors(after), np.inf)
-    lifts = (np.abs(pulls) @ masses).max(axis=0) / np.abs(rates).max()
+    was_held, is_held = _in_contact(before), _in_contact(after)
+    factors = np.where(is_held, after.haste, _rate_factors(after) * np.abs(rates).max())
+    lifts = (np.abs(after.found.residual / factors) * (was_held != is_held) @ masses).max(axis=0)
     return bool((lifts > FAINT * (np.abs(after.jets[0]) @ masses).max(axis=0)).any())
