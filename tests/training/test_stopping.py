@@ -108,7 +108,7 @@ def test_a_smooth_march_at_its_limit_of_work_blames_no_singularity(text, monkeyp
 
 def test_a_front_that_steepens_is_named(monkeypatch):
     monkeypatch.setattr(limits, "LONG_WORK", 2.0)
-    text = "u_t + u*u_x = 1e-9*u_xx; u(x, 0) = 0.5 + sin(x); periodic x; x in [0, 2*pi]"
+    text = "u_t + u*u_x = 1e-9*(1 + t)*u_xx; u(x, 0) = 0.5 + sin(x); periodic x; x in [0, 2*pi]"
     with pytest.raises(symde.ConvergenceError, match=r"limit of work.*shock"):
         symde.solve(text, "t in [0, 2]", tol=1e-3)
 

@@ -5,7 +5,7 @@ Kernels take the densities as their probes, and have an output for each, unless 
 
 from dataclasses import dataclass
 
-from symde.compiler.program import Kernel
+from symde.compiler.program import Kernel, Program
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Direction:
     sides: tuple[Side, ...]
     # Whether a state that is constant along the axis stays as it is.
     rests: bool
+    # Those of the axis's edges that the equations or the sides make, and not the initial values.
+    edges: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Laws:
     directions: tuple[Direction, ...]
     # One output, which bounds how quickly the sources change the densities.
     stiffness: Kernel | None
+    # Known functions whose slopes are in the sources, if they may jump.
+    sloped: Kernel | None
     # Whether all speeds are known beforehand, so that only the data can make a jump.
     are_linear: bool
     # Whether one equation's flux may bend both ways.
@@ -64,3 +68,15 @@ class Laws:
     # A statement of a system that is not in conservation form.
     are_open: str | None
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Laws that jump if a problem does that the cells cannot take, for the `reason` given.
+
+    If they are a slice of a system, whose waves need all directions, `only_data` tell.
+    """
+
+    program: Program
+    reason: str
+    only_data: bool

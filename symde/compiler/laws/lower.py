@@ -2,32 +2,46 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import sympy
 
 from symde.compiler.codegen.source import Function, Source
 from symde.compiler.laws.closures import closed
-from symde.compiler.laws.form import Direction, Laws, Side
-from symde.compiler.laws.reading import ZERO, balance_of, solved_for
+from symde.compiler.laws.form import Direction, Laws, Likeness, Side
+from symde.compiler.laws.inverse import unknowns_from
+from symde.compiler.laws.likeness import like
+from symde.compiler.laws.reading import ZERO, balance_of
 from symde.compiler.laws.sides import Stated, conditions_by_side, state_beyond
 from symde.compiler.lower import fields_of
 from symde.compiler.program import Kernel, Program
-from symde.compiler.timed.outset import axes_of, outset_of
+from symde.compiler.timed.outset import axes_of, edges_of, outset_of
 from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Over, RealValue, Value, find
-from symde.problem.model import Problem
+from symde.problem.model import Problem, carry_out
 
 
 def with_laws(problem: Problem, smooth: Callable[[], Program]) -> Program:
     """Balance laws, with the program for a `smooth` solution as their rival; or else just that."""
+    if program := _lowered(problem):
+        return replace(program, rival=smooth)
+    own, (other, reason) = smooth(), like(problem)
+    if reason and (program := _lowered(other)):
+        is_slice = len(other.variables) < len(problem.variables)
+        return replace(
+            own, likeness=Likeness(program, reason, is_slice and len(other.unknowns) > 1)
+        )
+    return own
+
+
+def _lowered(problem: Problem) -> Program | None:
     if is_of_first_order(problem):
         with suppress(ProblemError):
-            source = Source(problem)
-            laws = _Writer(source).laws()
-            axes = axes_of(problem, [()] * len(problem.variables))
+            writer = _Writer(source := Source(problem))
+            laws, axes = writer.laws(), axes_of(problem, edges_of(problem))
             time, fields = source.layout.axis[problem.time], tuple(fields_of(source, ()))
-            return Program(axes, time, fields, (), str(source), laws=laws, rival=smooth)
-    return smooth()
+            return Program(axes, time, fields, (), str(source), laws=laws)
+    return None
 
 
 def is_of_first_order(problem: Problem) -> bool:
@@ -68,11 +82,12 @@ class _Writer:
         for own in self.balances:
             own.rest *= sign
             own.fluxes = [(x, sign * factor, flux) for x, factor, flux in own.fluxes]
-        pairs = zip(self.balances, self.densities, strict=True)
-        self.inverse = solved_for([own.density - q for own, q in pairs], self.unknowns)
+        self.stated, self.edges = conditions_by_side(problem, symbols), edges_of(problem)
+        self.inverse = unknowns_from(
+            self.densities, [own.density for own in self.balances], self.unknowns, outset
+        )
         given |= {own.name: own for own in self.values}
         self.outputs = [given[own.name].xreplace(symbols) for own in source.problem.unknowns]
-        self.stated = conditions_by_side(problem, symbols)
         self.open = [
             str(equation.span)
             for equation, own in zip(problem.equations, self.balances, strict=True)
@@ -106,6 +121,7 @@ class _Writer:
             None if unknowns == qs else self._kernel("unknowns", unknowns),
             directions,
             self._kernel("stiffness", [stiffness]) if stiffness != 0 else None,
+            self._kernel("sloped", sloped, 0) if (sloped := _sloped(problem)) else None,
             are_linear=not speeds.has(*qs)
             and not any(own.has(*problem.spatial) for own in find(speeds, *SWITCHES)),
             may_inflect=len(qs) == 1
@@ -154,6 +170,7 @@ class _Writer:
             else None,
             tuple(self._side(self.stated.get((axis, end), []), stated) for end in ends),
             rests=not (any(own != 0 for own in sources) or sympy.Tuple(*fluxes).has(x)),
+            edges=self.edges[axis],
         )
 
     def _side(self, stated: Sequence[Stated], fluxes: Sequence[sympy.Expr]) -> Side:
@@ -184,6 +201,12 @@ class _Writer:
             if function.add(output.xreplace(table)) > 1:
                 raise ProblemError("A balance law must be real.")
         return function.define(self.source.fresh(stem))
+
+
+def _sloped(problem: Problem) -> list[sympy.Expr]:
+    sides = sympy.Tuple(*(own.left - own.right for own in problem.equations))
+    operands = (carry_out(own.expr) for own in find(sides, sympy.Derivative))
+    return [own for own in operands if find(own, *SWITCHES) and not own.has(Value)]
 
 
 def _spectrum(matrix: sympy.Matrix) -> tuple[sympy.Expr, sympy.Expr]:

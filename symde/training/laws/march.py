@@ -1,6 +1,7 @@
 """A march at one resolution: slabs of equal steps, each on its own cells."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil, inf
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from symde.networks.cells import CellNetwork, Cells
 from symde.networks.features import Array
 from symde.networks.marched import Slab
 from symde.training.laws.frame import Frame
-from symde.training.laws.meshes import adapted, moved
+from symde.training.laws.meshes import adapted, initial_means, moved
 from symde.training.laws.sweeps import Sweep
 from symde.training.loop import Ledger
 
@@ -25,8 +26,8 @@ STEPS = {1: 32, 2: 16}
 COURANT = 0.93
 # There is a step for every so many ticks at least, so that sources and sides are followed in time.
 TICKS_PER_STEP = 8
-# The initial means are taken from so many points along each axis of a cell, by the dimension.
-POINTS = {1: 16, 2: 4}
+# Between two edges in time, however near, lies at least this part of those steps.
+PULSE = 1 / 16
 # The error that is made while a jump parts into its waves stays. So on a line, a march starts on
 # ticks that are this much finer, and doubles them after each few slabs. Coarse trials do not.
 ZOOM, ZOOMED_SLABS, LEAST_ZOOMED = 8, 2, 1000
@@ -82,15 +83,17 @@ class March:
     def run(self, budget: float, count: int) -> Run:
         """It keeps a `count` of moments after the start."""
         start, end = self.laws.start, self.laws.end
-        state, edges, slabs, numbers = self._initial(), [start], list[Slab](), 0
+        state = initial_means(self.frame, self.lines)
+        edges, slabs, numbers = [start], list[Slab](), 0
         moments = [Moment(start, self.lines, state)]
         while edges[-1] != end:
             self.ledger.tick()
             if self.zoom > 1 and slabs and len(slabs) % ZOOMED_SLABS == 0:
                 state = self._doubled(state)
             state, begun = self._remeshed(state), self.work
-            kept, time = self._slab(state, edges[-1])
-            state, share = kept[-1], (time - edges[-1]) / (end - start)
+            stop, span = self._stretch(edges[-1])
+            kept, time = self._slab(state, edges[-1], stop, span)
+            state, share = kept[-1], abs(time - edges[-1]) / span
             slabs.append(self._stored(kept, edges[-1], time))
             edges.append(time)
             self.work += KEPT_WORK * len(kept) * state.numel()
@@ -110,19 +113,6 @@ class March:
         network = CellNetwork(self.frame.time, np.array(edges), slabs)
         return Run(network, self.counts, self.work, numbers, moments)
 
-    def _initial(self) -> Tensor:
-        count = POINTS[len(self.counts)]
-        shares = (np.arange(count) + 0.5) / count
-        ticks = [
-            (own[:-1, None] + width * shares).ravel()
-            for own, width in zip(self.lines, self.widths, strict=True)
-        ]
-        values = self.frame.initial(self.frame.spread(ticks))
-        values = values.reshape(-1, *(n for own in self.counts for n in (own * self.zoom, count)))
-        if not values.isfinite().all():
-            raise ConvergenceError("The initial values are not finite everywhere.")
-        return values.mean(tuple(range(2, values.ndim, 2)))
-
     def _doubled(self, state: Tensor) -> Tensor:
         (old,) = self.ticks
         even = old[old % 2 == 0]
@@ -132,14 +122,24 @@ class March:
     def _remeshed(self, state: Tensor) -> Tensor:
         """Laws that read the place keep narrow cells: a wide one could miss what they say."""
         for axis, old in enumerate(self.ticks if not self.laws.are_placed else ()):
-            self.ticks[axis] = adapted(state, old, axis, self.steps)
+            edges = np.subtract(self.laws.directions[axis].edges, self.frame.space[axis].low)
+            self.ticks[axis] = adapted(state, old, axis, self.steps, edges / self.widths[axis])
             state = moved(state, old, self.ticks[axis], axis, 0.0 if self.careful else 1.0)
         return state
 
-    def _slab(self, state: Tensor, start: float) -> tuple[list[Tensor], float]:
+    def _stretch(self, time: float) -> tuple[float, float]:
+        """The next edge in time, and the span that sets the longest step up to there."""
+        about = self.frame.program.axes[self.frame.time]
+        way = 1 if self.laws.end > self.laws.start else -1
+        edges = [about.low, *about.edges, about.high][::way]
+        last, stop = next(pair for pair in pairwise(edges) if way * pair[1] > way * time)
+        return stop, min(about.high - about.low, abs(stop - last) / PULSE)
+
+    def _slab(
+        self, state: Tensor, start: float, stop: float, span: float
+    ) -> tuple[list[Tensor], float]:
         """The states that are kept, and the time of the last."""
-        left, whole = self.laws.end - start, abs(self.laws.end - self.laws.start)
-        rate = max(self.counts) / TICKS_PER_STEP / whole
+        left, rate = stop - start, max(self.counts) / TICKS_PER_STEP / span
         if self.laws.stiffness:
             rates = self._on_cells(self.laws.stiffness, state, start).nan_to_num(0.0, 0.0)
             rate = max(rate, 2 * float(rates.max()))
@@ -147,7 +147,7 @@ class March:
             rate = max(rate, (self.speeds / self.widths).max() / COURANT)
             needed = self.stride * ceil(abs(left) * rate / self.stride)
             count = min(needed, self.steps)
-            end = self.laws.end if count == needed else start + left * count / needed
+            end = stop if count == needed else start + left * count / needed
             if kept := self._stepped(state, start, left / needed, count):
                 return kept, end
             if not np.isfinite(self.speeds).all():

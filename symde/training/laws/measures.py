@@ -14,6 +14,8 @@ TIMES, LINES = 16, 24
 NOISE = 1e-10
 # A range below this part of the values is little more than single precision's rounding.
 FAINTEST = 1e-3
+# A jump is watched over so many of a trial's moments.
+LAST_MOMENTS = 4
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -40,8 +42,8 @@ def distance(frame: Frame, coarse: CellNetwork, fine: CellNetwork) -> float:
     return float((gaps / sizes.clamp_min(NOISE * float(sizes.max()) + 1e-300)).max())
 
 
-def steepness(frame: Frame, run: Run) -> Array:
-    """Each unknown's largest change over two of the narrowest cells, as a part of its range.
+def steepness(frame: Frame, run: Run) -> tuple[Array, Array]:
+    """Each unknown's largest change over two of the narrowest cells, and its range.
 
     Over one, it would depend on where in its cell a shock stands.
     """
@@ -58,4 +60,15 @@ def steepness(frame: Frame, run: Run) -> Array:
             steps = (own[..., 2:] - own[..., :-2]).abs() * own.new_tensor(shares)
             changes.append(steps.flatten(1).amax(1))
     largest, ends = (torch.stack(own).double().numpy(force=True) for own in (changes, extremes))
-    return largest.max(0) / (np.ptp(ends, axis=0) + FAINTEST * abs(ends).max(0) + 1e-300)
+    return largest.max(0), np.ptp(ends, axis=0) + FAINTEST * abs(ends).max(0)
+
+
+def stands_still(run: Run) -> bool:
+    """Whether, on a line, the steepest place stays within a few cells over the last moments."""
+    if len(run.counts) > 1:
+        return False
+    places = [
+        lines[0][1 + int(state.diff().abs().amax(0).argmax())]
+        for _, lines, state in run.moments[-LAST_MOMENTS:]
+    ]
+    return bool(np.ptp(places) < 3 * np.ptp(run.moments[0].lines[0]) / run.counts[0])

@@ -4,18 +4,26 @@ Along each axis, the edges are whole `ticks` of the narrowest width. A cell's wi
 two, and so is what its edges are multiples of, so a cell that stays keeps its mean exactly.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from symde.errors import ConvergenceError
 from symde.networks.cells import limited, shares_of
 from symde.networks.features import Array
+from symde.training.laws.frame import Frame
 
 # A cell's second difference may be this many times a density's range over the number of ticks.
 # Less wastes cells on what is smooth; more makes its error outweigh that of the jumps.
 BEND = 1.0
 # Among cells of one width there are at least so many, so that no wave meets a sudden change.
 GRADING = 2
+# The initial means are taken from so many points along each axis of a cell, by the dimension.
+POINTS = {1: 16, 2: 4}
+# A stretch between two edges has as many points as there are cells in this part of the range.
+STRETCH = 1 / 16
 
 
 def widest(count: int) -> int:
@@ -23,8 +31,33 @@ def widest(count: int) -> int:
     return 1 << max(int(np.log2(count) / 2) - 2, 0)
 
 
-def adapted(state: Tensor, ticks: Array, axis: int, reach: int) -> Array:
-    """New ticks for a state (field, *cells), which suit it while waves cross `reach` of them."""
+def initial_means(frame: Frame, lines: Sequence[np.ndarray]) -> Tensor:
+    """On equal cells. Each stretch between edges has its own points, so no pulse is missed."""
+    cuts = []
+    for about, own in zip(frame.space, lines, strict=True):
+        count, edges = len(own) - 1, np.array(about.edges)
+        shares = np.linspace(0, 1, int(count * min(STRETCH, 1 / (len(edges) + 1))) + 2)[:, None]
+        inner = (edges[:-1] + np.diff(edges) * shares).ravel()
+        even = np.linspace(own[0], own[-1], count * POINTS[len(lines)] + 1)
+        cuts.append(np.unique(np.concatenate([even, edges, inner])))
+    middles = [(own[1:] + own[:-1]) / 2 for own in cuts]
+    values = frame.initial(frame.spread(middles))
+    if not values.isfinite().all():
+        raise ConvergenceError("The initial values are not finite everywhere.")
+    for own, cut, middle in zip(lines, cuts, middles, strict=True):
+        cells = np.searchsorted(own[1:-1], middle)
+        weights = frame.tensor(np.diff(cut) / np.bincount(cells, np.diff(cut))[cells])
+        means = values.new_zeros(len(values), *values.shape[2:], len(own) - 1)
+        rows = torch.as_tensor(cells, device=frame.device)
+        values = means.index_add_(-1, rows, values.movedim(1, -1) * weights)
+    return values
+
+
+def adapted(state: Tensor, ticks: Array, axis: int, reach: int, pinned: Array) -> Array:
+    """New ticks for a state (field, *cells), which suit it while waves cross `reach` of them.
+
+    Cells stay narrow at the `pinned` ticks, as at the rim of an opening in a side.
+    """
     means = state.movedim(1 + axis, -1).reshape(len(state), -1, len(ticks) - 1)
     widths, count = np.diff(ticks), int(ticks[-1])
     gaps = state.new_tensor((widths[1:] + widths[:-1]) / 2)
@@ -33,6 +66,7 @@ def adapted(state: Tensor, ticks: Array, axis: int, reach: int) -> Array:
     bends = ((means.diff() / gaps).diff().abs().amax(1) / ranges[:, None]).amax(0).numpy(force=True)
     # The widths that would do. The ends are always narrow: anything may come in.
     wanted = np.pad(np.sqrt(BEND / count * widths[1:-1] / (bends + 1e-300)), 1)
+    wanted[np.searchsorted(ticks[1:-1], pinned)] = 0
     found, width = [np.arange(0, count + 1, widest(count))], widest(count)
     cells = found[0][:-1]
     while width > 1:

@@ -11,11 +11,12 @@ from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.errors import ConvergenceError, ProblemError
 from symde.training.fit import Fit
-from symde.training.laws.data import FAINT, data_jump
+from symde.training.laws.data import FAINT, data_jump, require_no_steps
 from symde.training.laws.frame import Frame
 from symde.training.laws.march import March, Run, TooDearError
 from symde.training.laws.measures import distance, steepness
 from symde.training.laws.meshes import widest
+from symde.training.laws.scales import least_ticks
 from symde.training.laws.sides import notes_on_sides, require_real_speeds
 from symde.training.loop import Ledger
 from symde.training.progress import log
@@ -60,7 +61,7 @@ def train_laws(
 ) -> Fit:
     """`smooth` trains the program's rival, which is far more accurate if nothing jumps."""
     assert program.laws
-    ladder = _Ladder(Frame(program, program.laws, device), tol, ledger)
+    ladder = Ladder(Frame(program, program.laws, device), tol, ledger)
     with torch.no_grad():
         jumps = ladder.jumps()
     if jumps:
@@ -75,7 +76,7 @@ def train_laws(
     return (ladder.last_resort() or fit) if fit.shortfall else fit
 
 
-class _Ladder:
+class Ladder:
     """Marches with more and more ticks."""
 
     def __init__(self, frame: Frame, tol: float | None, ledger: Ledger) -> None:
@@ -92,10 +93,14 @@ class _Ladder:
         size, budget = FIRST[self.dimension], SHORT_WORK
         with suppress(ConvergenceError):
             require_real_speeds(self.frame)
-            now = steepness(self.frame, self._march(size, budget))
+            now, _ = steepness(self.frame, self._march(size, budget))
             while (size := 2 * size) <= LAST[self.dimension]:
-                before, now = now, steepness(self.frame, self._march(size, budget))
-                last, self.kept = self.kept, np.max(now / (before + 1e-300) * (now > FAINT))
+                # Not as parts of the ranges: what should be at rest is all error, and shrinks.
+                before, (now, ranges) = now, steepness(self.frame, self._march(size, budget))
+                last, self.kept = (
+                    self.kept,
+                    np.max(now / (before + 1e-300) * (now > FAINT * ranges)),
+                )
                 log.info("On %d cells, %.2f of the largest step is left", size, self.kept)
                 if self.kept < SMOOTH or (
                     min(last, self.kept) > JUMPS and 4 * size >= LAST[self.dimension]
@@ -127,8 +132,11 @@ class _Ladder:
                 "under torch.no_grad()."
             )
         require_real_speeds(frame)
+        require_no_steps(frame)
+        least = least_ticks(frame, LAST[self.dimension])
+        self.runs = [own for own in self.runs if _size(own) >= least]
         if not self.runs:
-            self._march(2 * FIRST[self.dimension], self.ledger.limits.work / 4)
+            self._march(max(2 * FIRST[self.dimension], least), self.ledger.limits.work / 4)
         notes = (JUMPING, *laws.notes, *notes_on_sides(frame, self.runs[-1]))
         error = self._estimate() if len(self.runs) > 1 else inf
         with self.ledger.stoppable(), suppress(TooDearError):
@@ -149,7 +157,7 @@ class _Ladder:
         try:
             self.runs = [
                 *self.runs[-1:],
-                march.run(budget, MOMENTS * (size <= LAST[self.dimension])),
+                march.run(budget, MOMENTS * (size <= LAST[self.dimension] or not self.runs)),
             ]
         finally:
             self.ledger.work += march.work
