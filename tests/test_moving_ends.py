@@ -111,3 +111,11 @@ def test_readings_of_the_front_give_the_latent_heat():
 def test_what_has_no_range_is_refused(rest, cause):
     with pytest.raises(symde.SymdeError, match=cause):
         symde.solve(COOLING + rest)
+
+
+def test_an_end_that_outruns_the_waves_is_named():
+    with pytest.raises(symde.ProblemError, match="faster than these waves"):
+        symde.solve(
+            "u_tt = u_xx; x in [0, 1 + 2*t]; t in [0, 1]; u = 0 on boundary",
+            "u(x, 0) = sin(pi*x); u_t(x, 0) = 0",
+        )

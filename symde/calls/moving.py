@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from symde.calls.single import solve_problem
-from symde.compiler.ends import held_still
+from symde.compiler.ends import held_still, refuse_outrun_waves
 from symde.errors import ConvergenceError, Interrupted, ProblemError
 from symde.problem.geometry.moving import is_endless, moving, shrinks
 from symde.problem.model import Problem
@@ -34,6 +34,8 @@ def solve_moving(
     try:
         fit = solve_problem(still, start, **options).fit
     except (ConvergenceError, Interrupted) as error:
+        if isinstance(error, ConvergenceError):
+            refuse_outrun_waves(problem)
         if not error.solution:
             raise
         fit, kind = error.solution.fit, type(error)

@@ -1,7 +1,9 @@
 """Ranges whose ends move, rewritten as fixed ones."""
 
 from dataclasses import replace
+from itertools import product
 
+import numpy as np
 import sympy
 
 from symde.compiler.codegen.source import Function, Source
@@ -9,8 +11,16 @@ from symde.compiler.layout import Layout
 from symde.compiler.program import Kernel
 from symde.compiler.rescaling import Ranges, Rescaling
 from symde.errors import ProblemError
-from symde.language.nodes import End, Parameter, Value
-from symde.problem.geometry.moving import at_moment, clock_of, is_endless, moving, starts_empty
+from symde.language.nodes import End, Parameter, Value, find
+from symde.problem.geometry.moving import (
+    at_moment,
+    clock_of,
+    is_endless,
+    moments,
+    moving,
+    starts_empty,
+)
+from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Problem, Variable
 from symde.problem.parameters import replaced
 
@@ -41,6 +51,38 @@ def held_still(problem: Problem) -> Problem:
                 raise ProblemError(starts_empty(variable.name, time.name, float(time.low)))
     demands = tuple(filter(None, map(rescale.demand, problem.demands)))
     return replace(_on_ranges(problem, rescale), demands=demands)
+
+
+def refuse_outrun_waves(problem: Problem) -> None:
+    """For a solve that failed: one condition is wrong on a given end that is faster than a wave."""
+    point = tuple(own.symbol for own in problem.variables)
+    (time,) = (own for own in problem.variables if own.symbol == problem.time)
+    if not (time.high - time.low).is_number:
+        return
+    times = moments(float(time.low), float(time.high))
+    for variable, equation in product(moving(problem.variables), problem.equations):
+        table = {own: sympy.Dummy(real=True) for own in find(equation.residual, Value)}
+        plain = equation.residual.xreplace(table)
+        top = {own: plain.diff(table[own]) for own in table if sum(own.orders) > 1}
+        factors = {own.orders: factor for own, factor in top.items() if own.point == point}
+        inertia, tension = (
+            factors.get(tuple(2 * (own == by) for own in point))
+            for by in (time.symbol, variable.symbol)
+        )
+        if len(top) != 2 or inertia is None or tension is None:
+            continue
+        for end in (variable.low, variable.high):
+            square = (-tension / inertia).xreplace({variable.symbol: end})
+            squares, places = (evaluate(own, {time.symbol: times}) for own in (square, end))
+            with np.errstate(all="ignore"):
+                is_fast = (np.gradient(places, times) ** 2 > squares) & (squares > 0)
+            if is_fast.any():
+                raise ProblemError(
+                    f"From {time.name} = {times[is_fast.argmax()]:.4g} on, an end of "
+                    f"{variable.name} moves faster than these waves. One condition there is then "
+                    "too few, or too many. Slow that end down, or end the range before that.",
+                    equation.span,
+                )
 
 
 def still_ranges(problem: Problem) -> Ranges:

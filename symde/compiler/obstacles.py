@@ -84,7 +84,7 @@ def _obstacle_of(equation: Relation) -> Obstacle | None:
     written = equation.left - equation.right
     if not find(written, sympy.Min, sympy.Max) or _order(written) < 2:
         return None
-    found = _parted(written)
+    found = parted(written)
     return found if found.stops else None
 
 
@@ -92,7 +92,7 @@ def _order(expression: sympy.Expr) -> int:
     return max((sum(own.orders) for own in find(carry_out(expression), Value)), default=0)
 
 
-def _parted(expression: sympy.Expr) -> Obstacle:
+def parted(expression: sympy.Expr) -> Obstacle:
     """What stands beside a `min` is added to each of its branches, as in `u = max(g, u + u'')`."""
     for term in sympy.Add.make_args(expression):
         factor, node = term.as_coeff_Mul()
@@ -102,7 +102,7 @@ def _parted(expression: sympy.Expr) -> Obstacle:
         branches = [factor * own + (expression - term) for own in node.args]
         gaps = [own for own in branches if own.has(Value) and not _order(own)]
         if gaps and (laws := [own for own in branches if own not in gaps]):
-            law, stops = _parted(laws[0]) if len(laws) == 1 else (kind(*laws), ())
+            law, stops = parted(laws[0]) if len(laws) == 1 else (kind(*laws), ())
             return Obstacle(law, (*stops, *(Stop(kind, own) for own in gaps)))
     return Obstacle(expression, ())
 

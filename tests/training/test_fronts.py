@@ -130,3 +130,59 @@ def test_a_front_has_no_gradient():
     k = torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
     with pytest.raises(symde.ProblemError, match="no gradient"):
         symde.solve("u_t = k*(u^2)_xx", HEAP, given={"k": k})
+
+
+OXYGEN = "min(u_t - k*u_xx + 1, u) = 0; t in [0, 0.5]; u(x, 0) = 0; u(0, t) = t"
+
+
+def test_an_obstacle_in_time_has_no_gradient():
+    k = torch.tensor(1.0, dtype=torch.float64, requires_grad=True)
+    with pytest.raises(symde.ProblemError, match="no gradient"):
+        symde.solve(OXYGEN, "x in [0, 1]; u(1, t) = 0", given={"k": k})
+
+
+def test_an_obstacle_in_time_takes_no_data():
+    data = {"x": [0.1, 0.2], "t": [0.4, 0.4], "u": [0.3, 0.2]}
+    with pytest.raises(symde.ProblemError, match=r"obstacle in time.*no data"):
+        symde.solve(OXYGEN, "x in [0, 1]; u(1, t) = 0; k ~ 1", data=data)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [OXYGEN + "; k = 1", "u_t = (u^2)_xx; t in [0, 1]; u(x, 0) = max(0, 1 - x); u_x(0, t) = 0"],
+)
+def test_a_front_needs_a_finite_range(text):
+    with pytest.raises(symde.ProblemError, match="only on a finite range"):
+        symde.solve(text, "x in [0, inf); u(inf, t) = 0")
+
+
+@pytest.mark.parametrize(
+    ("equation", "exact"),
+    [
+        ("u_tt + max(u_t, 0) = lap(u); u_t = 0 at t = 0", np.cos(0.5 * 2**0.5)),
+        ("min(2*u_t, u_t) = lap(u)", np.exp(-0.5)),
+    ],
+)
+def test_a_kink_in_a_rate_is_no_obstacle(equation, exact):
+    sol = symde.solve(
+        equation, "x, y in [0, pi]; t in [0, 0.5]; u = sin(x)*sin(y) at t = 0; u = 0 on boundary"
+    )
+    assert sol(x=np.pi / 2, y=np.pi / 2, t=0.5) == approx(exact, rel=1e-6)
+
+
+def test_a_mound_in_the_plane_has_a_few_digits():
+    sol = symde.solve(
+        "u_t = lap(u^2); x, y in [-6, 6]; t in [1, 1.2]; u = 0 on boundary",
+        "u = max(0, 1 - (x^2 + y^2)/16) at t = 1",
+        tol=1e-2,
+    )
+    assert sol(x=2, y=0, t=1.2) == approx(1.2**-0.5 - 1 / 4.8, rel=1e-2)
+
+
+@pytest.mark.parametrize(("start", "side"), [(0, 1), (1, 0)])
+def test_data_beyond_an_obstacle_are_refused(start, side):
+    with pytest.raises(symde.ProblemError, match="beyond this obstacle"):
+        symde.solve(
+            "min(u_t - u_xx, u - 0.5) = 0; x in [0, 1]; t in [0, 1]",
+            f"u = {start} at t = 0; u = {side} on boundary",
+        )

@@ -19,6 +19,7 @@ from symde.compiler.lower import fields_of
 from symde.compiler.program import Field, Kernel, Probe, Program
 from symde.compiler.tested.pairing import best_columns
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, parts_of
+from symde.compiler.timed.reach import obstacle_in
 from symde.language.nodes import SWITCHES, Given, Over, Parameter, Value, find
 from symde.problem.model import Problem, Relation, carry_out
 
@@ -58,6 +59,8 @@ def _require_smooth(problem: Problem, layout: Layout) -> None:
         raise UnfitError("These are not functions of a whole box.")
     if len(problem.equations) != len(problem.unknowns):
         raise UnfitError("There is not one equation for each unknown.")
+    if obstacle_in(problem):
+        raise UnfitError("Waves and polynomials cannot hold an obstacle.")
     for own in (*problem.equations, *problem.conditions):
         is_local = not find(own.residual, Over, sympy.Integral, sympy.DiracDelta)
         if own in problem.equations:

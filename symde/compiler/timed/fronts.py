@@ -12,7 +12,6 @@ from symde.compiler.interfaces.distributions import regular
 from symde.compiler.layout import real
 from symde.compiler.tested.places import KINKS
 from symde.compiler.timed.outset import Outset, time_orders
-from symde.errors import ProblemError
 from symde.language.nodes import SWITCHES, Parameter, Value, find
 from symde.problem.model import Problem
 
@@ -45,17 +44,9 @@ def may_have_fronts(problem: Problem) -> bool:
 
 
 def refuse_wide_obstacles(problem: Problem) -> None:
-    """No space for two or more axes holds an obstacle from slab to slab."""
-    for equation in problem.equations if len(problem.spatial) > 1 else ():
-        for node in find(equation.residual, sympy.Min, sympy.Max):
-            if any(
-                dict(zip(v.point, v.orders, strict=True)).get(problem.time)
-                for v in find(node, Value)
-            ):
-                raise ProblemError(
-                    f"`{equation.span}` holds an obstacle in time, which can be followed in only "
-                    "one space variable. Use a symmetry, or replace it by a steep but smooth force."
-                )
+    from symde.compiler.timed.reach import refuse_out_of_reach
+
+    refuse_out_of_reach(problem)
 
 
 def _may_be_plucked(problem: Problem) -> bool:
@@ -89,14 +80,26 @@ def has_kinked_waves(outset: Outset) -> bool:
 
 
 def has_obstacle(problem: Problem) -> bool:
-    """Whether a `min` or a `max` picks among terms with a rate or a curvature."""
-    for equation in problem.equations:
-        for node in find(equation.residual, sympy.Min, sympy.Max):
-            for value in find(node, Value):
-                orders = dict(zip(value.point, value.orders, strict=True))
-                if orders.get(problem.time) or sum(value.orders) > 1:
-                    return True
-    return False
+    """Whether a `min` or a `max` picks among terms with a highest rate or a curvature."""
+    return any(
+        top_rates(node, problem) or any(sum(own.orders) > 1 for own in find(node, Value))
+        for equation in problem.equations
+        for node in find(equation.residual, sympy.Min, sympy.Max)
+    )
+
+
+def top_rates(node: sympy.Expr, problem: Problem) -> list[Value]:
+    """The derivatives in time that are the highest of their unknowns."""
+
+    def order(value: Value) -> int:
+        return dict(zip(value.point, value.orders, strict=True)).get(problem.time, 0)
+
+    values = [v for own in problem.equations for v in find(own.residual, Value)]
+    return [
+        own
+        for own in sympy.ordered(find(node, Value))
+        if 0 < order(own) == max(order(v) for v in values if v.name == own.name)
+    ]
 
 
 def diffusivities(residual: sympy.Expr, name: str, problem: Problem) -> list[Branch]:
@@ -110,20 +113,20 @@ def diffusivities(residual: sympy.Expr, name: str, problem: Problem) -> list[Bra
     symbols = [sympy.Dummy(real=True) for _ in wanted]
     table = {values[k]: own for k, own in zip(wanted, symbols, strict=True) if k in values}
     back = {symbol: value for value, symbol in table.items()}
-    for branch in _branches(regular(residual).xreplace(table), symbols[::2]):
+    for branch in branches(regular(residual).xreplace(table), symbols[::2]):
         second, first, rate = (branch.diff(own).xreplace(back) for own in symbols)
         if second != 0 or first != 0:
             found.append(Branch(*(-own / (rate if rate != 0 else 1) for own in (second, first))))
     return found
 
 
-def _branches(node: sympy.Expr, symbols: list[sympy.Dummy]) -> Iterator[sympy.Expr]:
+def branches(node: sympy.Expr, symbols: list[sympy.Dummy]) -> Iterator[sympy.Expr]:
     kinks = [own for own in find(node, sympy.Min, sympy.Max) if own.has(*symbols)]
     if not kinks:
         yield node
         return
     for own in (kink := max(kinks, key=sympy.count_ops)).args:
-        yield from _branches(node.xreplace({kink: own}), symbols)
+        yield from branches(node.xreplace({kink: own}), symbols)
 
 
 def _own_branches(problem: Problem) -> Iterator[tuple[sympy.Expr, Branch]]:

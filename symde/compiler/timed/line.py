@@ -14,6 +14,7 @@ from symde.compiler.lower import fields_of
 from symde.compiler.program import Program
 from symde.compiler.tested.pairing import best_columns
 from symde.compiler.timed.box import INERTIA
+from symde.compiler.timed.clearance import require_clear
 from symde.compiler.timed.fronts import diffusivities, has_fronts, has_kinked_waves
 from symde.compiler.timed.layered import Layering, layer
 from symde.compiler.timed.outset import axes_of, edges_of, started, time_orders
@@ -53,6 +54,8 @@ def _on_line(stated: Problem) -> Program:
     rows = [_without_poles(own, writer.x, _ends(problem)) for own in rows]
     values, slopes = _conditions(problem, writer)
     _require_held(problem, equations, {*values, *slopes}, outset.end > outset.start)
+    if equation := obstacle_in(problem):
+        require_clear(outset, equation, values)
     is_invariant = _is_invariant(rows, writer, slopes)
     if not (has_kinked_waves(outset) if is_invariant else has_fronts(outset, values)):
         raise UnfitError("The solution is likely to stay smooth.")

@@ -33,8 +33,8 @@ def correction(
     equations: Equations, band: Band, rates: Array, start: Iterate, spend: Callable[[], None]
 ) -> Array:
     """Where all is dry, the slopes know of no diffusion, and would pile up what flows in. So bold
-    steps, and those that free or catch nodes, are taken here, until the march can judge the rest by size.
-    The march counts the work of one step, and `spend` that of each other.
+    steps, and those that free or catch nodes, are taken here, until the march can judge the rest
+    by size. It counts the work of one step, and `spend` that of each other.
     """
     is_free, masses = ~band.given, equations.mesh.masses
     powers = np.array([np.linalg.matrix_power(rates, k) for k in range(len(start.jets))])

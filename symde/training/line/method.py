@@ -1,6 +1,7 @@
 """A march along fronts: as tightly as its work is worth, and as a grid of patches in the end."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import nn
 
 from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
-from symde.errors import ConvergenceError
+from symde.errors import ConvergenceError, Message, mention
 from symde.networks.marched import MarchedNetwork
 from symde.networks.patches import PatchNetwork
 from symde.training.fit import Fit
@@ -32,10 +33,35 @@ LEAST_GAIN, LEAP = 2.5, 30.0
 def train_line(program: Program, tol: float | None, device: torch.device, ledger: Ledger) -> Fit:
     if program.twin:
         raise UnfitError(NO_GRADIENT)
-    spaces = Spaces(lambda tolerance: first_space(program, device, tolerance), is_dear=False)
-    fit = train_marched(program, spaces, tol, ledger) if tol else _worthy(program, spaces, ledger)
+    spaces = Spaces(partial(first_space, program, device, ledger), is_dear=False)
+    fit = _march(program, spaces, tol, ledger)
     assert isinstance(fit.network, MarchedNetwork)
     return replace(fit, network=_as_patches(fit.network))
+
+
+def train_wide_front(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Fit:
+    """In a space that was made for smooth functions, and so gives a front few digits."""
+    try:
+        fit = _march(program, spaces, tol, ledger)
+    except ConvergenceError as error:
+        if ledger.stop:
+            raise
+        raise ConvergenceError(_with_front(error.args[0])) from None
+    is_short = fit.shortfall and not ledger.stop
+    return replace(fit, shortfall=_with_front(fit.shortfall or "")) if is_short else fit
+
+
+def _with_front(reason: str) -> Message:
+    return Message(
+        "The diffusivity vanishes at a sharp front, which has only two or three digits in more "
+        f"than one space variable. Use a symmetry, or pass a {mention('tol')} of 1e-2 and write "
+        "the diffusivity with abs, so that ripples below zero do not diffuse backward. As it is: "
+        f"{Message(reason).marked}"
+    )
+
+
+def _march(program: Program, spaces: Spaces, tol: float | None, ledger: Ledger) -> Fit:
+    return train_marched(program, spaces, tol, ledger) if tol else _worthy(program, spaces, ledger)
 
 
 def _worthy(program: Program, spaces: Spaces, ledger: Ledger) -> Fit:

@@ -19,6 +19,7 @@ from symde.training.line.corrections import Iterate, correction
 from symde.training.line.equations import Equations, Linearised
 from symde.training.line.mesh import Mesh
 from symde.training.line.tails import errors_of, front_errors, ripples_of, suited
+from symde.training.loop import Ledger
 from symde.training.stepping.radau import Radau
 from symde.training.stepping.space import Cost, Slopes, Solve
 from symde.training.stepping.symbol import Symbol
@@ -40,7 +41,9 @@ NO_GRADIENT = (
 )
 
 
-def first_space(program: Program, device: torch.device, tolerance: float) -> "LineSpace":
+def first_space(
+    program: Program, device: torch.device, ledger: Ledger, tolerance: float
+) -> "LineSpace":
     """One that resolves the initial values, and is graded toward where they jump."""
     assert program.time is not None
     axis = program.axes[1 - program.time]
@@ -52,7 +55,7 @@ def first_space(program: Program, device: torch.device, tolerance: float) -> "Li
         roots, np.arange(float(len(roots))), axis.periodic, DEGREES[_line(program).is_invariant]
     )
     while mesh:
-        space = LineSpace(program, mesh, device)
+        space = LineSpace(program, mesh, device, ledger)
         start = space.initial(1, tolerance)
         start += space.at(np.array([space.evolution.start])).placed(start[0], 0 * start)
         values = space.values(start)[0]
@@ -71,14 +74,14 @@ def _line(program: Program) -> Line:
 
 
 class LineSpace:
-    def __init__(self, program: Program, mesh: Mesh, device: torch.device) -> None:
+    def __init__(self, program: Program, mesh: Mesh, device: torch.device, ledger: Ledger) -> None:
         assert program.evolution
         assert program.time is not None
         self.program, self.evolution, line = program, program.evolution, _line(program)
         # What a slab damps of a wave's kink never returns, so time is followed more closely.
         self.is_invariant = self.is_touchy = line.is_invariant
         self.mesh = self.basis = mesh
-        self.device, self.count = device, len(program.fields)
+        self.device, self.ledger, self.count = device, ledger, len(program.fields)
         self.equations = Equations(line, mesh, program.time, device)
         orders = [own.orders[program.time] for own in program.fields]
         self.orders, self.is_constrained = max(orders) + 1, min(orders) == 0
@@ -151,9 +154,13 @@ class LineSpace:
         """With each stage's own slopes, as they are at each correction."""
         band, rates = self._band(len(rule.nodes)), rule.slopes.numpy(force=True) / length
 
+        def spend() -> None:
+            self.ledger.work += self.cost.correction * len(rates)
+            self.ledger.tick()
+
         def solve(residual: Tensor) -> Tensor:
             assert self.latest
-            return self.tensor(correction(self.equations, band, rates, self.latest))
+            return self.tensor(correction(self.equations, band, rates, self.latest, spend))
 
         return solve
 
@@ -184,7 +191,7 @@ class LineSpace:
         return _Tails(self, errors, excess)
 
     def on(self, mesh: Mesh) -> "LineSpace":
-        return LineSpace(self.program, mesh, self.device)
+        return LineSpace(self.program, mesh, self.device, self.ledger)
 
     def finer(self) -> "LineSpace":
         return self._finer
