@@ -11,7 +11,8 @@ from symde.compiler.timed.fronts import diffusivities
 from symde.compiler.timed.outset import Outset
 from symde.errors import ProblemError
 from symde.language.nodes import Value, find
-from symde.problem.geometry.numeric import evaluate, moments
+from symde.problem.geometry.moving import moments
+from symde.problem.geometry.numeric import evaluate
 from symde.problem.model import Relation
 
 # Data may sink into an obstacle by this part of their height, as those of a range that is cut off
