@@ -48,6 +48,7 @@ def test_a_lake_over_a_smooth_bed_stays_at_rest():
     [
         (LAKE + "b = where(x < 0, 0, 0.3); m = 0 on boundary", "slope of a step"),
         ("u_t + u_x = -1e5*u*(u - 1)*(u - 0.3); " + STEP, "stiff"),
+        ("u_t + u_x = 1e5*u^2*(1 - u); u(x, 0) = 0; u(-1, t) = 1", "stiff"),
         ("u_t + u_x = where(abs(x - 0.31) < 1e-5, 1e4, 0); " + STEP, "narrower"),
     ],
 )

@@ -6,8 +6,9 @@ Two marches that both miss something agree, so their distance tells nothing unti
 import numpy as np
 
 from symde.errors import ConvergenceError
-from symde.training.laws.data import samples_of
+from symde.training.laws.data import LINES, samples_of
 from symde.training.laws.frame import Frame
+from symde.training.laws.sides import Border
 
 # A wave may cross a cell in this many of a source's own times. With more, a source that has two
 # stable states pins a front to the cells, or drives it at their pace.
@@ -28,7 +29,13 @@ def least_ticks(frame: Frame, most: int) -> float:
     if laws.stiffness:
         places, start = samples_of(frame), frame.tensor(laws.start)
         state = frame.initial(places).unbind()
-        rate = float(frame.call(laws.stiffness, places, start, state).nan_to_num(0.0, 0.0).max())
+        rates = [frame.call(laws.stiffness, places, start, state)]
+        about = frame.program.axes[frame.time]
+        times = frame.tensor(np.linspace(about.low, about.high, LINES))[:, None]
+        for border in Border.all_of(frame):
+            entering = border.beyond(frame.initial(border.places), times).unbind()
+            rates.append(frame.call(laws.stiffness, border.places, times, entering))
+        rate = max(float(own.nan_to_num(0.0, 0.0).max()) for own in rates)
         crossing = abs(laws.end - laws.start)
         for about, direction in zip(frame.space, laws.directions, strict=True):
             *_, mean, square = frame.call(direction.waves, places, start, state).nan_to_num(
