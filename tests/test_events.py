@@ -58,9 +58,63 @@ def test_a_thermostat_switches_between_two_levels():
     assert sol.events == approx(log([2, 6, 18]))
 
 
+@pytest.mark.parametrize(("heater", "times"), [(1, [1, 3.6]), (0, [3.6])])
+def test_a_thermostat_that_starts_too_hot_is_off(heater, times):
+    sol = symde.solve(
+        f"T' = 2*h - T; h' = 0; T(0) = 1.8; h(0) = {heater}; t in [0, 2]",
+        "when T >= 1.5: h = 0; when T <= 0.5: h = 1",
+    )
+    assert sol.events == approx(log(times))
+    assert any("holds at the start" in own for own in sol.notes) == heater
+
+
+@pytest.mark.parametrize("height", [0, -1])
+def test_a_ball_that_starts_upward_from_the_floor_or_under_it_flies(height):
+    sol = symde.solve(f"y'' = -2; y(0) = {height}; y'(0) = 3; t in [0, 2]; when y <= 0: y' = -y'")
+    assert sol(1) == approx(height + 2)
+    assert any("only once it has been false" in own for own in sol.notes) == (height < 0)
+
+
+def test_the_texts_that_a_pile_suggests_come_to_rest():
+    with pytest.raises(symde.ConvergenceError) as caught:
+        symde.solve(BALL.format(6, 0))
+    dead, bouncing = (own for own in str(caught.value).splitlines() if own.startswith("    "))
+    for text in (dead, dead.split("when")[0] + bouncing):
+        sol = symde.solve(text, "y(0) = 1; y'(0) = 0; t in [0, 12]")
+        assert sol["y"](12) == approx(0, abs=1e-9)
+
+
+def test_a_stop_beyond_a_singularity_is_not_reached():
+    with pytest.raises(symde.ConvergenceError, match=r"t = 0\.5"):
+        symde.solve("y' = -1/y; y(0) = 1; t in [0, 1]; when y < -0.001: stop")
+
+
+def test_sgn_is_still_a_name():
+    assert symde.solve("sgn(s) = 2*s; y' = sgn(t); y(0) = 0; t in [0, 3]")(3) == approx(9)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y' = -1; t in [0, oo); when y < 0: stop", "In place of oo"),
+        ("y' = -1; t in [0, 2]; when y < 0: y += 1", r"y = y \+"),
+        ("y' = -h; h(0) = 1; t in [0, 2]; when y < 0: h = 0", "h' = 0$"),
+        ("y' = -h; t in [0, 2]; when y < 0: h = 0", "h' = 0, and its initial"),
+        ("y' = -1; t in [0, 2]; when y < 0: n = n + 1", "n' = 0, and its initial"),
+        ("y'' = 8; y >= -1; y(1) = 1; x in [0, 1]", r"min\(-u''"),
+        ("-y'' >= 0; y >= x; y''*(y - x) = 0; y(1) = 1; x in [0, 1]", r"min\(-u''"),
+    ],
+)
+def test_a_natural_slip_is_told_the_way_out(text, words):
+    with pytest.raises(symde.ProblemError, match=words):
+        symde.solve(text, "y(0) = 1")
+
+
 def test_doses_come_at_each_multiple_of_a_time():
     sol = symde.solve("c' = -c; c(0) = 1; t in [0, 5]; when mod(t, 2) = 0: c = c + 1")
-    assert sol(5) == approx(exp(-5) + exp(-3) + exp(-1))
+    assert sol(5) == approx(2 * exp(-5) + exp(-3) + exp(-1))
+    assert sol([0, 2]) == approx([2, 2 * exp(-2) + 1])
+    assert "acts at the start" in sol.notes[0]
 
 
 def test_stop_ends_the_range_of_a_vector():
@@ -130,6 +184,9 @@ def test_no_other_method_ignores_an_event():
             "y'' = t - y - where(y' > 0, 2, -2); y(0) = y'(0) = 0; t in [0, 8]",
             lambda t: maximum(t - 2, 0) - sin(maximum(t - 2, 0)),
         ),
+        ("y' = -3*y/abs(y); y(0) = 6; t in [0, 4]", lambda t: maximum(6 - 3 * t, 0)),
+        ("y' = t*(2 - 2*y)/|y - 1|; y(0) = 5; t in [0, 4]", lambda t: maximum(5 - t * t, 1)),
+        ("y' = -sgn(y); y(0) = 1; t in [0, 4]", lambda t: maximum(1 - t, 0)),
         ("y' = 3*sign(sin(t) - y); y(0) = 0; t in [0, 8]", sin),
         ("y' = -y^(1/3); y(0) = 1; t in [0, 3]", lambda t: maximum(1 - 2 * t / 3, 0) ** 1.5),
         # It runs dry, and is filled again.
@@ -169,7 +226,16 @@ def test_a_tank_is_empty_when_torricelli_says():
         ("y' = 1; y(0) = 0.5; when floor(y) = 2: stop", [1.5]),
         ("y' = 1; y(0) = 0.5; when floor(y) >= 2: stop", [1.5]),
         ("y' = -4*y; y(0) = 1; when y < 1e-14: y = 1", [3.5 * log(10)]),
-        ("y' = 0; y(0) = 0; when mod(t, 2) = 0: y = y + 1; when y >= 2: stop", [2, 4, 4]),
+        ("y' = 0; y(0) = 0; when mod(t, 2) = 0: y = y + 1; when y >= 2: stop", [0, 2, 2]),
+        ("y' = 0; y(0) = 0; when t = 0: y = y + 1", [0]),
+        ("y' = 0; y(0) = 0; when sin(t) = 0: y = y + 1", [0, pi, 2 * pi]),
+        ("y' = 0; y(0) = 0; when mod(t, 4) = 0 and t > 0: y = y + 1", [4, 8]),
+        ("y' = 0; y(0) = 0; when mod(t, 4) = 0 and y > 1: y = 0", []),
+        ("y' = 0; y(0) = 0; when mod(t, 4) = 0: stop", [4]),
+        ("y' = sign(y); y(0) = 0; when t = 0: y = 1", [0]),
+        ("y^2*y' = -sqrt(y)/10; y(0) = 1; when y = 0: stop", [4]),
+        ("y' = -1/y; y(0) = 2; when y <= 0: stop", [2]),
+        ("y'' = -1/y^2; y(0) = 2; y'(0) = 0; when y = 0: stop", [pi]),
         ("y' = 0; y(0) = 0; when t = 1: y = 1; when t > 2 and y = 1: stop", [1, 2]),
         ("y'' = -1; y(0) = 0; y'(0) = -2; when y <= 0: y' = -y'", [0, 4, 8]),
         ("y' = sign(y); y(0) = 1; when t = 1: y = -5; when y < 0: stop", [1, 1]),

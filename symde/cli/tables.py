@@ -21,6 +21,8 @@ Columns = dict[str, NDArray]
 PRINTED, FILED, FEWEST = 11, 201, 3
 # All such variables together take no more points than this.
 MOST_ROWS = 101**2
+# A point this part of the range past a stop is at the stop, whose time has an error.
+ROUNDING = 1e-9
 
 
 def filled(point: Mapping[str, Any], problem: Problem, most: int) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def tabulate(
     names = [variable.name for variable in solution.problem.variables]
     tables = []
     for point in points:
-        grid = solution.grid(*expressions, **point)
+        grid = solution.grid(*expressions, **_before_stop(solution, point))
         grid = {label: column.reshape(-1) for label, column in grid.items()}
         places = {name: grid[name] for name in names}
         if not (inside := solution.inside(**places)).any():
@@ -55,6 +57,19 @@ def tabulate(
     for label in tables[0]:
         columns |= real_parts(label, np.concatenate([table[label] for table in tables]))
     return columns
+
+
+def _before_stop(solution: "Solution", point: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Nobody can know beforehand where an event will end the range."""
+    problem, kept = solution.problem, {**point}
+    if any(own.stops for own in problem.events):
+        for variable, (low, high) in zip(problem.variables, solution.fit.bounds, strict=True):
+            row, is_time = point.get(variable.name), variable.symbol not in problem.spatial
+            if isinstance(row, np.ndarray) and (is_time or len(problem.variables) == 1):
+                slack = ROUNDING * (high - low)
+                inside = row[(low - slack <= row) & (row <= high + slack)].clip(low, high)
+                kept[variable.name] = inside if len(inside) else row
+    return kept
 
 
 def aligned(columns: Columns) -> str:

@@ -24,6 +24,7 @@ class Rule(NamedTuple):
     """What happens when a `test` becomes true. The `label` of a refusal or note is its text.
 
     The `changes` are by field and order. They put the guards in `resets` back on their false side.
+    One that `is_setting` only puts states that stand still to values that do not depend on them.
     """
 
     test: Test
@@ -31,6 +32,7 @@ class Rule(NamedTuple):
     label: str
     changes: Mapping[tuple[int, int], Kernel | Reading] = {}
     resets: tuple[int, ...] = ()
+    is_setting: bool = False
 
 
 class Switch(NamedTuple):
@@ -62,7 +64,7 @@ class Switched(Evolution):
     the first `shown` fields are unknowns. Each of the `sizes` is to be the error that a guard
     may have, and each of the `held` the present value of a reading. If it `is_optional`, its rival
     does better as long as no switch changes its mode. The `steep` guards are no conditions, but
-    the arguments of exponentials in them.
+    the arguments of exponentials in them. The `timed` ones read the time alone.
     """
 
     guards: Kernel
@@ -70,6 +72,7 @@ class Switched(Evolution):
     rules: tuple[Rule, ...]
     shown: int
     steep: tuple[int, ...] = ()
+    timed: tuple[int, ...] = ()
     switches: tuple[Switch, ...] = ()
     sizes: tuple[tuple[int, Clock], ...] = ()
     held: tuple[tuple[int, Clock], ...] = ()

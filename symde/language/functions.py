@@ -153,6 +153,7 @@ FUNCTIONS |= {
         "lambertw": Function(sympy.LambertW),
         "ellipk": Function(sympy.elliptic_k),
         "ellipe": Function(sympy.elliptic_e),
+        "sgn": Function(sympy.sign),
         "ceil": Function(lambda x: -sympy.floor(-x)),
         "round": Function(special.rounded),
         "factorial": Function(lambda x: apply(sympy.gamma, x + 1)),

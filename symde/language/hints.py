@@ -4,6 +4,7 @@ import re
 
 # Each is tried on the statement at fault, with what stands in brackets left out.
 HINTS = (
+    (r"(\w+'*)\s*([-+*/])=", r"Write the new value in full:  \1 = \1 \2 ..."),
     (r"(\w+)\s*(?:=|\bin\b)\s*(\S+?)\s*\.\.+\s*(\S+)", r"Write a range as:  \1 in [\2, \3]"),
     (r'(\w+)"', r"For a second derivative, type two single primes:  \1''"),
     (r"(?<![\w.])([1-9]\d*),(\d{3})(?!\d)", r"Write \1\2, or for a decimal \1.\2"),

@@ -33,10 +33,12 @@ class Refusal(ProblemError):
 
 @contextmanager
 def placed(span: Span) -> Iterator[None]:
-    """Point the errors within, which must have no place yet, at a stretch of the text."""
+    """Point the errors within that have no place yet at a stretch of the text."""
     try:
         yield
     except ProblemError as error:
+        if error.span:
+            raise
         raise ProblemError(str(error), span) from None
 
 

@@ -39,3 +39,11 @@ def test_several_experiments_share_a_constant(ask, folder):
     ):
         assert facts["members"]["k"] == approx([0.7, 0.7])
         assert facts["values"]["y"] == approx([1, 3])
+
+
+def test_points_past_a_stop_are_left_out(ask):
+    tank = "y' = -1; y(0) = 4; t in [0, 10]; when y < 0: stop"
+    facts = ask(tank, "--at t=0:10:6")
+    assert facts["events"] == approx([4])
+    assert facts["values"] == {"t": approx([0, 2, 4]), "y": approx([4, 2, 0], abs=1e-9)}
+    ask(tank, "--at t=6:10:3", code=2)

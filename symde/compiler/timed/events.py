@@ -13,7 +13,7 @@ from symde.compiler.switched import Rule, Switched
 from symde.compiler.timed.coupled import coupled_program, entry_of, rows_of
 from symde.compiler.timed.delays import with_recalls
 from symde.compiler.timed.guards import Guards
-from symde.compiler.timed.modes import Modes
+from symde.compiler.timed.modes import Modes, with_signs
 from symde.compiler.timed.outset import edges_of, started
 from symde.language.nodes import SWITCHES, Value, find
 from symde.problem.checks.reach import is_set_by_state
@@ -31,7 +31,7 @@ def may_switch(problem: Problem) -> bool:
     """Whether an ODE has a jump or a root at which its solution may come to rest."""
     if len(problem.variables) > 1 or problem.system or problem.exteriors:
         return False
-    residuals = _residuals(problem)
+    residuals = with_signs(_residuals(problem))
     return has_roots(residuals) or any(own.has(Value) for own in find(residuals, *SWITCHES))
 
 
@@ -40,6 +40,12 @@ def _residuals(problem: Problem) -> sympy.Tuple:
 
 
 def compile_switched(problem: Problem) -> Program:
+    for own in problem.variables if problem.events else ():
+        if own.low.is_infinite or own.high.is_infinite:
+            raise UnfitError(
+                f"Events need a finite range of {own.name}. In place of oo, give a number that is "
+                "surely far enough, such as 1000. After a stop, the rest costs nothing."
+            )
     try:
         if len(problem.variables) == 1:
             return _ordinary(problem)
@@ -57,7 +63,11 @@ def _ordinary(stated: Problem) -> Program:
         raise UnfitError("A march takes no data, and no unknown constant.")
     if find(sympy.Tuple(_residuals(stated), *(own.read for own in stated.events)), sympy.Integral):
         raise UnfitError("It takes no integral. Make that an unknown, as in:  Y' = y; Y(0) = 0")
-    problem, faults = with_recalls(replace(stated, time=time, spatial=()))
+    signed = tuple(
+        replace(own, left=with_signs(own.left), right=with_signs(own.right))
+        for own in stated.equations
+    )
+    problem, faults = with_recalls(replace(stated, time=time, spatial=(), equations=signed))
     outset = started(replace(problem, events=()))
     _require_ordinary(outset.problem)
     modes = Modes(problem, guards, 1 if outset.end > outset.start else -1)
@@ -72,7 +82,7 @@ def _ordinary(stated: Problem) -> Program:
         raise UnfitError("Nothing in these equations switches.")
     if faults and outset.end < outset.start:
         raise UnfitError("A delay needs the initial values at the low end of the range.")
-    rules = [*map(guards.rule, problem.events), *modes.rules]
+    rules = [*(guards.rule(own, problem) for own in problem.events), *modes.rules]
     rules += [Rule(guards.test(own), "refuse", message) for own, message in faults.items()]
     sizes = tuple((guards.add(base)[0], own) for base, own in modes.sizes.items())
     steep = guards.steep()
@@ -113,6 +123,7 @@ def _ordinary(stated: Problem) -> Program:
         rules=tuple(rules),
         shown=len(problem.unknowns),
         steep=steep,
+        timed=guards.timed(),
         switches=tuple(own for own, _, _ in switches),
         sizes=sizes,
         recalls=recalls,

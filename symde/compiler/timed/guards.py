@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean, BooleanAtom, to_nnf
 
 from symde.compiler.switched import Rule, Test
 from symde.language.nodes import Value, find
-from symde.problem.model import Event
+from symde.problem.model import Event, Problem
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {"<": lt, "<=": le, ">": gt, ">=": ge}
 # What moves in whole steps has reached a value when it is this near.
@@ -67,7 +67,10 @@ class Guards:
         arguments = [own.args[0] for own in nodes if own.args[0].is_extended_real is not False]
         return tuple(self.numbers.setdefault(own, len(self.numbers)) for own in arguments)
 
-    def rule(self, event: Event) -> Rule:
+    def timed(self) -> tuple[int, ...]:
+        return tuple(index for own, index in self.numbers.items() if not own.has(Value))
+
+    def rule(self, event: Event, problem: Problem) -> Rule:
         """Without its changes."""
         targets = {target for target, _ in event.changes}
         resets = (
@@ -76,7 +79,11 @@ class Guards:
             if own.rel_op in COMPARISONS and targets & find(own, Value)
         )
         action: Literal["stop", "change"] = "stop" if event.stops else "change"
-        return Rule(self.test(event.condition), action, str(event.span), resets=(*resets,))
+        rates = (own.residual.as_coeff_Mul()[1] for own in problem.equations)
+        still = {own.name for own in rates if isinstance(own, Value) and sum(own.orders) == 1}
+        read = {own.name for _, value in event.changes for own in find(value, Value)}
+        is_setting = not event.stops and {own.name for own in targets} <= still - read
+        return Rule(self.test(event.condition), action, str(event.span), {}, (*resets,), is_setting)
 
     def test(self, condition: Boolean) -> Test:
         if isinstance(condition, BooleanAtom):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import permutations
 from math import exp, log
 
 import sympy
@@ -212,6 +213,27 @@ class Modes:
                 return self.frozen(expression)
             expression = plain
         return None
+
+
+def with_signs(node: sympy.Basic) -> sympy.Basic:
+    """v/|v| and |v|/v are the jump sign(v), which also has a value at zero."""
+    if not node.has(sympy.Abs):
+        return node
+    return node.replace(lambda own: own.is_Mul and own.has(sympy.Abs), _signed)
+
+
+def _signed(product: sympy.Expr) -> sympy.Expr:
+    for size, factor in permutations(product.args, 2):
+        (modulus, p), (base, k) = size.as_base_exp(), factor.as_base_exp()
+        if not (isinstance(modulus, sympy.Abs) and p.is_Number and k.is_Integer):
+            continue
+        inner = modulus.args[0]
+        is_jump = p * k < 0 <= p + k and inner.has(Value) and inner.is_extended_real
+        if is_jump and oriented(base)[0] == oriented(inner)[0]:
+            rest = sympy.Mul(*(own for own in product.args if own not in (size, factor)))
+            ratio = (base / inner).cancel() ** k
+            return with_signs(rest) * ratio * sympy.sign(inner) ** (k % 2) * modulus ** (p + k)
+    return product
 
 
 def _is_odd(power: sympy.Expr) -> bool:

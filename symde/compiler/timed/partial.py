@@ -30,7 +30,7 @@ def compile_partial(problem: Problem) -> Program:
         if layout.arguments(value).get(layout.axis[problem.time]) != problem.time:
             raise UnfitError("An event reads the unknowns only at the present time.")
     rules = [
-        guards.rule(own)._replace(
+        guards.rule(own, problem)._replace(
             changes={
                 (layout.fields_of[target.name][0], sum(target.orders)): compile_expression(
                     problem, value
@@ -62,6 +62,7 @@ def compile_partial(problem: Problem) -> Program:
         rules=tuple(rules),
         shown=len(program.fields),
         steep=steep,
+        timed=guards.timed(),
         held=tuple(([*symbols].index(value), own) for value, own in held.items()),
     )
     return replace(program, evolution=evolution)

@@ -127,6 +127,8 @@ def _mismatch(names: Names, relations: Relations, number: int, found: list[str])
         ),
     )
     span = names.unknowns[suspect]
+    if names.lacks_rate(suspect):
+        return names.undefined(suspect, span)
     has_condition = suspect in conditioned and suspect in names.usage.calls
     if suspect in names.guessed and suspect in solved:
         return ProblemError(f"{tally} Add an equation for {suspect}, or data to fit it to.", span)

@@ -27,6 +27,20 @@ def ranges_of_region(names: Collection[str]) -> str:
     )
 
 
+def only_changed(name: str, has_value: bool) -> str:
+    start = "" if has_value else f", and its initial value, such as:  {name}(0) = 1"
+    return (
+        f"An event changes {name}, which has no equation. If it is constant between events, "
+        f"add  {name}' = 0{start}"
+    )
+
+
+OBSTACLE = (
+    "A region cannot depend on an unknown. If this is an obstacle, join it to the equation with "
+    "min. For -u'' >= f and u >= g, with equality in one of them, write:  min(-u'' - f, u - g) = 0"
+)
+
+
 def ambiguous_prime(name: str, variables: Collection[str]) -> str:
     x = min(variables, key=lambda variable: (variable != "x", len(variable)))
     return (

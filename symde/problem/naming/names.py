@@ -74,7 +74,12 @@ class Names:
         holds_unknown = bool(inside & self.certain - called)
         return len(call.children) == 2 and holds_unknown and inside.isdisjoint(self.variables)
 
+    def lacks_rate(self, name: str) -> bool:
+        return name in self.usage.changed and name not in self.usage.differentiated
+
     def undefined(self, name: str, span: Span) -> ProblemError:
+        if self.lacks_rate(name):
+            return ProblemError(advice.only_changed(name, name in self.usage.calls), span)
         meant = {*self.variables, *self.definitions, *self.given.names, *self.certain}
         meant |= self.constants
         unused = self.definitions.keys() - self.usage.first.keys()
@@ -135,8 +140,13 @@ def resolve(
         usage.add([definition.body], definition.parameters)
     usage.add(end for bounds in statements.ranges.values() for end in bounds.ends)
     usage.add(statements.regions)
+    changes = (
+        own for node in statements.events for part in node.children[1:] for own in part.walk()
+    )
+    usage.changed = {own.children[0].text for own in changes if own.marks == ("=",)}
 
     defined = {*statements.ranges, *definitions, *given.names}
+    _refuse_obstacles(statements, notation, {*usage.differentiated} - defined)
     for node in statements.unknown:
         if node.text in defined:
             raise ProblemError(f"{node.text} has a range or a value, so is no unknown.", node.span)
@@ -227,3 +237,14 @@ def _time(statements: Statements) -> str | None:
     if statements.time:
         return statements.time[0].text
     return "t" if "t" in statements.ranges else None
+
+
+def _refuse_obstacles(statements: Statements, notation: Notation, solved: set[str]) -> None:
+    """Inequalities on a function that is solved for. One on a variable may be an end that moves."""
+    for region in statements.regions:
+        sides = notation.rewrite(region).children if region.kind == "compare" else ()
+        is_end = any(own.text in statements.ranges for own in sides if own.kind == "name")
+        parts = [part for own in sides for part in own.walk()]
+        inner = {own.children[0].text for own in parts if own.kind == "call" and own not in sides}
+        if not is_end and solved & {*names_in(sides)} - inner:
+            raise ProblemError(advice.OBSTACLE, region.span)

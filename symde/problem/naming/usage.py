@@ -32,6 +32,8 @@ class Usage:
     inside: set[str] = field(default_factory=set)
     # The marks by which each name itself is differentiated, and by which anything is.
     differentiated: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The names that events give new values.
+    changed: set[str] = field(default_factory=set)
     marks: set[str] = field(default_factory=set)
     calls: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))
     # The calls with an argument that is integrated over, and whether there is any integral.

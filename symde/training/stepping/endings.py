@@ -91,7 +91,10 @@ def piled_up(course: "Course", time: float) -> ConvergenceError:
     return ConvergenceError(
         f"Events pile up at {course.axis.name} = {time:.5g}: each brings on the next ever sooner, "
         "as when a ball comes to rest, and the text does not say what follows. End the range "
-        "before that, or add an event that ends in stop."
+        "before that, add an event that ends in stop, or switch the force off. This one rests:\n"
+        "    y'' = -9.81*m;  m' = 0;  m(0) = 1;  when y < 0: y' = 0 and m = 0\n"
+        "To bounce first, write for its event:\n"
+        "    when y < 0: y' = -0.9*y';  when y < 0 and abs(y') < 0.01: y' = 0 and m = 0"
     )
 
 

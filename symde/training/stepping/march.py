@@ -65,7 +65,8 @@ class March:
                         if self._slab() and course.starts_anew(self.lead.space):
                             return
         except ConvergenceError as failure:
-            self.failure = failure.with_traceback(None)  # That would hold on to the factors.
+            if not (self.watch and self.watch.stops_short()):
+                self.failure = failure.with_traceback(None)  # That would hold on to the factors.
         if self.watch and self.watch.is_needless and not course.ledger.stop:
             raise UnfitError("The solution meets no jump, and no root runs dry.")
 
@@ -211,6 +212,8 @@ class March:
             watch.lag *= step.length == fine.length
             return None
         time = end if share > 1 - 1e-12 else course.time + share * fine.length
+        if 0 < share <= 1 - 1e-12 and {*sight.turn.guards} & {*watch.switched.timed}:
+            time = _as_typed(time, length)
         if is_kept := time != course.time:
             series = moved(follower.rule, fine.series, 0.0, share)
             course.scales.pass_by(self._keep(series, time, aim, apart))
@@ -255,3 +258,9 @@ class March:
         for stepper in filter(None, (self.lead, self.follower) * is_jolted):
             stepper.settle(self.course.time, length, self.course.aim(length))
         return is_jolted
+
+
+def _as_typed(time: float, length: float) -> float:
+    """Without the rounding of its search, which would decide the side of the value at t = 8."""
+    short = float(f"{time:.9g}")
+    return short if abs(short - time) < 3e-14 * max(abs(time), length) else time

@@ -81,10 +81,18 @@ class Sides:
         guards = {*np.flatnonzero(is_put).tolist()} - {*self.switches, *self.limits}
         return [Crossing(0.0, own, 0) for own in sorted(guards)]
 
+    def just_after(self, sides: np.ndarray, found: list[Crossing]) -> np.ndarray:
+        """With each guard that leaves zero at the start of a slab on its side."""
+        after = sides.copy()
+        for share, guard, side in found:
+            if share <= TOGETHER and guard not in self.limits:
+                after[guard] = side
+        return after
+
     def before_trials(self, sides: np.ndarray) -> np.ndarray:
         return sides.copy() if self.since is None else self.since
 
-    def _rules(self, before: np.ndarray, after: np.ndarray, met: Sequence[int]) -> list[Rule]:
+    def rules(self, before: np.ndarray, after: np.ndarray, met: Sequence[int]) -> list[Rule]:
         rules = self.switched.rules
         return [own for own in rules if own.test(after, met) and not own.test(before, ())]
 
@@ -94,7 +102,7 @@ class Sides:
         """The guards that have `jumped` meet no equality at the start of the slab."""
         moving = {own.guard for own in found if own.share <= TOGETHER}
         is_settled = moving.isdisjoint({*self.switches, *self.limits})
-        if self.since is not None and is_settled and (rules := self._rules(self.since, sides, ())):
+        if self.since is not None and is_settled and (rules := self.rules(self.since, sides, ())):
             return Turn(0.0, sides, [], rules)
         for group in _groups(found):
             share = group[0].share * (group[0].share > TOGETHER)
@@ -114,7 +122,7 @@ class Sides:
                 before[tried] = self.since[tried]
             elif tried and is_start and not share:
                 before[tried] = 0
-            if (rules := self._rules(before, sure, met)) or self.differ(sides):
+            if (rules := self.rules(before, sure, met)) or self.differ(sides):
                 since = sure if tried else None
                 if not tried and not share and self.since is not None:
                     held = [k for k, own in self.switches.items() if own.limits]

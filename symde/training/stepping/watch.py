@@ -4,6 +4,7 @@ The lead then finds the same crossing in its own solution. So the two solves dif
 of the event does, and the lead's clock is off by a `lag` until a later slab takes that up.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 from symde.training.stepping import endings
+from symde.training.stepping.arrivals import Arrivals
 from symde.training.stepping.course import Course
 from symde.training.stepping.crossings import Piece, crossings, pieces_of
 from symde.training.stepping.gauges import Gauge, outputs
@@ -20,6 +22,7 @@ from symde.training.stepping.past import Past
 from symde.training.stepping.piles import Piles
 from symde.training.stepping.sides import Sides, Turn
 from symde.training.stepping.space import Space
+from symde.training.stepping.starts import at_start
 
 # Under this part of its largest value, the sign of a guard is rounding.
 NOISE = 1e-13
@@ -45,6 +48,7 @@ class Sight(NamedTuple):
     pieces: list[Piece]
     noise: Array
     shorter: float = 0.0
+    notes: tuple[str, ...] = ()
 
 
 class Watch:
@@ -76,7 +80,7 @@ class Watch:
         self._is_changed, self._slack = True, np.zeros(1)
         # The sizes of the guards before the changes at the present moment.
         self._before: Array | None = None
-        self._piles = Piles(course)
+        self._piles, self._arrivals = Piles(course), Arrivals(course.start)
         for _, clock in switched.held:
             clock.now = 0.0
 
@@ -122,12 +126,18 @@ class Watch:
                 raise endings.piled_up(self.course, self.course.time)
         jumped = self._met | fresh | {*np.flatnonzero(~is_on).tolist() * self._is_changed}
         turn = self.sides.first_turn(sides, found, jumped, self._is_first)
+        notes: list[str] = []
+        if self._is_first and (turn.share or turn.rules):  # Else modes are still on trial.
+            after = self.sides.just_after(sides, found)
+            rules, notes = at_start(gauge, sides, after, [] if turn.share else turn.rules)
+            if rules:
+                turn = replace(Turn(0.0, after) if turn.share else turn, rules=rules)
         if turn.share and (doubt := self._doubt(fresh)):
             return Sight(doubt, pieces, noise)
         if shorter := self._approach(first, turn.share):
             return Sight(turn, pieces, noise, shorter)
         is_early = 0 < turn.share < EARLY and abs(gauge.length) > 1e-9 * self.course.duration
-        return Sight(turn, pieces, noise, 2 * turn.share * is_early)
+        return Sight(turn, pieces, noise, 2 * turn.share * is_early, (*notes,))
 
     def _approach(self, first: Piece, until: float) -> float:
         """The part of the slab to take, if the base of a root falls too far in it."""
@@ -198,7 +208,9 @@ class Watch:
 
     def passed(self, sight: Sight) -> None:
         """Take note of the part of a slab that is kept."""
+        self.course.notes += sight.notes
         if share := sight.turn.share:
+            self._arrivals.note(self.course.time, sight.pieces[0].values[0].copy())
             for piece in sight.pieces:
                 self.peaks = np.maximum(self.peaks, piece.largest(share))
             self._set_sizes()
@@ -209,6 +221,21 @@ class Watch:
         self._speeds, self._is_first = {}, self._is_first and not (share or sight.turn.rules)
         if share and not sight.turn.guards:
             self.sides.take(sight.turn.sides)
+
+    def stops_short(self) -> bool:
+        """Where the march cannot go on: end the range, if a stop has arrived at just that point."""
+        course = self.course
+        if not (met := self._arrivals.at(course.time)):
+            return False
+        after = self.sides.now.copy()
+        after[met] *= -1
+        rules = [
+            own for own in self.sides.rules(self.sides.now, after, met) if own.action == "stop"
+        ]
+        if rules:
+            course.note_rules(rules, abs(self.lag))
+            course.finish()
+        return bool(rules)
 
     def turn(self, sight: Sight, lead: Gauge, follower: Gauge) -> Array | None:
         """Put both solves after it. If an event changes the state: what its shift is worth."""
