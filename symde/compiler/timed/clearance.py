@@ -45,9 +45,9 @@ def require_clear(
             depths = evaluate(gap.xreplace(table), points) * (-1 if kind is sympy.Min else 1)
             depths = np.nan_to_num(depths)
             if depths.max() > max(SLACK * height, 1e-9):
-                at = ", ".join(f"{own} = {points[own][depths.argmax()]:.4g}" for own in points)
+                spot = ", ".join(f"{v} = {points[v][depths.argmax()]:.4g}" for v in points)
                 raise ProblemError(
-                    f"At {at}, a condition puts the solution beyond this obstacle, so the problem "
-                    "has no solution. Give values there that keep to their side of it.",
+                    f"At {spot}, a condition puts the solution beyond this obstacle, so the "
+                    "problem has no solution. Give values there that keep to their side of it.",
                     equation.span,
                 )
