@@ -19,7 +19,7 @@ from symde.compiler.lower import fields_of
 from symde.compiler.program import Field, Kernel, Probe, Program
 from symde.compiler.tested.pairing import best_columns
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, parts_of
-from symde.compiler.timed.reach import obstacle_in
+from symde.compiler.timed.reach import has_wide_front, obstacle_in
 from symde.language.nodes import SWITCHES, Given, Over, Parameter, Value, find
 from symde.problem.model import Problem, Relation, carry_out
 
@@ -50,6 +50,7 @@ def compile_box(stated: Problem) -> Program:
     if box.is_ragged and not box.probes:  # Fitted patches follow it, and need few factors here.
         raise UnfitError("The initial values jump along a curve.")
     evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, box)
+    evolution = replace(evolution, has_wide_front=has_wide_front(stated))
     return Program(axes_of(stated, edges), time, fields, (), str(source), evolution=evolution)
 
 

@@ -43,12 +43,6 @@ def may_have_fronts(problem: Problem) -> bool:
     )
 
 
-def refuse_wide_obstacles(problem: Problem) -> None:
-    from symde.compiler.timed.reach import refuse_out_of_reach
-
-    refuse_out_of_reach(problem)
-
-
 def _may_be_plucked(problem: Problem) -> bool:
     """With parameters it is left to the grid, which has gradients."""
     relations = sympy.Tuple(*(own.residual for own in (*problem.equations, *problem.conditions)))

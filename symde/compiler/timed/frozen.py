@@ -15,6 +15,7 @@ from symde.compiler.tested.lower import compile_tested, with_sweep
 from symde.compiler.tested.pairing import rate_of
 from symde.compiler.tested.sweeps import swept
 from symde.compiler.timed.outset import axes_of, edges_of, outset_of, time_orders
+from symde.compiler.timed.reach import has_wide_front
 from symde.language.nodes import Clock, Over, Value, find
 from symde.problem.model import Problem, Relation, Unknown, carry_out
 
@@ -54,6 +55,7 @@ def compile_frozen(stated: Problem) -> Program:
         outset.kernels(Source(steady)),
         tuple(labels.get(field, form.laws[0].rows.labels[0]) for field in range(len(own))),
         frozen,
+        has_wide_front=has_wide_front(stated),
     )
     edges = [()] * len(stated.variables) if is_still else edges_of(outset.problem)
     time = Layout(stated).axis[stated.time]

@@ -9,7 +9,7 @@ import sympy
 from symde.compiler.form import UnfitError
 from symde.compiler.layout import Layout
 from symde.compiler.timed.fronts import branches, top_rates
-from symde.compiler.timed.outset import _solved as initial_value
+from symde.compiler.timed.outset import initial_value
 from symde.errors import ProblemError
 from symde.language.nodes import Value, find
 from symde.problem.geometry.numeric import Array, Points, evaluate, shares, spread
