@@ -158,9 +158,10 @@ def _in_box(problem: Problem) -> Program:
 
 
 def _may_have_fronts(problem: Problem) -> bool:
-    from symde.compiler.timed.fronts import may_have_fronts, refuse_wide_obstacles
+    from symde.compiler.timed.fronts import may_have_fronts
+    from symde.compiler.timed.reach import refuse_out_of_reach
 
-    refuse_wide_obstacles(problem)
+    refuse_out_of_reach(problem)
     return may_have_fronts(problem)
 
 

@@ -1,7 +1,7 @@
 """An initial value problem as a march takes it: in a box, on fitted patches, or as ODEs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -100,3 +100,6 @@ class Evolution:
     initial: Mapping[tuple[int, int], Kernel]
     labels: tuple[str, ...]
     equations: Box | Frozen | Line | Coupled
+    # Whether a diffusivity vanishes at a sharp front, in more than one space variable.
+    has_wide_front: bool = field(default=False, kw_only=True)
+    has_obstacle: bool = field(default=False, kw_only=True)

@@ -98,9 +98,11 @@ class _Trainer:
             return train_swept(program, member, self.tol, self.ledger, self.start)
         if program.evolution:
             from symde.training.coupled import as_patches
+            from symde.training.line.method import train_wide_front
             from symde.training.stepping.passes import train_marched
 
-            fit = train_marched(program, _spaces(program, self.device), self.tol, self.ledger)
+            march = train_wide_front if program.evolution.has_wide_front else train_marched
+            fit = march(program, _spaces(program, self.device), self.tol, self.ledger)
             return as_patches(fit) if len(program.axes) == 1 else fit
         if program.form:
             from symde.training.fitted.far import train_far

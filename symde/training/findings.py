@@ -9,6 +9,7 @@ from symde.compiler.program import Probe, Program, Term
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
 
+THIN_LAYERS = "The data jump, disagree or are steep, which makes very thin layers at first."
 DEFECTIVE = (
     "An eigenvalue is repeated, and seems to lack a mode for each time, as at critical damping. "
     "Change a coefficient a little to part them."

@@ -39,6 +39,7 @@ class Fit:
     def passable(self) -> float:
         """The worst error that is returned with no `tol`."""
         return ROUGH_PASSABLE if self.norm == 1 else PASSABLE
+
     # The times of the events, in the order of the march.
     events: tuple[float, ...] = ()
 

@@ -123,3 +123,21 @@ def test_error_that_is_magnified_far_out_makes_no_extreme():
         sol.max("exp(x) + y")
     with pytest.raises(symde.ProblemError, match="magnifies"):
         sol.max("exp(2*x)*y")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u_t = u_xx; u(x, 0) = 0; u(0, t) = 1; u_x(1, t) = 0; x, t in [0, 1]",
+        "u_t = u_xx; u(x, 0) = where(x < 0.4, 1, 0); u_x = 0 on boundary; x, t in [0, 1]",
+        "lap(u) = 0; u = 1 on y = 1; u = 0 on rest; x, y in [0, 1]",
+        "u_t = lap(u); u = 0 at t = 0; u = 1 on boundary; x^2 + y^2 < 1; t in [0, 1]",
+    ],
+)
+def test_the_overshoot_at_a_jump_of_the_data_is_no_extreme(text):
+    sol = symde.solve(text, tol=1e-3)
+    for found, value in ((sol.min("u"), 0), (sol.max("u"), 1)):
+        assert found.value == pytest.approx(value, abs=1e-9)
+        assert sol.inside(**found.at)
+    with pytest.raises(symde.ProblemError, match="jump or disagree"):
+        sol.max("u^3")

@@ -170,6 +170,13 @@ def test_a_kink_in_a_rate_is_no_obstacle(equation, exact):
     assert sol(x=np.pi / 2, y=np.pi / 2, t=0.5) == approx(exact, rel=1e-6)
 
 
+def test_an_obstacle_that_falls_back_leaves_the_solution_at_its_peak():
+    sol = symde.solve(
+        "min(u_t - u_xx, u - sin(3.7*t)) = 0; x, t in [0, 1]; u_x = 0 on boundary; u(x, 0) = 0"
+    )
+    assert abs(sol(x=0.5, t=1) - 1) < 10 * sol.error < 1e-6
+
+
 def test_a_mound_in_the_plane_has_a_few_digits():
     sol = symde.solve(
         "u_t = lap(u^2); x, y in [-6, 6]; t in [1, 1.2]; u = 0 on boundary",

@@ -150,3 +150,10 @@ def test_a_faint_start_is_followed(text, value):
     end = {own.name: float(own.high) for own in sol.problem.variables}
     assert sol(**end) == pytest.approx(value, 1e-3)
     assert symde.solve(start=sol, tol=1e-4)(**end) == pytest.approx(value, 1e-3)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-5])
+def test_a_quenched_rod_is_no_contradiction_at_a_loose_tolerance(tol):
+    sol = symde.solve("u_t = u_xx; u(x, 0) = 1; u = 0 on boundary; x, t in [0, 1]", tol=tol)
+    k = np.pi * np.arange(1, 40, 2)
+    assert sol(0.5, 0.05) == pytest.approx((4 / k * np.sin(k / 2)) @ np.exp(-0.05 * k**2), tol)

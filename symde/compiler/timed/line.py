@@ -1,6 +1,7 @@
 """An evolution on a line whose solution has kinks or fronts that travel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import sympy
@@ -81,6 +82,7 @@ def _on_line(stated: Problem) -> Program:
     )
     labels = tuple(str(own.span) for own in equations)
     evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, line)
+    evolution = replace(evolution, has_obstacle=equation is not None)
     axes, time = axes_of(stated, edges_of(stated)), source.layout.axis[stated.time]
     return Program(axes, time, tuple(fields_of(source, ())), (), str(source), evolution=evolution)
 

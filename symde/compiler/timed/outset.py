@@ -64,7 +64,7 @@ def started(problem: Problem) -> Outset:
         if all(layout.arguments(own)[time] == problem.time for own in values):
             others.append(condition)
             continue
-        value, given = _solved(condition, problem, layout)
+        value, given = initial_value(condition, problem, layout)
         starts.add(real(layout.arguments(value)[time]))
         order = value.orders[layout.axes_of[value.name].index(time)]
         branches.setdefault((value.name, order), []).append((given, condition.where))
@@ -176,7 +176,9 @@ def _require_plain(problem: Problem) -> None:
         raise UnfitError("A march takes unknowns that all depend on time.")
 
 
-def _solved(condition: Relation, problem: Problem, layout: Layout) -> tuple[Value, sympy.Expr]:
+def initial_value(
+    condition: Relation, problem: Problem, layout: Layout
+) -> tuple[Value, sympy.Expr]:
     """The value that an initial condition gives, and what it is."""
     residual, symbol = condition.residual, sympy.Dummy()
     value, *others = find(residual, Value)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ import sympy
 from numpy.typing import NDArray
 
 from symde.errors import ProblemError
+from symde.language.nodes import Value
 from symde.problem.geometry.inequalities import level_of
-from symde.results.answers import climb
+from symde.results.answers import climb, ringing
 from symde.results.answers.layout import endless, knots, mesh_of, spread
 from symde.results.answers.line import bisected, trace
 from symde.results.answers.noise import WITNESSES, Noise
@@ -28,6 +30,8 @@ MOST_SAMPLES, PER_PATCH = 400_000, 6
 # With more variables than this, a grid is too coarse and a cloud too slow.
 FEW = 4
 SLOPE_STARTS = 8
+# So many places at which given values jump are passed over.
+MOST_JUMPS = 8
 # A value that halves within this share of the window, all round, is that of a pole.
 POLE = 1e-9
 # Far out, an extreme whose noise is above this share of the expression's size is not told.
@@ -51,17 +55,12 @@ def extreme(solved: Solved, text: str, held: Mapping[str, Any], sign: int) -> Ex
         raise ProblemError(
             f"{text} is complex, and has no order. Ask for abs({text}) or re({text})."
         )
-    if len(section.free) == 1:
-        line = trace(section)
-        heights, far = sign * line.values, _is_beyond(section, line.places[:, None])
-        heights[far] = _certain(heights[far], line.noise[far])
-        point = line.places[[np.nanargmax(heights)]]
-    else:
-        search = _among_few if len(section.free) <= FEW else _among_many
-        point = search(section, sign) if section.free else np.zeros(0)
-    if math.isnan(value := float(section(point[None])[0])):
+    point, value = _searched(section, sign)
+    if math.isnan(value):
         raise section.nowhere()
-    if section.free:
+    if 0 < len(section.free) <= FEW and ringing.rings(section, point):
+        section, point, value = _past_jumps(section, sign, point)
+    elif section.free:
         _check_bounded(section, sign, point, value)
         point = _with_infinity(section, sign, point, value)
     place = {solved.names[axis]: at for axis, at in section.place(point).items()}
@@ -70,6 +69,46 @@ def extreme(solved: Solved, text: str, held: Mapping[str, Any], sign: int) -> Ex
         own = {name: place[name] for name in names if name in place}
         at |= gathered(own) if len(own) == len(names) else own
     return Extreme(value, at)
+
+
+def _searched(section: Section, sign: int) -> tuple[NDArray, float]:
+    if len(section.free) == 1:
+        line = trace(section)
+        heights, far = sign * line.values, _is_beyond(section, line.places[:, None])
+        heights[far] = _certain(heights[far], line.noise[far])
+        point = line.places[[np.nanargmax(heights)]]
+    else:
+        search = _among_few if len(section.free) <= FEW else _among_many
+        point = search(section, sign) if section.free else np.zeros(0)
+    return point, float(section(point[None])[0])
+
+
+def _past_jumps(section: Section, sign: int, first: NDArray) -> tuple[Section, NDArray, float]:
+    """The extreme of an unknown among its given values, and away from where those jump."""
+    doubt = ProblemError(
+        f"The given values jump or disagree near {section.shown(section.place(first))}, and the "
+        f"extreme of {section.text} there cannot be told. Hold a variable away from that place."
+    )
+    unknown, jumps = section.reading.expression, [first]
+    if not (isinstance(unknown, Value) and not any(unknown.orders)):
+        raise doubt
+    while True:
+        found = _searched(rest := ringing.without(section, jumps, 1), sign)
+        if not ringing.rings(rest, found[0]):
+            break
+        if len(jumps := [*jumps, found[0]]) > MOST_JUMPS:
+            raise doubt
+    size = max(abs(found[1]), ringing.size(section, unknown.name))
+    best, slack = (section, *found), ringing.ERRORS * section.solved.fit.error * size
+    is_rising = sign * (found[1] - _searched(ringing.without(section, jumps, 2), sign)[1]) > slack
+    for face in ringing.faces(section):
+        with suppress(ProblemError):
+            point, value = _searched(given := ringing.on_face(section, face), sign)
+            if sign * (value - best[2]) >= -slack:
+                best, is_rising, slack = (given, point, value), False, 0.0
+    if is_rising:
+        raise doubt
+    return best
 
 
 def _is_beyond(section: Section, coordinates: NDArray) -> NDArray:

@@ -1,6 +1,6 @@
 """An expression as a function of the variables that are not held."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,6 +25,8 @@ class Section:
     held: Mapping[int, float]
     free: tuple[int, ...]
     is_masked: bool
+    # Which of some points (point, variable) are left out.
+    is_shunned: Callable[[NDArray], NDArray] | None = None
 
     @classmethod
     def of(cls, solved: Solved, text: str, named: Mapping[str, Any]) -> Self:
@@ -82,6 +84,7 @@ class Section:
     def _inside(self, points: NDArray) -> NDArray:
         solved, domain = self.solved, self.solved.domain
         inside = solved.inside(points) if self.is_masked else np.ones(len(points), bool)
+        inside = inside & ~self.is_shunned(points) if self.is_shunned else inside
         device = next(solved.fit.network.parameters(), torch.zeros(0)).device
         for place in self.reading.places:
             moved = points.copy()

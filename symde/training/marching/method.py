@@ -36,6 +36,8 @@ BLIND_SLABS = 6
 PACE_SLABS = 200
 # A PDE's first slab may miss its data by this much where they jump; by more, they are wrong.
 FALSE_START = 2e-3
+# The others may miss them by this part of what the patches at a corner do.
+SPILT = 0.05
 # How many slabs back a bridge may start.
 BRIDGE_SLABS = 60
 
@@ -199,7 +201,16 @@ class Leg:
             self.first.reach / np.maximum(self.stride.peaks, self.first.reach).clip(1e-300)
         ).max()
         limit = FALSE_START if self.stride.across else diagnosis.CONTRADICTION
-        return diagnosis.contradiction(self.first) if self.first.misfit * height > limit else None
+        # Initial values may jump, or disagree with a side's. The patches there then miss them.
+        misfits, mesh = self.first.misfits.copy(), self.first.space.mesh
+        for axis in self.stride.across:
+            edges = mesh.edges[axis]
+            is_end = np.isin(edges, [*edges[[0, -1]], *self.stride.program.axes[axis].edges])
+            if not (is_beside := is_end[:-1] | is_end[1:]).all():
+                limit = max(limit, SPILT * misfits.swapaxes(0, axis)[is_beside].max())
+                misfits.swapaxes(0, axis)[is_beside] = 0
+        misfit = np.sqrt((misfits**2 * mesh.shares).sum())
+        return diagnosis.contradiction(self.first) if misfit * height > limit else None
 
     def _take(self, reading: Reading, resolved: bool, terms: Sequence[Term]) -> Attempt | None:
         """Check a slab with the wider network and move past it, or say why the march ends."""

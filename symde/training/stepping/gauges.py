@@ -156,5 +156,5 @@ def outputs(kernel: Any, times: Array, readings: Array) -> Array:
     found = kernel([torch.from_numpy(times)], [*map(torch.from_numpy, readings.T)])
     values = np.empty((len(times), len(found)))
     for index, own in enumerate(found):
-        values[:, index] = own.numpy()
+        values[:, index] = own.numpy(force=True)
     return values

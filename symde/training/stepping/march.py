@@ -10,6 +10,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
 from symde.networks.features import Array
+from symde.networks.marched import legendre_table
 from symde.training.progress import log
 from symde.training.stepping import endings
 from symde.training.stepping.course import Course
@@ -30,6 +31,8 @@ GROWTH = 0.8
 LOST = 4.0
 # The lead makes up for a lag of up to this part of a slab.
 TAKEN_UP = 0.05
+# The most that is missed before a first stage, as a part of that time times the jump of the rate.
+UNSEEN = 0.5
 
 
 class March:
@@ -97,7 +100,7 @@ class March:
         scales = course.scales.of(whole := np.linalg.norm(sizes, axis=0), course.tolerance)
         sizes, tolerance = lead.relative(step, sizes, scales, is_first), course.local(end)
         misses, falls = beyond(np.where(course.orders > 0, sizes[-3:], sizes[-4:-1]))
-        error = course.wariness * float(misses.max())
+        error = course.wariness * max(float(misses.max()), self._unseen(step, length, scales))
         if error > REJECTED * tolerance and not (is_opening and course.has_layer):
             if self._settled(length):
                 return False
@@ -147,6 +150,20 @@ class March:
             # New factors are then due anyway.
             self._adapted(tails, lead.is_cheap or lengths.length != abs(length))
         return True
+
+    def _unseen(self, step: Step, length: float, scales: Array) -> float:
+        """Both solves miss a contact that ends before their first stages. The rate then jumps."""
+        evolution = self.course.program.evolution
+        if not (self.before and evolution and evolution.has_obstacle):
+            return 0.0
+        rates = [
+            series.new_tensor(legendre_table(np.array([at]), len(series), 1)) @ series / span
+            for (series, span), at in ((self.before, 1.0), ((step.series, length), 0.0))
+        ]
+        # No more than the old rate is lost. A new mesh may add a leap that no slab would resolve.
+        jumps = self.lead.space.sizes(torch.cat([rates[0], rates[1] - rates[0]])).min(axis=0)
+        jumps /= scales.clip(1e-300)
+        return UNSEEN * abs(length) * float(self.lead.rule.nodes[0]) * float(jumps.max())
 
     def _exponents(self, length: float) -> np.ndarray:
         """Those of the free motions over a slab, by the lead's slopes."""

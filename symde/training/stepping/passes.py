@@ -12,6 +12,7 @@ from symde.compiler.form import UnfitError
 from symde.compiler.program import Program
 from symde.compiler.switched import Switched
 from symde.errors import ConvergenceError
+from symde.training.findings import THIN_LAYERS
 from symde.training.fit import Fit
 from symde.training.implicit import LOOSER, UNRESOLVED
 from symde.training.loop import Ledger
@@ -176,7 +177,7 @@ def _opening_span(course: Course) -> str:
 
 def _opening_note(course: Course) -> str:
     return (
-        "The data jump, disagree or are steep, which makes very thin layers at first. The error is "
+        f"{THIN_LAYERS} The error is "
         f"measured from {_opening_span(course)} in {course.axis.name} "
         f"after that; over the whole range it is {course.record.error(with_openings=True):.0e}."
     )
