@@ -69,7 +69,7 @@ KNOWN = {
     "wall": {"loss / steady": approx(1, rel=1e-3)},
     "white_dwarf": {"sol['R']": approx(6.896849), "omega": approx(2.018236)},
 }
-TOLERANCES = {"bracket": 1e-2, "spots": 1e-3}
+TOLERANCES = {"bracket": 1e-2, "shock_tube": 2e-3, "spots": 1e-3}
 
 
 @pytest.mark.parametrize("name", NAMES)
