@@ -1,7 +1,7 @@
 """A thousand bounces, beside SciPy's events:  python -m benchmarks.events"""
 
 from collections.abc import Callable
-from time import process_time
+from time import perf_counter
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -64,9 +64,9 @@ def with_scipy(drag: float, end: float, method: str, tol: float) -> np.ndarray:
 
 
 def measured(solve: Callable[[], np.ndarray], exact: np.ndarray) -> tuple[float, float]:
-    begun = process_time()
+    begun = perf_counter()
     times = solve()
-    seconds = process_time() - begun
+    seconds = perf_counter() - begun
     return seconds, np.abs(times / exact[:-1] - 1).max() if len(times) == BOUNCES else np.inf
 
 
@@ -85,7 +85,7 @@ def main() -> None:
                 if own <= max(error, 1e-11):
                     break
             rows.append([f"{drag}", f"SciPy, {method} at {tol:g}", f"{own:.0e}", figure(seconds)])
-    print(table(["drag", "solver", "error of the times", "CPU seconds"], rows))
+    print(table(["drag", "solver", "error of the times", "seconds"], rows))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ to a network that is callable at any time, with its estimate.
 import contextlib
 import tempfile
 from collections.abc import Callable
-from time import process_time
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -70,9 +70,9 @@ def clawpack(
     solver.dt = solver.dt_initial
     seconds, gaps, sizes, random = 0.0, 0.0, 0.0, np.random.default_rng(0)
     for time in case.box["t"][1] * (np.arange(TIMES) + 0.5) / TIMES:
-        begun = process_time()
+        begun = perf_counter()
         solver.evolve_to_time(solution, time)
-        seconds += process_time() - begun
+        seconds += perf_counter() - begun
         # Its function is read as limited lines through the means, like symde's.
         q, centres = solution.state.q, solution.state.grid.p_centers
         for _ in range(8):
@@ -103,9 +103,9 @@ def main() -> None:
     for name, (case, setup, count, tolerances) in contests.items():
         known = clawpack(case, setup, count)[0]
         for tol in tolerances:
-            begun = process_time()
+            begun = perf_counter()
             solution = symde.solve(case.text, tol=tol)
-            seconds, error = process_time() - begun, case.error(solution)
+            seconds, error = perf_counter() - begun, case.error(solution)
             # Its error falls about as its cells' width.
             count = 2 * round(count * known / error / 2)
             known, other = clawpack(case, setup, count)
@@ -113,7 +113,7 @@ def main() -> None:
             rows.append(
                 [*own, f"{count:,}", f"{known:.1e}", figure(other), figure(other / seconds)]
             )
-    header = ["problem", "tol", "error", "CPU seconds", "Clawpack's cells", "error", "CPU seconds"]
+    header = ["problem", "tol", "error", "seconds", "Clawpack's cells", "error", "seconds"]
     print(table([*header, "ratio"], rows))
 
 

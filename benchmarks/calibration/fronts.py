@@ -19,7 +19,7 @@ def mound(draw: Random) -> Case:
     k = a * (m - 1) / (2 * m)
     u = _positive(height - k * (x - centre) ** 2 / t ** (2 * a)) ** (1 / (m - 1)) / t**a
     text = (
-        f"u_t = (u^({m}))_xx; x in [-8, 8]; t in [1, 2]; u = 0 on boundary; "
+        f"u_t = (u**({m}))_xx; x in [-8, 8]; t in [1, 2]; u = 0 on boundary; "
         f"u = max(0, {height} - {k}*(x - {centre})^2)^({1 / (m - 1)}) at t = 1"
     )
     return Case(text, {"u": u}, {x: (-8, 8), t: (1, 2)})

@@ -16,12 +16,12 @@ from benchmarks.calibration.kinds import Case
 TOLERANCES = (1e-3, 1e-6, None, 1e-10)
 ROUNDING = 1e-12
 # These have too sharp a kink for the usual tolerances.
-KINKED = (fronts.mound, fronts.pluck, boundaries.pressed)
+KINKED = (fronts.mound, fronts.contact, fronts.pluck, boundaries.pressed)
 LOOSE = (1e-3, 1e-4)
 WEIGHTS = kinds.WEIGHTS | {
     **dict.fromkeys((switches.firing, switches.impact, switches.sliding, switches.draining), 2),
     **dict.fromkeys((switches.lagging, boundaries.stretching, boundaries.melting), 2),
-    **dict.fromkeys((boundaries.resting, fronts.contact, *KINKED), 1),
+    **dict.fromkeys((boundaries.resting, *KINKED), 1),
 }
 # The kinds of one round of problems, each as often as its weight says, interleaved.
 ROUND = [kind for i in range(max(WEIGHTS.values())) for kind, n in WEIGHTS.items() if i < n]

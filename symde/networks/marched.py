@@ -47,9 +47,11 @@ def legendre_table(places: Array, count: int, order: int = 0) -> Array:
 
 def legendre_rows(places: Tensor, count: int, order: int = 0) -> Tensor:
     """As `legendre_table`, and differentiable."""
-    if not places.requires_grad:
-        return places.new_tensor(legendre_table(places.numpy(force=True), count, order))
     series, x = _series(count, order), 2 * places - 1
+    if not places.requires_grad:
+        # The product is torch's: NumPy's threads would fight with its own.
+        table = legendre.legvander(x.numpy(force=True), len(series) - 1)
+        return torch.as_tensor(table).to(places) @ places.new_tensor(series)
     rows = [torch.ones_like(x), x]
     for k in range(1, len(series) - 1):
         rows.append(((2 * k + 1) * x * rows[-1] - k * rows[-2]) / (k + 1))
@@ -127,8 +129,8 @@ class MarchedNetwork(nn.Module):
         for run in np.split(np.arange(len(order)), np.flatnonzero(np.diff(slabs)) + 1):
             if not len(run):
                 continue
-            parts = np.split(order[run], np.flatnonzero(np.diff(times[order[run]])) + 1)
-            is_few = len(parts) == 1 or len(parts) < min(len(run) / 100, 6)
+            cuts = np.flatnonzero(np.diff(times[order[run]])) + 1
+            is_few = not len(cuts) or len(cuts) + 1 < min(len(run) / 100, 6)
             is_still = is_few and not points.requires_grad
-            for rows in parts if is_still else [order[run]]:
+            for rows in np.split(order[run], cuts) if is_still else [order[run]]:
                 yield int(slabs[run[0]]), torch.as_tensor(rows, device=points.device), is_still
