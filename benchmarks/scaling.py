@@ -109,7 +109,7 @@ def main() -> None:
 
 
 def _rows(cases: Sequence[Case]) -> Iterator[list[str]]:
-    small, large = costs = [_in_new_process(case) for case in cases]
+    *_, small, large = costs = [_in_new_process(case) for case in cases]
     for case, cost in zip(cases, costs, strict=True):
         yield [
             case.size,

@@ -126,3 +126,18 @@ def test_version_2_fitted_patches_with_two_parts_and_a_point_load():
     flux = sol["integral(B_n on x = -2 or x = 4 or y = -2 or y = 2)"]
     assert flux == pytest.approx(-4 * np.pi - 1, rel=1e-10)
     assert sol.model.mesh.splits
+
+
+@pytest.mark.parametrize(
+    ("name", "expression", "value"),
+    [
+        ("cells", "u(-0.5, 0.005)", 1),
+        ("events", "y(1.5)", 0.25),
+        ("moving", "u(1.5, 1)", 4.25),
+        ("book", "X[1](1)", 1 / 12),
+        ("family", "q[40](1)", np.exp(-1)),
+        ("members", "y(1)", np.exp([-1, -2])),
+    ],
+)
+def test_version_2_keeps_its_values(name, expression, value):
+    assert symde.load(SECOND / f"{name}.symde")[expression] == pytest.approx(value, 1e-6)
