@@ -51,7 +51,7 @@ def legendre_rows(places: Tensor, count: int, order: int = 0) -> Tensor:
     if not places.requires_grad:
         # The product is torch's: NumPy's threads would fight with its own.
         table = legendre.legvander(x.numpy(force=True), len(series) - 1)
-        return torch.as_tensor(table).to(places) @ places.new_tensor(series)
+        return torch.from_numpy(table).to(places) @ places.new_tensor(series)
     rows = [torch.ones_like(x), x]
     for k in range(1, len(series) - 1):
         rows.append(((2 * k + 1) * x * rows[-1] - k * rows[-2]) / (k + 1))

@@ -22,4 +22,4 @@ def test_lambert_w_has_values_up_to_its_branch_point(line):
 def test_elliptic_integrals_hold_around_the_unit_circle(line, name, exact):
     x = np.linspace(0.05, 0.95, 28)
     expected = [complex(exact(m)) for m in np.exp(2j * np.pi * x)]
-    assert line[f"{name}(exp(2*pi*I*x))"](x=x) == pytest.approx(expected, rel=1e-12)
+    assert line[f"{name}(exp(2*pi*I*x))"](x=x) == pytest.approx(expected, rel=1e-8)

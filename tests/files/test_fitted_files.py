@@ -23,13 +23,15 @@ BRATU = "-lap(u) = exp(u); u = 0 on boundary; x, y in [-1, 1]"
         "-lap(u) = 1 + I*x; u = 0 on boundary; x, y, z in [-1, 1]; x^2 + y^2 + z^2 < 1",
     ],
 )
-def test_values_and_fluxes_are_kept_bit_for_bit(text, tmp_path):
+def test_values_are_kept_bit_for_bit_and_fluxes_to_rounding(text, tmp_path):
     sol = symde.solve(text, tol=1e-3)
     sol.save(tmp_path / "u.symde")
     again = symde.load(tmp_path / "u.symde")
     for name, values in sol.grid("u_x", x=9, y=9).items():
         np.testing.assert_array_equal(again.grid("u_x", x=9, y=9)[name], values)
-    assert again["integral(u_n on boundary)"] == sol["integral(u_n on boundary)"]
+    # Threads may add its terms in another order.
+    flux = sol["integral(u_n on boundary)"]
+    assert again["integral(u_n on boundary)"] == pytest.approx(flux, rel=1e-13)
 
 
 def test_single_precision_is_kept(tmp_path):

@@ -157,7 +157,7 @@ class _Writer:
                     source += (a.xreplace({x: high}) - a.xreplace({x: low})) / (high - low) * f
             stated.append(total)
             sources.append(source)
-        self.speeds += matrix
+        self.speeds += [*matrix]
         fluxes = [own.xreplace(self.inverse) for own in stated]
         ends = () if self.problem.variables[axis].periodic else (0, 1)
         return Direction(

@@ -101,7 +101,7 @@ def _past_jumps(section: Section, sign: int, first: NDArray) -> tuple[Section, N
     size = max(abs(found[1]), ringing.size(section, unknown.name))
     best, slack = (section, *found), ringing.ERRORS * section.solved.fit.error * size
     is_rising = sign * (found[1] - _searched(ringing.without(section, jumps, 2), sign)[1]) > slack
-    for face in ringing.faces(section):
+    for face in (own for own in ringing.faces(section) if own.level is None):
         with suppress(ProblemError):
             point, value = _searched(given := ringing.on_face(section, face), sign)
             if sign * (value - best[2]) >= -slack:

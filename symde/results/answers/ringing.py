@@ -18,15 +18,18 @@ REACH = 1 / 200
 # Given values that are missed by so many errors, and by this share of the solution, jump.
 ERRORS, FAINT = 30.0, 1e-4
 SAMPLES = 400
+# A point within this share of the reach from a curved side counts as on it.
+ON_SIDE = 0.02
 
 
 class Face(NamedTuple):
-    """The `given` values of an unknown where some variables are `fixed`, by axis."""
+    """The `given` values of an unknown where some variables are `fixed`, or a `level` is zero."""
 
     name: str
     fixed: dict[int, float]
     given: sympy.Expr
     miss: sympy.Expr
+    level: sympy.Expr | None
 
 
 def faces(section: Section) -> Iterator[Face]:
@@ -37,7 +40,7 @@ def faces(section: Section) -> Iterator[Face]:
     is_still &= not any((own.high - own.low).free_symbols for own in problem.variables)
     for own in problem.conditions if len(problem.variables) > 1 and is_still else ():
         value, *others = find(own.residual, Value)
-        if others or own.level is not None or own.sides or find(own.residual, Over, sympy.Integral):
+        if others or own.sides or find(own.residual, Over, sympy.Integral):
             continue
         rest, term = own.residual.as_independent(value, as_Add=True)
         factor, bare = term.as_independent(value, as_Add=False)
@@ -47,7 +50,7 @@ def faces(section: Section) -> Iterator[Face]:
         is_plain = bare == value and value.is_real and not any(value.orders)
         if value.name in read and is_plain and is_met and np.isfinite([*fixed.values()]).all():
             given = sympy.Piecewise((-rest / factor, own.where), (sympy.nan, True))
-            yield Face(value.name, fixed, given, value - given)
+            yield Face(value.name, fixed, given, value - given, own.level)
 
 
 def rings(section: Section, coordinates: NDArray) -> bool:
@@ -66,7 +69,7 @@ def rings(section: Section, coordinates: NDArray) -> bool:
             if abs(point[time] - face.fixed[time]) < REACH * spans[time]:
                 return True
         elif all(abs(point[axis] - at) < REACH * spans[axis] for axis, at in face.fixed.items()):
-            points = near.copy()
+            points = near.copy() if face.level is None else _if_on(section, face.level, point, near)
             points[:, [*face.fixed]] = [*face.fixed.values()]
             values = solved.unchecked(face.name, near[solved.inside(near)])
             misses = np.abs(section.read(solved.reading(face.miss), points))
@@ -74,6 +77,13 @@ def rings(section: Section, coordinates: NDArray) -> bool:
             if np.nanmax(misses, initial=0) > max(ERRORS * solved.fit.error, FAINT) * height:
                 return True
     return False
+
+
+def _if_on(section: Section, level: sympy.Expr, point: NDArray, near: NDArray) -> NDArray:
+    """The point, if it lies on a curved side, and else no points."""
+    solved = section.solved
+    levels = np.abs(solved.unchecked(solved.reading(level), np.vstack([point, near])))
+    return point[None][levels[:1] <= ON_SIDE * levels.max()]
 
 
 def size(section: Section, name: str) -> float:
