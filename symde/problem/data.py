@@ -77,11 +77,7 @@ def with_measurements(problem: Problem, data: Any, reader: Reader) -> Problem:
     """A column may be named after an unknown, or after a definition that reads one."""
     defined = dict(_observables(reader))
     if not (isinstance(data, tuple) and {type(each) for each in data} == {Measurements}):
-        symbols = [own.symbol for own in problem.variables]
-        others = (
-            Unknown(name, tuple(x for x in symbols if x in own.free_symbols))
-            for name, own in defined.items()
-        )
+        others = (Unknown(name, problem.variables_in(own)) for name, own in defined.items())
         data = read_measurements(data, problem.variables, [*problem.unknowns, *others])
     measurements = (replace(own, expression=defined.get(own.name)) for own in data)
     return replace(problem, measurements=tuple(measurements))

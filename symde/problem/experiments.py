@@ -63,8 +63,7 @@ def _observed(problem: Problem) -> Problem:
     for own in problem.measurements:
         if own.expression is None:
             continue
-        symbols = own.expression.free_symbols
-        over = tuple(x.symbol for x in problem.variables if x.symbol in symbols)
+        over = problem.variables_in(own.expression)
         read = {value.name for value in find(own.expression, Value)}
         reads_complex = any(u.is_complex for u in unknowns if u.name in read)
         if reads_complex and not own.expression.is_extended_real:

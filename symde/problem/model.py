@@ -219,6 +219,11 @@ class Problem:
         """Those that were passed beside the text. A polygon of the text is named by its corners."""
         return {name: solid for name, solid in self.solids.items() if name.isidentifier()}
 
+    def variables_in(self, expression: sympy.Basic) -> tuple[sympy.Symbol, ...]:
+        """Those that an expression depends on, in the problem's order."""
+        free = expression.free_symbols
+        return tuple(own.symbol for own in self.variables if own.symbol in free)
+
     def show(self, expression: sympy.Basic) -> str:
         """Any expression in the problem's names, written in the language."""
         return display.printer(TextPrinter, self).doprint(expression)

@@ -75,10 +75,8 @@ def _measured(problem: Problem, axis: int) -> list[float]:
     symbol = problem.variables[axis].symbol
     variables = {unknown.name: unknown.variables for unknown in problem.unknowns}
     for one in problem.measurements:
-        if one.expression is None:
-            continue
-        free = one.expression.free_symbols
-        variables[one.name] = tuple(own.symbol for own in problem.variables if own.symbol in free)
+        if one.expression is not None:
+            variables[one.name] = problem.variables_in(one.expression)
     return [
         point[variables[one.name].index(symbol)]
         for one in problem.measurements

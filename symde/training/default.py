@@ -46,16 +46,15 @@ class _Trainer:
     start: Start | None
 
     def train(self, program: Program) -> Fit:
+        settings = self.tol, self.device, self.ledger
         if program.likeness:
             from symde.training.laws.reach import train_warily
 
             plain = replace(program, likeness=None)
-            settings = self.tol, self.device, self.ledger
             return train_warily(program.likeness, *settings, lambda: self.train(plain))
         if program.laws and (smooth := program.rival):
             from symde.training.laws.method import train_laws
 
-            settings = self.tol, self.device, self.ledger
             return train_laws(program, *settings, lambda: self.train(smooth()))
         if not program.rival or _is_on_line(program):  # No rival follows a front.
             return self._alone(program)
@@ -98,10 +97,11 @@ class _Trainer:
             return train_swept(program, member, self.tol, self.ledger, self.start)
         if program.evolution:
             from symde.training.coupled import as_patches
-            from symde.training.line.method import train_wide_front
             from symde.training.stepping.passes import train_marched
 
-            march = train_wide_front if program.evolution.has_wide_front else train_marched
+            march = train_marched
+            if program.evolution.has_wide_front:
+                from symde.training.line.method import train_wide_front as march
             fit = march(program, _spaces(program, self.device), self.tol, self.ledger)
             return as_patches(fit) if len(program.axes) == 1 else fit
         if program.form:

@@ -29,6 +29,8 @@ class Fit:
     standard_errors: Mapping[str, float] = field(default_factory=dict)
     # For a program with a twin: the same function, from weights that have a graph.
     tracked: nn.Module | None = None
+    # The times of the events, in the order of the march.
+    events: tuple[float, ...] = ()
 
     @property
     def norm(self) -> int:
@@ -39,9 +41,6 @@ class Fit:
     def passable(self) -> float:
         """The worst error that is returned with no `tol`."""
         return ROUGH_PASSABLE if self.norm == 1 else PASSABLE
-
-    # The times of the events, in the order of the march.
-    events: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

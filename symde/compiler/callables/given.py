@@ -36,8 +36,9 @@ _FILTERS = threading.RLock()
 
 
 def rule_of(name: str, source: Callable[..., Any] | Table) -> Rule:
-    is_table = isinstance(source, Table | GridTable)
-    return (_Interpolant if is_table else _Callable)(name, source)  # type: ignore[arg-type]
+    if isinstance(source, Table | GridTable):
+        return _Interpolant(name, source)
+    return _Callable(name, source)
 
 
 def as_bound(name: str, rule: Rule, orders: tuple[int, ...]) -> Callable[..., Tensor]:

@@ -25,7 +25,8 @@ Found = tuple[Problem, str] | None
 def like(problem: Problem) -> tuple[Problem, str]:
     """With what keeps the problem itself from the cells, and the way out; or with nothing."""
     reasons = list[str]()
-    if problem.time is not None and problem.spatial and not problem.events:
+    is_partial = len(problem.variables) > 1 and problem.time is not None and problem.spatial
+    if is_partial and not problem.events:
         for change in (_inviscid, _of_first_order, _without_data, _bounded, _boxed, _sliced):
             if found := change(problem):
                 problem, reasons = found[0], [*reasons, found[1]]

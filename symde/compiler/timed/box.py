@@ -49,8 +49,14 @@ def compile_box(stated: Problem) -> Program:
     box = replace(box, is_ragged=any(curves_in(c, stated, *SWITCHES) for c in stated.conditions))
     if box.is_ragged and not box.probes:  # Fitted patches follow it, and need few factors here.
         raise UnfitError("The initial values jump along a curve.")
-    evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, box)
-    evolution = replace(evolution, has_wide_front=has_wide_front(stated))
+    evolution = Evolution(
+        outset.start,
+        outset.end,
+        outset.kernels(source),
+        labels,
+        box,
+        has_wide_front=has_wide_front(stated),
+    )
     return Program(axes_of(stated, edges), time, fields, (), str(source), evolution=evolution)
 
 

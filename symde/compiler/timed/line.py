@@ -1,7 +1,6 @@
 """An evolution on a line whose solution has kinks or fronts that travel."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import sympy
@@ -81,8 +80,14 @@ def _on_line(stated: Problem) -> Program:
         any(own.has(writer.haste) for own in rows),
     )
     labels = tuple(str(own.span) for own in equations)
-    evolution = Evolution(outset.start, outset.end, outset.kernels(source), labels, line)
-    evolution = replace(evolution, has_obstacle=equation is not None)
+    evolution = Evolution(
+        outset.start,
+        outset.end,
+        outset.kernels(source),
+        labels,
+        line,
+        has_obstacle=equation is not None,
+    )
     axes, time = axes_of(stated, edges_of(stated)), source.layout.axis[stated.time]
     return Program(axes, time, tuple(fields_of(source, ())), (), str(source), evolution=evolution)
 

@@ -12,6 +12,7 @@ from symde.language.tree import Node
 from symde.problem.checks.reach import check_reach
 from symde.problem.expressions import algebra
 from symde.problem.expressions.reader import Reader
+from symde.problem.geometry.moving import moving
 from symde.problem.geometry.samples import Piece
 from symde.problem.model import Event, Problem, carry_out
 from symde.problem.naming.names import Names
@@ -54,7 +55,7 @@ def _event(node: Node, plain: Callable[[Node], Node], reader: Reader, problem: P
     time = problem.variables[0].symbol if len(problem.variables) == 1 else problem.time
     if time is None:
         raise ProblemError("An event needs a time. Name it t, or declare:  time s", node.span)
-    if any(own.low.has(time) or own.high.has(time) for own in problem.variables):
+    if moving(problem.variables):
         raise ProblemError(
             "Events need ends that stand still. Write the problem on a fixed range.",
             node.span,

@@ -15,6 +15,7 @@ from symde.errors import ProblemError
 from symde.files.atomic import replacing, writable
 from symde.results.answers import cells
 from symde.results.answers.layout import knots, mesh_of, spread
+from symde.results.answers.section import held_at
 from symde.results.answers.vtk_plan import space_of, target_of
 from symde.results.grid import MOST_NUMBERS, coordinate
 from symde.results.parts import real_parts
@@ -43,7 +44,7 @@ def to_vtk(
         (a for a, v in enumerate(solved.problem.variables) if v.symbol == solved.problem.time), -1
     )
     times = _times(solved, time, chosen.pop(time, FRAMES)) if time >= 0 else None
-    held = {axis: _held(solved, axis, value) for axis, value in chosen.items()}
+    held = {axis: held_at(solved, axis, value) for axis, value in chosen.items()}
     space = space_of(solved.problem, held)
     frames: list[Frame]
     if times is not None and times.ndim:
@@ -76,13 +77,6 @@ def _times(solved: Solved, axis: int, value: Any) -> NDArray:
     if isinstance(times, int):
         return np.linspace(*solved.window[axis], times)
     return solved.evaluate.within(axis, times)
-
-
-def _held(solved: Solved, axis: int, value: Any) -> float:
-    number = solved.evaluate.within(axis, value)
-    if number.ndim:
-        raise ProblemError(f"Hold {solved.names[axis]} at one number, not at several.")
-    return float(number)
 
 
 def _pictures(frames: Sequence[Frame], space: list[int], texts: Sequence[str]) -> Iterator[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from symde.compiler.layout import Layout
+from symde.compiler.codegen.layouts import layout_of
 from symde.language.nodes import Over, Value, find
 from symde.results.answers.section import Section
 from symde.training.findings import THIN_LAYERS
@@ -44,7 +44,7 @@ def faces(section: Section) -> Iterator[Face]:
             continue
         rest, term = own.residual.as_independent(value, as_Add=True)
         factor, bare = term.as_independent(value, as_Add=False)
-        point = Layout(problem).arguments(value)
+        point = layout_of(problem).arguments(value)
         fixed = {axis: float(at) for axis, at in point.items() if at.is_number}
         is_met = all(section.held.get(axis, at) == at for axis, at in fixed.items())
         is_plain = bare == value and value.is_real and not any(value.orders)
@@ -62,7 +62,7 @@ def rings(section: Section, coordinates: NDArray) -> bool:
     steps = random.choice([-1, 0, 1], shape) * 10 ** random.uniform(-6, 0, shape)
     near[:, free] += steps * REACH * spans[free]
     near = near.clip(*np.array(solved.domain.bounds).T)
-    time = Layout(solved.problem).axis.get(solved.problem.time)
+    time = layout_of(solved.problem).axis.get(solved.problem.time)
     has_opening = any(own.startswith(THIN_LAYERS) for own in solved.fit.notes)
     for face in faces(section):
         if has_opening and time in face.fixed and time in free and not section.is_shunned:
@@ -105,7 +105,7 @@ def on_face(section: Section, face: Face) -> Section:
 def without(section: Section, points: list[NDArray], reaches: float) -> Section:
     """Less what lies around some points: all space at their times, if time is free."""
     solved = section.solved
-    time = Layout(solved.problem).axis.get(solved.problem.time)
+    time = layout_of(solved.problem).axis.get(solved.problem.time)
     axes = [time] if time in section.free else [*section.free]
     widths = reaches * REACH * np.ptp(np.array(solved.window), axis=1)[axes]
     centres = section.placed(np.array(points))[:, axes]

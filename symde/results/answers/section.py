@@ -15,6 +15,13 @@ from symde.results.solved import Reading, Solved
 from symde.results.vectors import show_point
 
 
+def held_at(solved: Solved, axis: int, value: Any) -> float:
+    number = solved.evaluate.within(axis, value)
+    if number.ndim:
+        raise ProblemError(f"Hold {solved.names[axis]} at one number, not at several.")
+    return float(number)
+
+
 @dataclass(frozen=True)
 class Section:
     """`is_masked` says that the point itself must lie in the region, whatever is read there."""
@@ -32,11 +39,9 @@ class Section:
     def of(cls, solved: Solved, text: str, named: Mapping[str, Any]) -> Self:
         if not isinstance(text, str):
             raise ProblemError(f'Give an expression as text, such as "{solved.functions[0]}".')
-        reading, held = solved.reading(solved.problem.expression(text)), {}
-        for axis, value in solved.evaluate.arguments.by_axis(named).items():
-            if (number := solved.evaluate.within(axis, value)).ndim:
-                raise ProblemError(f"Hold {solved.names[axis]} at one number, not at several.")
-            held[axis] = float(number)
+        reading = solved.reading(solved.problem.expression(text))
+        chosen = solved.evaluate.arguments.by_axis(named)
+        held = {axis: held_at(solved, axis, value) for axis, value in chosen.items()}
         region, used = {*solved.domain.axes}, {*reading.axes}
         is_tied = bool(region) and region <= solved.domain.spanned(used)
         is_masked = is_tied and not any(own.keys() & region for own in reading.places)
